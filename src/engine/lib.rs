@@ -1,0 +1,1 @@
+//! Sessions, commands, scans and writes.

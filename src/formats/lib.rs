@@ -1,0 +1,1 @@
+//! Hive's codecs, SerDes and file containers.

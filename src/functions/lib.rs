@@ -1,0 +1,1 @@
+//! Hive's type rules, casts and built-in functions.

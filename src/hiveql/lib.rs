@@ -1,0 +1,1 @@
+//! HiveQL scripts, statements and types.

@@ -1,0 +1,1 @@
+//! The catalog, directory layout, locks and commit protocol.

@@ -1,0 +1,1 @@
+//! The binder: HiveQL syntax trees to DataFusion logical plans.
