@@ -1,1 +1,22 @@
-//! Hive's codecs, SerDes and file containers.
+//! Hive's codecs, SerDes (row encodings) and containers, kept apart.
+//!
+//! The life of a file that is read:
+//! 1. A partition's class names and properties become a [`FileFormat`].
+//! 2. [`FileFormat::is_splittable`] says whether a file may be cut into byte ranges.
+//! 3. [`FileFormat::read`] takes a [`ByteSource`], a range and a [`Scan`], and yields Arrow batches.
+//!
+//! A file that is written goes the other way: [`FileFormat::write`] gives a [`FileWriter`] over any
+//! `Write`. Nothing here opens a file.
+
+pub mod arrays;
+mod error;
+mod format;
+mod scan;
+mod source;
+mod write;
+
+pub use error::{Error, Result};
+pub use format::{Container, FileFormat, Properties, SerDe};
+pub use scan::{Batches, Comparison, Literal, Notices, Predicate, RowFilter, Scan};
+pub use source::{ByteSource, MemorySource};
+pub use write::{FileWriter, Output, Written};

@@ -1,1 +1,5 @@
 //! HiveQL scripts, statements and types.
+
+mod types;
+
+pub use types::{Column, HiveType};

@@ -1,0 +1,105 @@
+//! Ties Hive's class names to containers and SerDes, and hands each file to its container.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+use std::sync::Arc;
+
+use combdb_hiveql::Column;
+use serde::{Deserialize, Serialize};
+
+use crate::{Batches, ByteSource, Error, FileWriter, Output, Result, Scan};
+
+pub type Properties = BTreeMap<String, String>;
+
+/// Everything needed to read or write the files of one partition. Plain data, so it can be sent to an executor.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct FileFormat {
+    pub container: Container,
+    pub serde: SerDe,
+    /// Without the partition columns.
+    pub columns: Vec<Column>,
+    /// The session's settings, overridden by the table's properties and its SerDe's.
+    pub properties: Properties,
+    /// The session's zone.
+    #[serde(with = "zone_name")]
+    pub time_zone: chrono_tz::Tz,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum Container {
+    Text,
+    /// Text in lzop files, each with an index beside it.
+    LzoText,
+    SequenceFile,
+    RcFile,
+    Orc,
+    Parquet,
+    Avro,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum SerDe {
+    LazySimple,
+    MultiDelimit,
+    OpenCsv,
+    Regex,
+    Json,
+    LazyBinary,
+    Columnar,
+    LazyBinaryColumnar,
+    Orc,
+    Parquet,
+    Avro,
+}
+
+impl FileFormat {
+    /// Refuses, by name, a SerDe, column type or property value that this format cannot honour.
+    pub fn validate(&self) -> Result<()> {
+        match self.container {
+            other => Err(unsupported(other)),
+        }
+    }
+
+    /// Whether cutting this file into ranges lets several cores share it. Any file reads right in any ranges: one
+    /// that cannot be split belongs to the range that holds its first byte.
+    pub fn is_splittable(&self, _source: &dyn ByteSource) -> Result<bool> {
+        match self.container {
+            other => Err(unsupported(other)),
+        }
+    }
+
+    /// Reads the rows that belong to `range`. Ranges that tile a file yield each row exactly once, and in order.
+    pub fn read(&self, _source: Arc<dyn ByteSource>, _range: Range<u64>, _scan: &Scan) -> Result<Batches> {
+        match self.container {
+            other => Err(unsupported(other)),
+        }
+    }
+
+    /// What a new file's name ends in: the codec's suffix for text, and nothing otherwise.
+    pub fn file_suffix(&self) -> Result<&'static str> {
+        Ok("")
+    }
+
+    pub fn write(&self, _output: Output) -> Result<Box<dyn FileWriter>> {
+        match self.container {
+            other => Err(unsupported(other)),
+        }
+    }
+}
+
+fn unsupported(container: Container) -> Error {
+    Error::invalid(format!("{container:?} files are not supported"))
+}
+
+mod zone_name {
+    use chrono_tz::Tz;
+    use serde::{Deserialize, Deserializer, Serializer, de::Error};
+
+    pub fn serialize<S: Serializer>(zone: &Tz, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.serialize_str(zone.name())
+    }
+
+    pub fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Tz, D::Error> {
+        String::deserialize(deserializer)?.parse().map_err(D::Error::custom)
+    }
+}

@@ -1,0 +1,101 @@
+//! What a query asks of a file.
+
+use std::collections::BTreeMap;
+use std::sync::{Arc, Mutex, PoisonError};
+
+use arrow::array::{ArrayRef, RecordBatch};
+use arrow::buffer::BooleanBuffer;
+
+use crate::Result;
+
+/// A split's rows, in file order. A batch with no columns still has a row count.
+pub type Batches = Box<dyn Iterator<Item = Result<RecordBatch>> + Send>;
+
+/// Columns are numbered as in [`crate::FileFormat::columns`].
+#[derive(Clone, Default)]
+pub struct Scan {
+    /// The columns to yield, in this order, each once.
+    pub projection: Vec<usize>,
+    /// A row is yielded if, and only if, it passes all of these. Their columns need not be projected.
+    pub filters: Vec<Arc<dyn RowFilter>>,
+    /// Holds for every row that passes the filters; readers skip what their statistics rule out.
+    pub predicate: Option<Predicate>,
+    pub notices: Notices,
+}
+
+impl Scan {
+    /// Readers aim at batches of this many rows, before filtering.
+    pub const BATCH_ROWS: usize = 8192;
+}
+
+/// A deterministic condition on each row alone, so one on a single column may be tried on a dictionary instead.
+pub trait RowFilter: Send + Sync {
+    /// At least one column.
+    fn columns(&self) -> &[usize];
+
+    /// Takes one array for each of [`Self::columns`], and sets the bit of each row that passes.
+    fn evaluate(&self, columns: &[ArrayRef]) -> Result<BooleanBuffer>;
+}
+
+/// A condition simple enough to be tried on statistics and bloom filters.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Predicate {
+    And(Vec<Predicate>),
+    Or(Vec<Predicate>),
+    Compare { column: usize, comparison: Comparison, value: Literal },
+    IsNull(usize),
+    IsNotNull(usize),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Comparison {
+    Eq,
+    NotEq,
+    Lt,
+    LtEq,
+    Gt,
+    GtEq,
+}
+
+/// A value of its column's type, as Arrow holds it.
+#[derive(Clone, Debug, PartialEq, PartialOrd)]
+pub enum Literal {
+    /// An integer, a boolean (0 or 1), a date's days, a timestamp's nanoseconds or a decimal's unscaled digits.
+    Integer(i128),
+    Float(f64),
+    Bytes(Vec<u8>),
+}
+
+/// Values that could not be read as they stood, gathered over a statement so that it can say so once.
+#[derive(Clone, Debug, Default)]
+pub struct Notices(Arc<Mutex<BTreeMap<(String, &'static str), Occurrences>>>);
+
+#[derive(Debug)]
+struct Occurrences {
+    count: u64,
+    file: String,
+    first_value: String,
+}
+
+impl Notices {
+    /// `problem` completes "3 values ...", as in "were read as NULL".
+    pub fn report(&self, column: &str, problem: &'static str, count: u64, file: &str, first_value: &[u8]) {
+        let mut notices = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let first = || Occurrences {
+            count: 0,
+            file: file.to_owned(),
+            first_value: String::from_utf8_lossy(first_value).chars().take(80).collect(),
+        };
+        notices.entry((column.to_owned(), problem)).or_insert_with(first).count += count;
+    }
+
+    /// One line for each column and problem.
+    pub fn lines(&self) -> Vec<String> {
+        let notices = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let line = |((column, problem), seen): (&(String, &str), &Occurrences)| {
+            let Occurrences { count, file, first_value } = seen;
+            format!("column {column}: {count} value(s) {problem}; the first is {first_value:?} in {file}")
+        };
+        notices.iter().map(line).collect()
+    }
+}

@@ -1,0 +1,55 @@
+use std::io;
+use std::ops::Range;
+
+use bytes::Bytes;
+
+use crate::{Error, Result};
+
+/// One file's bytes. What is read through it is what a statement reports as read.
+pub trait ByteSource: Send + Sync {
+    /// The file's path, for its suffix and for errors.
+    fn name(&self) -> &str;
+
+    fn size(&self) -> u64;
+
+    /// Fills all of `buffer` from `offset`, or fails.
+    fn read_exact_at(&self, buffer: &mut [u8], offset: u64) -> io::Result<()>;
+
+    /// Reads a range that a file's own header may have claimed: one that lies outside the file is refused before
+    /// anything is allocated.
+    fn read(&self, range: Range<u64>) -> Result<Bytes> {
+        if range.start > range.end || range.end > self.size() {
+            let cause = format!("bytes {range:?} are needed, but the file has only {}", self.size());
+            return Err(Error::corrupt(cause).at(self.name(), range.start.min(self.size())));
+        }
+        let mut buffer = vec![0; (range.end - range.start) as usize];
+        self.read_exact_at(&mut buffer, range.start).map_err(|e| Error::from(e).at(self.name(), range.start))?;
+        Ok(buffer.into())
+    }
+}
+
+/// A file held in memory.
+pub struct MemorySource {
+    name: String,
+    bytes: Bytes,
+}
+
+impl MemorySource {
+    pub fn new(name: impl Into<String>, bytes: impl Into<Bytes>) -> Self {
+        Self { name: name.into(), bytes: bytes.into() }
+    }
+}
+
+impl ByteSource for MemorySource {
+    fn name(&self) -> &str {
+        &self.name
+    }
+
+    fn size(&self) -> u64 {
+        self.bytes.len() as u64
+    }
+
+    fn read_exact_at(&self, buffer: &mut [u8], offset: u64) -> io::Result<()> {
+        io::Read::read_exact(&mut self.bytes.get(offset as usize..).unwrap_or_default(), buffer)
+    }
+}
