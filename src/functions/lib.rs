@@ -1,1 +1,23 @@
 //! Hive's type rules, casts and built-in functions.
+//!
+//! The life of a call:
+//! 1. The planner binds the arguments, each to a [`Typed`]: a DataFusion expression and its Hive type.
+//! 2. [`call`], [`aggregate`], [`window`] or [`table_function`] finds the name in the registry.
+//! 3. The function checks its arguments and converts them by the [`rules`].
+//! 4. It emits DataFusion's own operator where that equals Hive's, and a kernel over whole arrays elsewhere.
+//! 5. A call whose arguments are all constant becomes a literal.
+//!
+//! What comes out is fully coerced: it needs no pass of DataFusion's analyzer.
+
+mod environment;
+mod error;
+mod interface;
+mod registry;
+pub mod rules;
+mod typed;
+
+pub use environment::Environment;
+pub use error::{Error, Result};
+pub use interface::*;
+pub use registry::{Function, Kind, functions, lookup, nearest};
+pub use typed::Typed;

@@ -1,0 +1,53 @@
+use combdb_formats::arrays::arrow_type;
+use combdb_hiveql::HiveType;
+use datafusion_common::ScalarValue;
+use datafusion_expr::Expr;
+
+use crate::Result;
+
+/// An expression and its Hive type. The expression's Arrow type is exactly `arrow_type(ty)`.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Typed {
+    pub expr: Expr,
+    pub ty: HiveType,
+}
+
+impl Typed {
+    pub fn new(expr: Expr, ty: HiveType) -> Self {
+        Self { expr, ty }
+    }
+
+    pub fn literal(value: ScalarValue, ty: HiveType) -> Self {
+        Self::new(Expr::Literal(value, None), ty)
+    }
+
+    /// A NULL of any type. A bare NULL has the type `Void`.
+    pub fn null(ty: &HiveType) -> Result<Self> {
+        Ok(Self::literal(ScalarValue::try_new_null(&arrow_type(ty))?, ty.clone()))
+    }
+
+    pub fn boolean(value: bool) -> Self {
+        Self::literal(value.into(), HiveType::Boolean)
+    }
+
+    pub fn int(value: i32) -> Self {
+        Self::literal(value.into(), HiveType::Int)
+    }
+
+    pub fn bigint(value: i64) -> Self {
+        Self::literal(value.into(), HiveType::BigInt)
+    }
+
+    pub fn double(value: f64) -> Self {
+        Self::literal(value.into(), HiveType::Double)
+    }
+
+    pub fn string(value: impl Into<String>) -> Self {
+        Self::literal(ScalarValue::Utf8View(Some(value.into())), HiveType::String)
+    }
+
+    /// The value, if this is a literal. Calls and casts of literals are literals.
+    pub fn constant(&self) -> Option<&ScalarValue> {
+        self.expr.as_literal()
+    }
+}
