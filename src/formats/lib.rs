@@ -9,14 +9,19 @@
 //! `Write`. Nothing here opens a file.
 
 pub mod arrays;
+pub mod avro;
+mod classes;
 mod error;
 mod format;
+mod inspect;
 mod scan;
 mod source;
 mod write;
 
+pub use classes::Classes;
 pub use error::{Error, Result};
 pub use format::{Container, FileFormat, Properties, SerDe};
+pub use inspect::{ColumnStorage, FileSummary};
 pub use scan::{Batches, Comparison, Literal, Notices, Predicate, RowFilter, Scan};
 pub use source::{ByteSource, MemorySource};
 pub use write::{FileWriter, Output, Written};
