@@ -9,11 +9,13 @@
 //! `Write`. Nothing here opens a file.
 
 pub mod arrays;
+pub mod codec;
 pub mod avro;
 mod classes;
 mod error;
 mod format;
 mod inspect;
+pub mod parallel;
 mod scan;
 mod source;
 mod write;
