@@ -1,1 +1,32 @@
 //! The catalog, directory layout, locks and commit protocol.
+//!
+//! A session opens one [`Metastore`], and each statement runs in one [`Transaction`]:
+//!
+//! 1. [`Transaction::lock_for_write`] names the tables that it will change, if any.
+//! 2. [`Transaction::read`] fetches each table that it uses. The table then stays as it is while its partitions
+//!    ([`Metastore::partition_values`], [`Metastore::partitions`]) and files ([`data_files`]) are listed.
+//! 3. [`Transaction::finish_listing`] lets writers add files again. The listed files stay until the statement ends.
+//! 4. New files are written into a [`Transaction::staging_folder`].
+//! 5. [`Transaction::commit`] applies a list of [`Change`]s to files and catalog: all of them, or none.
+//!
+//! Every call blocks. Paths are absolute; the catalog stores them relative to the warehouse, so that it can be moved.
+
+mod change;
+mod error;
+mod layout;
+mod metastore;
+mod model;
+mod transaction;
+
+pub use change::Change;
+pub use error::{Error, Result};
+pub use layout::{
+    DEFAULT_PARTITION, DataFile, data_files, entry_names, escape_path_name, is_hidden, part_file_name, partition_name, task_number,
+    unescape_path_name,
+};
+pub use metastore::{Durability, Metastore};
+pub use model::{
+    Buckets, Constraint, ConstraintKind, DEFAULT_DATABASE, Database, Field, Function, Partition, Properties, Skew,
+    SortColumn, Storage, Table, TableKind, TableName, unix_time,
+};
+pub use transaction::{Transaction, Waiter};

@@ -1,0 +1,202 @@
+//! Hive's names for folders and files, and which files hold data.
+
+use std::collections::HashSet;
+use std::ffi::{OsStr, OsString};
+use std::fmt::Write;
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::time::SystemTime;
+
+use crate::Result;
+use crate::error::{IoContext, if_found, refuse};
+
+/// The partition value that stands for NULL and for the empty string.
+pub const DEFAULT_PARTITION: &str = "__HIVE_DEFAULT_PARTITION__";
+
+const MAX_DATABASE_NAME: usize = 128;
+/// Leaves room for a suffix within the 255 bytes of a file name.
+const MAX_TABLE_NAME: usize = 240;
+/// Stops a loop of symbolic links.
+const MAX_FOLDER_DEPTH: usize = 32;
+/// Follows the name of the lzop file that it indexes.
+const INDEX_SUFFIX: &str = ".index";
+
+/// Escapes a partition's column or value for use in a folder name.
+pub fn escape_path_name(text: &str) -> String {
+    if text.is_empty() {
+        return DEFAULT_PARTITION.to_owned();
+    }
+    let mut escaped = String::with_capacity(text.len());
+    for character in text.chars() {
+        if character.is_ascii_control() || "\"#%'*/:=?\\{[]^".contains(character) {
+            let _ = write!(escaped, "%{:02X}", character as u32);
+        } else {
+            escaped.push(character);
+        }
+    }
+    escaped
+}
+
+pub fn unescape_path_name(name: &str) -> String {
+    let mut pieces = name.split('%');
+    let mut text = pieces.next().unwrap_or_default().to_owned();
+    for piece in pieces {
+        let digits = piece.get(..2).filter(|digits| digits.bytes().all(|digit| digit.is_ascii_hexdigit()));
+        match digits.and_then(|digits| u8::from_str_radix(digits, 16).ok()) {
+            Some(code) => {
+                text.push(char::from(code));
+                text.push_str(&piece[2..]);
+            }
+            None => {
+                text.push('%');
+                text.push_str(piece);
+            }
+        }
+    }
+    text
+}
+
+/// A partition's name, which is also its folder below the table's. Each part holds `=` and no `/`, so none can be `..`.
+pub fn partition_name<'a>(columns: impl IntoIterator<Item = &'a str>, values: &[String]) -> String {
+    let part = |(column, value): (&str, &String)| format!("{}={}", escape_path_name(column), escape_path_name(value));
+    columns.into_iter().zip(values).map(part).collect::<Vec<_>>().join("/")
+}
+
+/// The folder name for a database or table name, in which Hive spells other characters by their codes.
+pub(crate) fn folder_name(name: &str) -> String {
+    let spell = |c: char| if is_name_character(c) { c.to_string() } else { format!("-{}-", c as u32) };
+    name.chars().map(spell).collect()
+}
+
+fn is_name_character(character: char) -> bool {
+    character.is_alphanumeric() || character == '_'
+}
+
+pub(crate) fn check_database_name(name: &str) -> Result<()> {
+    check_name("database", name, MAX_DATABASE_NAME)
+}
+
+pub(crate) fn check_table_name(name: &str) -> Result<()> {
+    check_name("table", name, MAX_TABLE_NAME)
+}
+
+fn check_name(kind: &str, name: &str, limit: usize) -> Result<()> {
+    if name.is_empty() || !name.chars().all(|c| is_name_character(c) || c == '/') {
+        return refuse(format!("`{name}` is not a valid {kind} name: use letters, digits and underscores"));
+    }
+    if folder_name(name).len() > limit {
+        return refuse(format!("`{name}` is not a valid {kind} name: the limit is {limit} bytes"));
+    }
+    Ok(())
+}
+
+/// As in `000003_0.gz`. In a bucketed table the task is the bucket.
+pub fn part_file_name(task: usize, suffix: &str) -> String {
+    format!("{task:06}_0{suffix}")
+}
+
+/// The task in a name such as `000003_0_copy_1.gz`.
+pub fn task_number(file_name: &str) -> Option<usize> {
+    let (task, rest) = file_name.split_once('_')?;
+    let is_part_file = task.len() >= 6 && task.bytes().all(|byte| byte.is_ascii_digit());
+    (is_part_file && rest.starts_with(|c: char| c.is_ascii_digit())).then(|| task.parse().ok())?
+}
+
+/// Whether a file is named as the output of a Hive or Hadoop job is.
+pub(crate) fn is_job_output(name: &OsStr) -> bool {
+    let name = name.to_string_lossy();
+    let is_part_file = task_number(&name).is_some() && name.find('_') == Some(6) && {
+        let stem = name.split('.').next().unwrap_or_default();
+        let attempt = stem[7..].split("_copy_").next().unwrap_or_default();
+        attempt == "0"
+    };
+    is_part_file || name.starts_with("part-") || name == "_SUCCESS" || name.ends_with(".crc")
+}
+
+/// Whether Hive skips a file or folder of this name.
+pub fn is_hidden(name: &OsStr) -> bool {
+    matches!(name.as_encoded_bytes().first(), Some(b'_' | b'.'))
+}
+
+/// The name of the index that belongs beside a data file, if its format has one.
+pub(crate) fn index_name(name: &OsStr) -> Option<OsString> {
+    name.as_encoded_bytes().ends_with(b".lzo").then(|| [name, INDEX_SUFFIX.as_ref()].into_iter().collect())
+}
+
+fn is_index(name: &OsStr) -> bool {
+    name.as_encoded_bytes().strip_suffix(INDEX_SUFFIX.as_bytes()).is_some_and(|rest| rest.ends_with(b".lzo"))
+}
+
+/// `name` if it is free, or else the first free one of `stem_copy_1.suffix`, `stem_copy_2.suffix` and so on.
+pub(crate) fn free_name(name: &OsStr, taken: &HashSet<OsString>) -> OsString {
+    let is_taken = |name: &OsString| taken.contains(name) || index_name(name).is_some_and(|i| taken.contains(&i));
+    let path = Path::new(name);
+    let mut candidate = name.to_owned();
+    let mut copy = 0;
+    while is_taken(&candidate) {
+        copy += 1;
+        candidate = path.file_stem().unwrap_or_default().to_owned();
+        candidate.push(format!("_copy_{copy}"));
+        if let Some(suffix) = path.extension() {
+            candidate.push(".");
+            candidate.push(suffix);
+        }
+    }
+    candidate
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct DataFile {
+    pub path: PathBuf,
+    pub size: u64,
+    pub modified: SystemTime,
+}
+
+/// The data files of a table's or partition's folder, sorted by name, empty ones included. A missing folder has none.
+///
+/// A subfolder is refused by name unless `recursive` is set.
+pub fn data_files(folder: &Path, recursive: bool) -> Result<Vec<DataFile>> {
+    let mut files = Vec::new();
+    match if_found(fs::metadata(folder)).context("read", folder)? {
+        Some(metadata) if metadata.is_dir() => collect_data_files(folder, recursive, 0, &mut files)?,
+        Some(metadata) => files.push(data_file(folder.to_owned(), &metadata)?),
+        None => {}
+    }
+    Ok(files)
+}
+
+fn collect_data_files(folder: &Path, recursive: bool, depth: usize, files: &mut Vec<DataFile>) -> Result<()> {
+    if depth > MAX_FOLDER_DEPTH {
+        return refuse(format!("{} is more than {MAX_FOLDER_DEPTH} folders deep", folder.display()));
+    }
+    for name in entry_names(folder)?.into_iter().filter(|name| !is_hidden(name) && !is_index(name)) {
+        let path = folder.join(name);
+        let metadata = fs::metadata(&path).context("read", &path)?;
+        if metadata.is_file() {
+            files.push(data_file(path, &metadata)?);
+        } else if !metadata.is_dir() {
+            return refuse(format!("{} is not a regular file", path.display()));
+        } else if recursive {
+            collect_data_files(&path, recursive, depth + 1, files)?;
+        } else {
+            return refuse(format!(
+                "Not a file: {} is a folder; SET mapred.input.dir.recursive=true to read subfolders",
+                path.display()
+            ));
+        }
+    }
+    Ok(())
+}
+
+fn data_file(path: PathBuf, metadata: &fs::Metadata) -> Result<DataFile> {
+    Ok(DataFile { size: metadata.len(), modified: metadata.modified().context("read", &path)?, path })
+}
+
+/// Everything in a folder, sorted. A missing folder holds nothing.
+pub fn entry_names(folder: &Path) -> Result<Vec<OsString>> {
+    let entries = if_found(fs::read_dir(folder)).context("list", folder)?.into_iter().flatten();
+    let mut names: Vec<_> =
+        entries.map(|entry| entry.map(|entry| entry.file_name()).context("list", folder)).collect::<Result<_>>()?;
+    names.sort_unstable();
+    Ok(names)
+}
