@@ -12,11 +12,13 @@ pub mod arrays;
 pub mod codec;
 pub mod avro;
 mod classes;
+pub mod calendar;
 mod error;
 mod format;
 mod inspect;
 pub mod parallel;
 mod scan;
+pub mod skip;
 mod source;
 mod write;
 
