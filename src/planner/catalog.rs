@@ -1,0 +1,82 @@
+//! What the binder asks of the session.
+
+use std::sync::Arc;
+
+use arrow::array::RecordBatch;
+use combdb_functions::BucketingVersion;
+use combdb_hiveql::Column;
+use combdb_hiveql::ast::{CreateMacro, Properties};
+use datafusion_expr::TableSource;
+
+use crate::Result;
+
+/// The names that a statement can see. All names are in lower case.
+pub trait Catalog {
+    /// Finds a table or a view. It is asked once for each reference, and `read` belongs to that reference alone.
+    fn find(&self, database: &str, name: &str, read: &Read) -> Result<Option<Entry>>;
+
+    /// The tables and views of a database, from which a misspelt name gets its suggestion.
+    fn table_names(&self, database: &str) -> Vec<String>;
+
+    fn find_macro(&self, name: &str) -> Option<&CreateMacro>;
+
+    /// The class of a function that CREATE FUNCTION declared. `name` is as it is called: `f` or `database.f`.
+    fn java_class(&self, name: &str) -> Option<String>;
+
+    /// A source that yields exactly `rows`.
+    fn constant_rows(&self, rows: RecordBatch) -> Result<Arc<dyn TableSource>>;
+}
+
+/// How one reference in FROM reads its table.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Read {
+    /// `t('key'='value')`: these override the table's properties.
+    pub properties: Properties,
+    pub sample: Option<Sample>,
+}
+
+/// TABLESAMPLE by size. The binder itself samples by bucket and by rows.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Sample {
+    Percent(f64),
+    Bytes(u64),
+}
+
+pub enum Entry {
+    Table(Table),
+    View(View),
+}
+
+pub struct Table {
+    pub columns: Vec<Column>,
+    pub partition_columns: Vec<Column>,
+    /// Such as `input__file__name`. They can be named, but `*` leaves them out.
+    pub virtual_columns: Vec<Column>,
+    /// Empty unless the table is bucketed.
+    pub bucket_columns: Vec<String>,
+    pub bucketing_version: BucketingVersion,
+    /// Its schema is the columns, then the partition columns, then the virtual columns.
+    pub source: Arc<dyn TableSource>,
+}
+
+pub struct View {
+    /// [`crate::ViewDefinition::expanded_text`]
+    pub text: String,
+    /// Where the text's unqualified names are looked up.
+    pub database: String,
+    /// The query's columns take these names and types, by position.
+    pub columns: Vec<Column>,
+}
+
+/// A table that is written. Expressions are HiveQL text, and only the enforced constraints are listed.
+#[derive(Clone, Debug, Default)]
+pub struct Target {
+    /// `database.table`
+    pub name: String,
+    pub columns: Vec<Column>,
+    pub partition_columns: Vec<Column>,
+    /// Each column that has a default, with its expression.
+    pub defaults: Vec<(String, String)>,
+    pub not_null: Vec<String>,
+    pub checks: Vec<String>,
+}
