@@ -20,6 +20,7 @@ pub mod parallel;
 mod scan;
 pub mod skip;
 mod source;
+pub mod value;
 mod write;
 
 pub use classes::Classes;

@@ -1,0 +1,37 @@
+//! Values to and from text, as Hive has them, and in and out of Arrow arrays. CAST and the SerDes share these.
+//!
+//! `parse_*` gives `None` where Hive gives NULL. `write_*` appends to the caller's buffer.
+
+mod builder;
+pub mod civil;
+mod decimal;
+mod interval;
+mod number;
+mod printer;
+mod string;
+mod time;
+mod view;
+mod zone;
+
+pub use builder::{ArrayBuilder, ColumnBuilder, MapBuilder, StructBuilder, TextBuilder, UnionBuilder};
+pub use decimal::{
+    POWERS_OF_TEN, fits_precision, parse_decimal, rescale_decimal, write_decimal, write_decimal_trimmed,
+};
+pub use interval::{
+    parse_interval_day_time, parse_interval_year_month, write_interval_day_time, write_interval_year_month,
+};
+pub use number::{
+    parse_boolean, parse_double, parse_float, parse_integer, write_boolean, write_double, write_float, write_integer,
+};
+pub use printer::{Printer, write_json_string};
+pub use string::{enforce_length, trim, truncate_chars, write_padded};
+pub use time::{parse_date, parse_timestamp, parse_timestamp_tz, write_date, write_timestamp, write_timestamp_tz};
+pub use view::{ColumnView, Values};
+pub use zone::Zone;
+
+#[cfg(test)]
+fn printed(write: impl FnOnce(&mut Vec<u8>)) -> String {
+    let mut out = Vec::new();
+    write(&mut out);
+    String::from_utf8(out).unwrap()
+}

@@ -1,0 +1,177 @@
+//! Dates and timestamps.
+
+use chrono_tz::Tz;
+
+use super::civil::{self, NANOS_PER_SECOND};
+use super::decimal::{split_digits, trim_fraction};
+use super::number::write_zero_padded;
+use super::{POWERS_OF_TEN, Zone, trim};
+
+/// Text that is being taken apart from the front.
+pub(crate) struct Cursor<'a>(pub &'a [u8]);
+
+impl Cursor<'_> {
+    /// Takes `byte` if it comes next.
+    pub fn skip(&mut self, byte: u8) -> Option<()> {
+        self.0 = self.0.strip_prefix(&[byte])?;
+        Some(())
+    }
+
+    /// One to `max_digits` digits, of at most 18.
+    pub fn number(&mut self, max_digits: usize) -> Option<i64> {
+        let (digits, rest) = split_digits(self.0);
+        self.0 = rest;
+        let value = || digits.iter().fold(0, |value, digit| value * 10 + i64::from(digit - b'0'));
+        (1..=max_digits).contains(&digits.len()).then(value)
+    }
+
+    /// The nanoseconds of a `.123`, if one comes next. Digits after the ninth are dropped.
+    pub fn fraction(&mut self) -> Option<i64> {
+        if self.skip(b'.').is_none() {
+            return Some(0);
+        }
+        let (digits, rest) = split_digits(self.0);
+        self.0 = rest;
+        let digits = &digits[..digits.len().min(9)];
+        Some(Cursor(digits).number(9)? * POWERS_OF_TEN[9 - digits.len()] as i64)
+    }
+
+    fn date(&mut self) -> Option<i32> {
+        let sign = if self.skip(b'-').is_some() { -1 } else { 1 };
+        let year = sign * self.number(5)?;
+        self.skip(b'-')?;
+        let month = self.number(2)?;
+        self.skip(b'-')?;
+        Some(civil::days_from_civil(year as i32, month as i32, self.number(2)? as i32))
+    }
+
+    /// A date and, if one follows, a time. Only the ISO form, with its `T`, may leave out the seconds.
+    fn timestamp(&mut self) -> Option<i128> {
+        let days = self.date()?;
+        let [separator @ (b' ' | b'T'), b'0'..=b'9', ..] = *self.0 else {
+            return Some(civil::join_timestamp(days, 0));
+        };
+        self.skip(separator)?;
+        let hour = self.number(2)?;
+        self.skip(b':')?;
+        let minutes = hour * 60 + self.number(2)?;
+        let nanos = match self.skip(b':') {
+            Some(()) => self.number(2)? * NANOS_PER_SECOND + self.fraction()?,
+            None if separator == b'T' => 0,
+            None => return None,
+        };
+        Some(civil::join_timestamp(days, minutes * 60 * NANOS_PER_SECOND + nanos))
+    }
+}
+
+/// `2020-1-2`, and whatever follows a space or a `T`. Months and days out of range roll over.
+pub fn parse_date(text: &[u8]) -> Option<i32> {
+    let mut cursor = Cursor(trim(text));
+    let days = cursor.date()?;
+    matches!(cursor.0, [] | [b' ' | b'T', ..]).then_some(days)
+}
+
+/// `2020-01-02[ 03:04:05[.6]]` or `2020-01-02T03:04[:05[.6]]`. Fields out of range roll over.
+pub fn parse_timestamp(text: &[u8]) -> Option<i128> {
+    let mut cursor = Cursor(trim(text));
+    let nanos = cursor.timestamp()?;
+    cursor.0.is_empty().then_some(nanos)
+}
+
+/// The instant of a timestamp in the zone that follows it, or else in `default_zone`.
+pub fn parse_timestamp_tz(text: &[u8], default_zone: Tz) -> Option<i128> {
+    let mut cursor = Cursor(trim(text));
+    let wall_clock = cursor.timestamp()?;
+    let zone = match trim(cursor.0) {
+        [] => default_zone.into(),
+        name => Zone::parse(str::from_utf8(name).ok()?)?,
+    };
+    Some(zone.to_instant(wall_clock))
+}
+
+#[inline]
+pub(super) fn two_digits(value: u32) -> [u8; 2] {
+    [b'0' + (value / 10) as u8, b'0' + (value % 10) as u8]
+}
+
+#[inline]
+pub fn write_date(out: &mut Vec<u8>, days: i32) {
+    let (year, month, day) = civil::civil_from_days(days);
+    if let year @ 0..=9999 = year as u32 {
+        out.extend_from_slice([two_digits(year / 100), two_digits(year % 100)].as_flattened());
+    } else {
+        out.push(if year < 0 { b'-' } else { b'+' });
+        write_zero_padded(out, year.unsigned_abs().into(), 4);
+    }
+    let (month, day) = (two_digits(month), two_digits(day));
+    out.extend_from_slice(&[b'-', month[0], month[1], b'-', day[0], day[1]]);
+}
+
+/// ` 03:04:05`, with its leading space.
+#[inline]
+pub(super) fn write_clock(out: &mut Vec<u8>, seconds: u32) {
+    let [hour, minute, second] = [seconds / 3600, seconds / 60 % 60, seconds % 60].map(two_digits);
+    out.extend_from_slice(&[b' ', hour[0], hour[1], b':', minute[0], minute[1], b':', second[0], second[1]]);
+}
+
+/// The fraction has no trailing zeros: `2020-01-02 03:04:05.12`.
+pub fn write_timestamp(out: &mut Vec<u8>, nanos: i128) {
+    let (days, nanos) = civil::split_timestamp(nanos);
+    write_date(out, days);
+    write_clock(out, (nanos / NANOS_PER_SECOND) as u32);
+    if nanos % NANOS_PER_SECOND != 0 {
+        out.push(b'.');
+        write_zero_padded(out, (nanos % NANOS_PER_SECOND) as u64, 9);
+        trim_fraction(out);
+    }
+}
+
+/// `2020-01-02 03:04:05.0 Europe/Paris`.
+pub fn write_timestamp_tz(out: &mut Vec<u8>, instant: i128, zone: Tz) {
+    write_timestamp(out, Zone::from(zone).to_wall_clock(instant));
+    if civil::split_seconds(instant).1 == 0 {
+        out.extend_from_slice(b".0");
+    }
+    out.push(b' ');
+    out.extend_from_slice(zone.name().as_bytes());
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::value::printed;
+
+    fn reprint(text: &str) -> Option<String> {
+        parse_timestamp(text.as_bytes()).map(|nanos| printed(|out| write_timestamp(out, nanos)))
+    }
+
+    #[test]
+    fn timestamps_span_the_years_1_to_9999() {
+        for text in ["0001-01-01 00:00:00", "9999-12-31 23:59:59.999999999", "1969-12-31 23:59:59.12"] {
+            assert_eq!(reprint(text).unwrap(), text);
+        }
+    }
+
+    #[test]
+    fn timestamps_are_lenient() {
+        assert_eq!(reprint(" 2020-1-2 3:4:5 ").unwrap(), "2020-01-02 03:04:05");
+        assert_eq!(reprint("2020-02-30 25:00:00").unwrap(), "2020-03-02 01:00:00");
+        assert_eq!(reprint("2020-01-02T03:04").unwrap(), "2020-01-02 03:04:00");
+        assert_eq!(reprint("2020-01-02").unwrap(), "2020-01-02 00:00:00");
+        assert_eq!(["2020/01/02", "20200102", "2020-01-02 03:04", "2020-01-02x", ""].map(reprint), [const { None }; 5]);
+    }
+
+    #[test]
+    fn a_date_ignores_its_time() {
+        assert_eq!(parse_date(b"1970-01-02 99"), Some(1));
+        assert_eq!(parse_date(b"1970-01-02x"), None);
+    }
+
+    #[test]
+    fn instants_move_between_zones() {
+        let instant = parse_timestamp_tz(b"2020-07-01 12:00:00+2:00", Tz::UTC).unwrap();
+        let shown = printed(|out| write_timestamp_tz(out, instant, Tz::US__Pacific));
+        assert_eq!(shown, "2020-07-01 03:00:00.0 US/Pacific");
+        assert_eq!(parse_timestamp_tz(shown.as_bytes(), Tz::UTC), Some(instant));
+    }
+}
