@@ -1,1 +1,35 @@
 //! Sessions, commands, scans and writes.
+//!
+//! The life of a statement:
+//! 1. [`Session::execute`] substitutes variables, parses the text and hands the tree to its command.
+//! 2. The command locks the tables that it will change. The planner binds its query, and each table that the query
+//!    names joins the statement's snapshot (`catalog`).
+//! 3. DataFusion optimises the plan. Each scan then prunes its partitions, lists its files and cuts them into splits
+//!    (`scan`), and the plan is sized to what it will read (`execution`).
+//! 4. A query streams batches as [`Rows`]. A write puts its batches into staged files (`write`).
+//! 5. The command commits, and files and catalog change together.
+
+mod activity;
+mod commands;
+mod context;
+mod error;
+mod outcome;
+mod paths;
+mod scan;
+mod session;
+mod settings;
+mod warehouse;
+
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+pub use activity::{Monitor, Report};
+pub use error::{Error, ErrorKind, Result};
+pub use outcome::{Outcome, Rows};
+pub use session::{Message, Session};
+pub use settings::{SETTINGS, Setting};
+pub use warehouse::{Warehouse, WarehouseOptions};
+
+/// No lock here guards a state that a panic could leave half changed.
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}

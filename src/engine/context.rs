@@ -1,0 +1,84 @@
+//! What every command has at hand.
+
+use std::sync::Arc;
+use std::time::{SystemTime, UNIX_EPOCH};
+
+use combdb_formats::{Container, FileFormat, SerDe};
+use combdb_functions::Environment;
+use combdb_hiveql::ast;
+use combdb_metastore::{Change, Field, Storage, Table, TableName, Transaction, Waiter};
+
+use crate::activity::Activity;
+use crate::{Error, Message, Result, Session, settings};
+
+/// One statement, while it runs.
+pub(crate) struct Context<'a> {
+    pub session: &'a mut Session,
+    pub transaction: Arc<Transaction>,
+    pub activity: Arc<Activity>,
+    started: SystemTime,
+}
+
+impl<'a> Context<'a> {
+    pub fn new(session: &'a mut Session, activity: Arc<Activity>) -> Self {
+        let (listener, watched) = (session.listener.clone(), activity.clone());
+        let transaction = session.metastore.begin(Waiter {
+            announce: Arc::new(move |text| listener(Message::Warning(text))),
+            is_cancelled: Arc::new(move || watched.is_cancelled()),
+        });
+        Self { session, transaction: Arc::new(transaction), activity, started: SystemTime::now() }
+    }
+
+    pub fn info(&self, text: &str) {
+        (self.session.listener)(Message::Info(text));
+    }
+
+    pub fn warn(&self, text: &str) {
+        (self.session.listener)(Message::Warning(text));
+    }
+
+    pub fn qualify(&self, name: &ast::TableName) -> TableName {
+        TableName::new(name.database.as_ref().map_or(&self.session.database, |ident| &ident.name), &name.name.name)
+    }
+
+    /// Adds a table or view to the statement's snapshot, or fails as Hive does.
+    pub fn table(&self, name: &ast::TableName) -> Result<Table> {
+        let qualified = self.qualify(name);
+        if let Some(table) = self.transaction.read(&qualified)? {
+            return Ok(table);
+        }
+        Err(Error::semantic(format!("Table not found '{name}'")).with_code(10001).at(name.name.position))
+    }
+
+    /// How to read and write the files of a table, or of the partition that has this storage.
+    pub fn file_format(&self, table: &Table, storage: &Storage) -> Result<FileFormat> {
+        let mut properties = self.session.settings.for_formats();
+        properties.extend(storage.serde_properties.clone());
+        properties.extend(table.properties.clone());
+        Ok(FileFormat {
+            container: Container::from_classes(&storage.input_format, &storage.output_format)?,
+            serde: SerDe::from_class(&storage.serde)?,
+            columns: storage.columns.iter().map(Field::column).collect(),
+            properties,
+            time_zone: self.session.settings.time_zone(),
+        })
+    }
+
+    pub fn environment(&self) -> Environment {
+        let settings = &self.session.settings;
+        Environment {
+            time_zone: settings.time_zone().name().to_owned(),
+            start_nanos: self.started.duration_since(UNIX_EPOCH).map_or(0, |elapsed| elapsed.as_nanos() as i64),
+            database: self.session.database.clone(),
+            user: settings::user_name(),
+            integer_timestamps_in_seconds: settings.is_on("hive.int.timestamp.conversion.in.seconds"),
+        }
+    }
+
+    /// Applies all the changes or none.
+    pub fn commit(&self, changes: Vec<Change>) -> Result<()> {
+        self.activity.check_cancelled()?;
+        self.transaction.commit(changes)?.iter().for_each(|notice| self.info(notice));
+        Ok(())
+    }
+}

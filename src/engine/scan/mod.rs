@@ -1,0 +1,5 @@
+//! Reading tables.
+
+mod file;
+
+pub(crate) use file::CountedFile;

@@ -1,0 +1,92 @@
+use std::collections::{BTreeMap, HashMap};
+use std::panic::{self, AssertUnwindSafe};
+use std::sync::Arc;
+
+use combdb_hiveql::ast::{CreateMacro, ResourceKind};
+use combdb_metastore::{DEFAULT_DATABASE, Metastore};
+
+use crate::context::Context;
+use crate::paths::Paths;
+use crate::settings::Settings;
+use crate::{Error, Monitor, Outcome, Result, commands};
+
+/// One user's connection to a warehouse. Its settings, current database and temporary tables end with it.
+pub struct Session {
+    pub(crate) metastore: Metastore,
+    pub(crate) paths: Arc<Paths>,
+    pub(crate) settings: Settings,
+    pub(crate) database: String,
+    pub(crate) macros: BTreeMap<String, CreateMacro>,
+    /// Temporary functions, each with the Java class that it stands for.
+    pub(crate) java_functions: BTreeMap<String, String>,
+    pub(crate) resources: HashMap<ResourceKind, Vec<String>>,
+    pub(crate) listener: Arc<dyn Fn(Message<'_>) + Send + Sync>,
+    monitor: Monitor,
+}
+
+/// What a statement says while it runs.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Message<'a> {
+    /// Progress, such as `Loading data to table default.t`. A silent session need not show it.
+    Info(&'a str),
+    Warning(&'a str),
+}
+
+impl Session {
+    pub(crate) fn new(metastore: Metastore, paths: Arc<Paths>, settings: Settings) -> Self {
+        Self {
+            metastore,
+            paths,
+            settings,
+            database: DEFAULT_DATABASE.to_owned(),
+            macros: BTreeMap::new(),
+            java_functions: BTreeMap::new(),
+            resources: HashMap::new(),
+            listener: Arc::new(|_| {}),
+            monitor: Monitor::default(),
+        }
+    }
+
+    /// Runs one statement, without its semicolon. A statement that fails changes nothing.
+    pub fn execute(&mut self, text: &str) -> Result<Outcome> {
+        let activity = self.monitor.begin_statement();
+        let run = AssertUnwindSafe(|| {
+            let statement = combdb_hiveql::parse_statement(&self.substitute(text)?)?;
+            commands::run(&mut Context::new(self, activity.clone()), statement)
+        });
+        // A fault in a library must not take the session, or a server's other sessions, with it.
+        let outcome = panic::catch_unwind(run).unwrap_or_else(|_| Err(Error::execution("internal error")));
+        outcome.map_err(|error| activity.check_cancelled().err().unwrap_or(error))
+    }
+
+    /// The text with each `${name}` replaced: what [`Self::execute`] parses.
+    pub fn substitute(&self, text: &str) -> Result<String> {
+        if !self.settings.is_on("hive.variable.substitute") {
+            return Ok(text.to_owned());
+        }
+        Ok(combdb_hiveql::substitute(text, |name| self.settings.variable(name))?)
+    }
+
+    /// As `SET key=value`, but takes both as they are. The key may begin with `hivevar:`.
+    pub fn set(&mut self, key: &str, value: &str) -> Result<()> {
+        self.settings.set(key, value)
+    }
+
+    /// The value in force for a setting. A boolean is `true` or `false`.
+    pub fn setting(&self, key: &str) -> Option<&str> {
+        self.settings.get(key)
+    }
+
+    pub fn database(&self) -> &str {
+        &self.database
+    }
+
+    pub fn monitor(&self) -> Monitor {
+        self.monitor.clone()
+    }
+
+    /// Without a listener, messages are dropped.
+    pub fn on_message(&mut self, listener: impl Fn(Message<'_>) + Send + Sync + 'static) {
+        self.listener = Arc::new(listener);
+    }
+}

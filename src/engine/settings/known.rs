@@ -1,0 +1,217 @@
+//! The settings that mean something here. This one table gives SET its checks and defaults, the prompt its
+//! completions, and `docs/settings.md` its rows.
+
+use std::ops::RangeInclusive;
+
+use combdb_formats::codec::Codec;
+use combdb_formats::{Container, FileFormat, SerDe};
+use combdb_hiveql::{Column, HiveType};
+
+use super::parse_size;
+
+/// A setting that combdb honours or checks.
+#[derive(Debug)]
+pub struct Setting {
+    /// The first is canonical; the others are the same setting.
+    pub names: &'static [&'static str],
+    pub default: Option<&'static str>,
+    pub description: &'static str,
+    values: Values,
+}
+
+#[derive(Debug)]
+enum Values {
+    Boolean,
+    Integer(RangeInclusive<i64>),
+    /// In any case.
+    OneOf(&'static [&'static str]),
+    Codec,
+    Codecs,
+    /// Checked by the format that takes it. The list is for completion.
+    ForFormat(Container, SerDe, &'static [&'static str]),
+    Size,
+    Zone,
+    Text,
+    /// Another value would change results in a way that is not implemented.
+    OnlyDefault,
+}
+
+const fn setting(
+    names: &'static [&'static str],
+    default: &'static str,
+    values: Values,
+    description: &'static str,
+) -> Setting {
+    Setting { names, default: if default.is_empty() { None } else { Some(default) }, description, values }
+}
+
+const POSITIVE: Values = Values::Integer(1..=i32::MAX as i64);
+const ORC: Values = Values::ForFormat(Container::Orc, SerDe::Orc, &[]);
+const PARQUET: Values = Values::ForFormat(Container::Parquet, SerDe::Parquet, &[]);
+const DEFAULT_CODEC: &str = "org.apache.hadoop.io.compress.DefaultCodec";
+
+#[rustfmt::skip]
+pub static SETTINGS: &[Setting] = &[
+    setting(&["hive.exec.compress.output"], "false", Values::Boolean,
+        "Compress the text, SequenceFile, RCFile and Avro files that a statement writes. ORC and Parquet ignore it."),
+    setting(&["mapreduce.output.fileoutputformat.compress.codec", "mapred.output.compression.codec"], DEFAULT_CODEC,
+        Values::Codec, "The codec for those files: a class name, or a short one such as `gzip`."),
+    setting(&["mapreduce.output.fileoutputformat.compress.type", "mapred.output.compression.type",
+        "io.seqfile.compression.type"], "BLOCK", Values::OneOf(&["NONE", "RECORD", "BLOCK"]),
+        "What a SequenceFile compresses at a time."),
+    setting(&["mapreduce.output.fileoutputformat.compress", "mapred.output.compress"], "false", Values::Boolean,
+        "As in Hive, it compresses nothing by itself: `hive.exec.compress.output` decides."),
+    setting(&["io.compression.codecs"], "", Values::Codecs,
+        "Codecs to make available. Every built-in one always is, so the list is only checked."),
+    setting(&["io.seqfile.compress.blocksize"], "1000000", POSITIVE, "Bytes of rows in a SequenceFile block."),
+    setting(&["hive.default.fileformat"], "TextFile",
+        Values::OneOf(&["TextFile", "SequenceFile", "RCfile", "ORC", "Parquet", "Avro", "JsonFile"]),
+        "The format of a table that is created without STORED AS."),
+    setting(&["hive.default.fileformat.managed"], "none",
+        Values::OneOf(&["none", "TextFile", "SequenceFile", "RCfile", "ORC", "Parquet", "Avro", "JsonFile"]),
+        "Overrides `hive.default.fileformat` for managed tables."),
+    setting(&["hive.default.rcfile.serde"], "org.apache.hadoop.hive.serde2.columnar.LazyBinaryColumnarSerDe",
+        Values::OneOf(&["org.apache.hadoop.hive.serde2.columnar.LazyBinaryColumnarSerDe",
+            "org.apache.hadoop.hive.serde2.columnar.ColumnarSerDe"]), "The SerDe of a new RCFILE table."),
+    setting(&["orc.compress", "hive.exec.orc.default.compress"], "ZLIB",
+        Values::ForFormat(Container::Orc, SerDe::Orc, &["NONE", "ZLIB", "SNAPPY", "LZO", "LZ4", "ZSTD"]),
+        "The codec of ORC files, unless the table names one."),
+    setting(&["orc.compress.size", "hive.exec.orc.default.buffer.size"], "", ORC, "See [ORC](orc.md)."),
+    setting(&["orc.stripe.size", "hive.exec.orc.default.stripe.size"], "", ORC, "See [ORC](orc.md)."),
+    setting(&["orc.row.index.stride", "hive.exec.orc.default.row.index.stride"], "", ORC, "See [ORC](orc.md)."),
+    setting(&["orc.create.index"], "", ORC, "See [ORC](orc.md)."),
+    setting(&["orc.bloom.filter.fpp"], "", ORC, "See [ORC](orc.md)."),
+    setting(&["parquet.compression"], "",
+        Values::ForFormat(Container::Parquet, SerDe::Parquet, &["UNCOMPRESSED", "SNAPPY", "GZIP", "LZ4", "ZSTD"]),
+        "The codec of Parquet files, unless the table names one. Unset, they are not compressed."),
+    setting(&["parquet.block.size"], "", PARQUET, "See [Parquet and Avro](parquet-avro.md)."),
+    setting(&["parquet.page.size"], "", PARQUET, "See [Parquet and Avro](parquet-avro.md)."),
+    setting(&["avro.output.codec"], "",
+        Values::ForFormat(Container::Avro, SerDe::Avro, &["deflate", "snappy", "bzip2"]),
+        "The codec of Avro files when `hive.exec.compress.output` is on."),
+    setting(&["combdb.text.exact"], "false", Values::Boolean,
+        "Read and write text exactly as Hive does, even where it loses data. See [text](text.md)."),
+    setting(&["mapreduce.input.fileinputformat.input.dir.recursive", "mapred.input.dir.recursive"], "false",
+        Values::Boolean, "Read the subfolders of a table or partition. Without it, a subfolder fails the query."),
+    setting(&["hive.exec.dynamic.partition"], "true", Values::Boolean, "Allow inserts into dynamic partitions."),
+    setting(&["hive.exec.dynamic.partition.mode"], "nonstrict", Values::OneOf(&["strict", "nonstrict"]),
+        "`strict` refuses an insert that has no static partition column."),
+    setting(&["hive.exec.max.dynamic.partitions"], "100000", POSITIVE, "The most partitions that one insert may fill."),
+    setting(&["mapreduce.job.reduces", "mapred.reduce.tasks"], "-1", Values::Integer(-1..=100_000),
+        "How many files DISTRIBUTE BY and CLUSTER BY write. Unless it is positive, they write one."),
+    setting(&["hive.default.nulls.last"], "false", Values::Boolean, "Sort NULLs last in ascending order."),
+    setting(&["hive.groupby.position.alias"], "false", Values::Boolean, "Read `GROUP BY 1` as a position."),
+    setting(&["hive.orderby.position.alias"], "true", Values::Boolean, "Read `ORDER BY 1` as a position."),
+    setting(&["hive.support.quoted.identifiers"], "column", Values::OneOf(&["column", "none"]),
+        "With `none`, a column name in backticks is a regular expression."),
+    setting(&["hive.int.timestamp.conversion.in.seconds"], "false", Values::Boolean,
+        "An integer that is cast to TIMESTAMP counts seconds, not milliseconds."),
+    setting(&["hive.local.time.zone"], "LOCAL", Values::Zone,
+        "The session's time zone. `LOCAL` is `$TZ`, or else the machine's."),
+    setting(&["hive.variable.substitute"], "true", Values::Boolean, "Replace `${name}` in statements."),
+    setting(&["hive.cli.print.header"], "false", Values::Boolean, "Print column names above a result."),
+    setting(&["hive.cli.errors.ignore"], "false", Values::Boolean, "Go on with a script after a statement fails."),
+    setting(&["hive.resultset.use.unique.column.names"], "true", Values::Boolean,
+        "In a header, put the table's name before the columns of `*`."),
+    setting(&["combdb.memory.limit"], "", Values::Size,
+        "Memory for one statement's sorts, joins, groups and writers, such as `512MB`. Unset, it is half of the \
+         machine's or the cgroup's."),
+    setting(&["hive.exec.compress.intermediate"], "false", Values::Boolean, "Compress what is spilled to disk."),
+    setting(&["mapreduce.map.output.compress", "mapred.compress.map.output"], "false", Values::Boolean,
+        "Likewise compresses what is spilled."),
+    setting(&["mapreduce.map.output.compress.codec", "mapred.map.output.compression.codec",
+        "hive.intermediate.compression.codec"], "", Values::Codec,
+        "A spill is compressed with zstd if this names zstd, gzip, deflate or bzip2, and otherwise with LZ4."),
+    setting(&["hive.exec.local.scratchdir"], "", Values::Text, "Where to spill. Unset, it is `$TMPDIR`."),
+    setting(&["hive.exec.default.partition.name"], "__HIVE_DEFAULT_PARTITION__", Values::OnlyDefault,
+        "The partition of NULL and empty values. It cannot be changed."),
+];
+
+pub(super) fn find(key: &str) -> Option<&'static Setting> {
+    SETTINGS.iter().find(|setting| setting.names.contains(&key))
+}
+
+impl Setting {
+    /// Values worth offering at a prompt.
+    pub fn suggestions(&self) -> Vec<&'static str> {
+        match &self.values {
+            Values::Boolean => vec!["true", "false"],
+            Values::OneOf(choices) | Values::ForFormat(_, _, choices) => choices.to_vec(),
+            Values::Codec => Codec::ALL.iter().map(|codec| codec.short_name()).collect(),
+            _ => Vec::new(),
+        }
+    }
+
+    pub(crate) fn type_name(&self) -> &'static str {
+        match self.values {
+            Values::Boolean => "BOOLEAN",
+            Values::Integer(_) => "INT",
+            _ => "STRING",
+        }
+    }
+
+    /// The value as it is kept, or what is wrong with it.
+    pub(super) fn check(&self, value: &str) -> Result<String, String> {
+        let expect = |is_valid: bool, wanted: String| is_valid.then_some(()).ok_or(format!("expects {wanted}"));
+        let is_one_of = |choices: &[&str]| choices.iter().any(|choice| choice.eq_ignore_ascii_case(value));
+        let codec = |name: &str| Codec::from_name(name).map(drop).map_err(|cause| cause.to_string());
+        match &self.values {
+            Values::Boolean => {
+                expect(is_one_of(&["true", "false"]), "true or false".to_owned())?;
+                return Ok(value.to_ascii_lowercase());
+            }
+            Values::Integer(range) => expect(
+                value.parse().is_ok_and(|number| range.contains(&number)),
+                format!("a whole number from {} to {}", range.start(), range.end()),
+            ),
+            Values::OneOf(choices) => expect(is_one_of(choices), format!("one of [{}]", choices.join(", "))),
+            Values::Codec => codec(value),
+            Values::Codecs => value.split(',').map(str::trim).filter(|name| !name.is_empty()).try_for_each(codec),
+            Values::ForFormat(container, serde, _) => self.check_with_format(*container, *serde, value),
+            Values::Size => {
+                expect(parse_size(value).is_some_and(|bytes| bytes >= 16 << 20), "a size of 16MB or more".to_owned())
+            }
+            Values::Zone => expect(super::parse_zone(value).is_some(), "LOCAL or a zone such as Asia/Tokyo".to_owned()),
+            Values::Text => Ok(()),
+            Values::OnlyDefault => expect(self.default == Some(value), "its default: no other is supported".to_owned()),
+        }?;
+        Ok(value.to_owned())
+    }
+
+    fn check_with_format(&self, container: Container, serde: SerDe, value: &str) -> Result<(), String> {
+        let properties = [(self.names[0], value), ("hive.exec.compress.output", "true")];
+        let format = FileFormat {
+            container,
+            serde,
+            columns: vec![Column::new("value", HiveType::Int)],
+            properties: properties.into_iter().map(|(key, value)| (key.to_owned(), value.to_owned())).collect(),
+            time_zone: chrono_tz::UTC,
+        };
+        format.validate().map_err(|cause| cause.to_string())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_default_and_suggestion_is_accepted() {
+        for setting in SETTINGS {
+            for value in setting.suggestions().into_iter().chain(setting.default) {
+                assert!(setting.check(value).is_ok(), "{}={value}: {:?}", setting.names[0], setting.check(value));
+            }
+        }
+    }
+
+    #[test]
+    fn the_manual_lists_every_setting() {
+        let row = |setting: &Setting| {
+            let names: Vec<_> = setting.names.iter().map(|name| format!("`{name}`")).collect();
+            let default = setting.default.and_then(|value| value.rsplit('.').next()).unwrap_or_default();
+            format!("| {} | {default} | {} |\n", names.join("<br>"), setting.description)
+        };
+        let table: String = SETTINGS.iter().map(row).collect();
+        assert!(include_str!("../../../docs/settings.md").contains(&table), "docs/settings.md should hold:\n{table}");
+    }
+}

@@ -1,0 +1,46 @@
+use std::path::{self, Path, PathBuf};
+use std::sync::Arc;
+
+use combdb_metastore::{Durability, Metastore};
+
+use crate::paths::Paths;
+use crate::settings::Settings;
+use crate::{Error, Result, Session};
+
+/// A folder of tables. Any number of sessions, in any number of processes, may use one at a time.
+#[derive(Clone, Debug)]
+pub struct Warehouse {
+    paths: Arc<Paths>,
+    durability: Durability,
+    settings: Settings,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct WarehouseOptions {
+    /// The folder that stands for the root of `hdfs://` paths and of absolute paths that are not LOCAL.
+    pub fs_root: Option<PathBuf>,
+    /// Syncs nothing to disk, so a power cut may damage the warehouse. For tests.
+    pub throw_away: bool,
+}
+
+impl Warehouse {
+    /// The folder is made by the first statement that writes to it.
+    pub fn open(folder: impl AsRef<Path>) -> Result<Self> {
+        Self::open_with(folder, WarehouseOptions::default())
+    }
+
+    pub fn open_with(folder: impl AsRef<Path>, options: WarehouseOptions) -> Result<Self> {
+        let absolute = |path: &Path| path::absolute(path).map_err(|cause| Error::io(path, cause));
+        let fs_root = options.fs_root.as_deref().map(absolute).transpose()?;
+        Ok(Self {
+            paths: Arc::new(Paths { warehouse: absolute(folder.as_ref())?, fs_root }),
+            durability: if options.throw_away { Durability::Unsynced } else { Durability::Synced },
+            settings: Settings::from_site_files()?,
+        })
+    }
+
+    pub fn session(&self) -> Result<Session> {
+        let metastore = Metastore::open(&self.paths.warehouse, self.durability)?;
+        Ok(Session::new(metastore, self.paths.clone(), self.settings.clone()))
+    }
+}
