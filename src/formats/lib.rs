@@ -18,6 +18,7 @@ mod format;
 mod inspect;
 pub mod parallel;
 mod scan;
+pub mod serdes;
 pub mod skip;
 mod source;
 pub mod value;
