@@ -10,19 +10,34 @@ use crate::{Database, Function, Partition, Table, TableName};
 pub enum Change {
     /// Moves everything in a staging folder into `folder`, which is made if need be. A staged name is kept if it is
     /// free, and gains `_copy_N` otherwise. Staged subfolders move whole, and their names must be free.
-    AddFiles { staged: PathBuf, folder: PathBuf },
+    AddFiles {
+        staged: PathBuf,
+        folder: PathBuf,
+    },
     /// Removes what a table's or partition's folder holds: an overwrite is this, then [`Change::AddFiles`]. Job
     /// output is deleted for good, since a query made it.
-    EmptyFolder { folder: PathBuf, purge: bool },
+    EmptyFolder {
+        folder: PathBuf,
+        purge: bool,
+    },
     /// INSERT OVERWRITE DIRECTORY: replaces the job output in `folder`. Refused unless
     /// [`crate::Metastore::check_export`] passes.
-    Export { staged: PathBuf, folder: PathBuf },
+    Export {
+        staged: PathBuf,
+        folder: PathBuf,
+    },
     /// Makes a folder and those above it.
     CreateFolder(PathBuf),
     /// Removes a file, or a folder with all that it holds.
-    Remove { path: PathBuf, purge: bool },
+    Remove {
+        path: PathBuf,
+        purge: bool,
+    },
     /// Moves a file or folder, within one file system, to a name that must be free.
-    Move { from: PathBuf, to: PathBuf },
+    Move {
+        from: PathBuf,
+        to: PathBuf,
+    },
 
     /// Makes its folder too.
     CreateDatabase(Database),
@@ -34,23 +49,45 @@ pub enum Change {
     CreateTable(Table),
     /// Replaces the definition of the table that is now called `name`, and may rename it. No file moves; partitions
     /// inside the table's folder keep their absolute locations.
-    AlterTable { name: TableName, table: Table },
+    AlterTable {
+        name: TableName,
+        table: Table,
+    },
     /// As [`Change::AlterTable`], but the table's folder, with the partitions in it, moves to the new location.
-    MoveTable { name: TableName, table: Table },
+    MoveTable {
+        name: TableName,
+        table: Table,
+    },
     /// Removes the files too if the table owns them and no other table uses them.
-    DropTable { name: TableName, purge: bool },
+    DropTable {
+        name: TableName,
+        purge: bool,
+    },
     /// Brings back the table of this name that was dropped last.
     UndropTable(TableName),
 
     /// Adds the partitions, or replaces those with the same values, and makes their folders.
-    PutPartitions { table: TableName, partitions: Vec<Partition> },
+    PutPartitions {
+        table: TableName,
+        partitions: Vec<Partition>,
+    },
     /// Removes the files too, on the terms of [`Change::DropTable`].
-    DropPartitions { table: TableName, partitions: Vec<Partition>, purge: bool },
+    DropPartitions {
+        table: TableName,
+        partitions: Vec<Partition>,
+        purge: bool,
+    },
     /// Takes partitions out of the catalog and leaves their files alone.
-    ForgetPartitions { table: TableName, values: Vec<Vec<String>> },
+    ForgetPartitions {
+        table: TableName,
+        values: Vec<Vec<String>>,
+    },
 
     CreateFunction(Function),
-    DropFunction { database: String, name: String },
+    DropFunction {
+        database: String,
+        name: String,
+    },
     /// Deletes for good all that is in the trash.
     EmptyTrash,
 }

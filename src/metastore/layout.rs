@@ -1,6 +1,5 @@
 //! Hive's names for folders and files, and which files hold data.
 
-use std::collections::HashSet;
 use std::ffi::{OsStr, OsString};
 use std::fmt::Write;
 use std::fs;
@@ -105,11 +104,9 @@ pub fn task_number(file_name: &str) -> Option<usize> {
 /// Whether a file is named as the output of a Hive or Hadoop job is.
 pub(crate) fn is_job_output(name: &OsStr) -> bool {
     let name = name.to_string_lossy();
-    let is_part_file = task_number(&name).is_some() && name.find('_') == Some(6) && {
-        let stem = name.split('.').next().unwrap_or_default();
-        let attempt = stem[7..].split("_copy_").next().unwrap_or_default();
-        attempt == "0"
-    };
+    let stem = name.split('.').next().unwrap_or_default();
+    let is_part_file =
+        task_number(stem).is_some() && stem.split("_copy_").next().and_then(|s| s.get(6..)) == Some("_0");
     is_part_file || name.starts_with("part-") || name == "_SUCCESS" || name.ends_with(".crc")
 }
 
@@ -128,8 +125,8 @@ fn is_index(name: &OsStr) -> bool {
 }
 
 /// `name` if it is free, or else the first free one of `stem_copy_1.suffix`, `stem_copy_2.suffix` and so on.
-pub(crate) fn free_name(name: &OsStr, taken: &HashSet<OsString>) -> OsString {
-    let is_taken = |name: &OsString| taken.contains(name) || index_name(name).is_some_and(|i| taken.contains(&i));
+pub(crate) fn free_name(name: &OsStr, exists: impl Fn(&OsStr) -> bool) -> OsString {
+    let is_taken = |name: &OsString| exists(name) || index_name(name).is_some_and(|index| exists(&index));
     let path = Path::new(name);
     let mut candidate = name.to_owned();
     let mut copy = 0;
@@ -199,4 +196,66 @@ pub fn entry_names(folder: &Path) -> Result<Vec<OsString>> {
         entries.map(|entry| entry.map(|entry| entry.file_name()).context("list", folder)).collect::<Result<_>>()?;
     names.sort_unstable();
     Ok(names)
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::{Config, RngSeed};
+
+    use super::*;
+
+    #[test]
+    fn escapes_what_hive_escapes() {
+        assert_eq!(partition_name(["p"], &["a/b c+d:e".into()]), "p=a%2Fb c+d%3Ae");
+        assert_eq!(escape_path_name("=%#?*[]{^} ,&@~é\n"), "%3D%25%23%3F%2A%5B%5D%7B%5E} ,&@~é%0A");
+        assert_eq!(escape_path_name(""), DEFAULT_PARTITION);
+        assert_eq!(unescape_path_name("100%+1%zz%4"), "100%+1%zz%4");
+    }
+
+    proptest! {
+        #![proptest_config(Config { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() })]
+        #[test]
+        fn any_value_makes_one_folder_and_comes_back(value in r"[./%=0-9A-F\x00-\x20é\\]{1,12}") {
+            let name = partition_name(["p"], std::slice::from_ref(&value));
+            prop_assert_eq!(Path::new(&name).file_name(), Some(name.as_ref()));
+            prop_assert_eq!(unescape_path_name(&name[2..]), value);
+        }
+    }
+
+    #[test]
+    fn a_copy_number_goes_before_the_suffix() {
+        let taken = ["000000_0", "000000_0_copy_1", "000000_0.gz", "a.txt.gz", "b.lzo.index"];
+        let free = |name: &str| free_name(name.as_ref(), |name| taken.iter().any(|taken| *taken == name));
+        assert_eq!(free("000000_0"), "000000_0_copy_2");
+        assert_eq!(free("000000_0.gz"), "000000_0_copy_1.gz");
+        assert_eq!(free("000000_0.bz2"), "000000_0.bz2");
+        assert_eq!(free("a.txt.gz"), "a.txt_copy_1.gz");
+        assert_eq!(free("b.lzo"), "b_copy_1.lzo");
+    }
+
+    #[test]
+    fn tells_job_output_from_a_users_files() {
+        for name in ["000000_0", "000012_0_copy_3.gz", "part-r-00000", "_SUCCESS", ".000000_0.crc"] {
+            assert!(is_job_output(name.as_ref()), "{name}");
+        }
+        for name in ["users.csv", "20240101_0.csv", "202401_01.csv", "000000"] {
+            assert!(!is_job_output(name.as_ref()), "{name}");
+        }
+        assert_eq!(task_number("000012_0_copy_3.gz"), Some(12));
+    }
+
+    #[test]
+    fn lists_only_data() {
+        let folder = tempfile::tempdir().unwrap();
+        fs::create_dir(folder.path().join("_temporary")).unwrap();
+        for name in ["b", "a.lzo", "a.lzo.index", "_SUCCESS", ".b.crc", "_temporary/c"] {
+            fs::write(folder.path().join(name), "x").unwrap();
+        }
+        let count = |recursive| data_files(folder.path(), recursive).map(|files| files.len());
+        assert_eq!(count(false).unwrap(), 2);
+        fs::rename(folder.path().join("_temporary"), folder.path().join("sub")).unwrap();
+        assert!(count(false).unwrap_err().to_string().contains("sub is a folder"));
+        assert_eq!(count(true).unwrap(), 3);
+    }
 }

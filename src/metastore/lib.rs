@@ -11,22 +11,34 @@
 //!
 //! Every call blocks. Paths are absolute; the catalog stores them relative to the warehouse, so that it can be moved.
 
+mod catalog;
 mod change;
+mod disk;
 mod error;
+mod journal;
 mod layout;
+mod locks;
 mod metastore;
 mod model;
+mod paths;
+mod plan;
+#[cfg(test)]
+mod tests;
 mod transaction;
+mod work_folder;
 
 pub use change::Change;
+pub use disk::Durability;
 pub use error::{Error, Result};
 pub use layout::{
-    DEFAULT_PARTITION, DataFile, data_files, entry_names, escape_path_name, is_hidden, part_file_name, partition_name, task_number,
-    unescape_path_name,
+    DEFAULT_PARTITION, DataFile, data_files, entry_names, escape_path_name, is_hidden, part_file_name, partition_name,
+    task_number, unescape_path_name,
 };
-pub use metastore::{Durability, Metastore};
+pub use locks::Waiter;
+pub use metastore::Metastore;
 pub use model::{
     Buckets, Constraint, ConstraintKind, DEFAULT_DATABASE, Database, Field, Function, Partition, Properties, Skew,
     SortColumn, Storage, Table, TableKind, TableName, unix_time,
 };
-pub use transaction::{Transaction, Waiter};
+pub use paths::real_path;
+pub use transaction::Transaction;

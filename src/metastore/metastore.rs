@@ -1,42 +1,162 @@
 use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use crate::{Database, Function, Partition, Result, Table, TableName, Transaction, Waiter};
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Durability {
-    /// A commit survives a power cut.
-    Synced,
-    /// Nothing is synced, so a commit survives only a crash of the process. For warehouses that are thrown away.
-    Unsynced,
-}
+use crate::catalog::Catalog;
+use crate::layout::{check_database_name, check_table_name, folder_name};
+use crate::paths::Paths;
+use crate::work_folder::WorkFolder;
+use crate::{
+    Database, Durability, Error, Function, Partition, Result, Table, TableName, Transaction, Waiter, disk, plan,
+    real_path,
+};
 
 /// One session's view of a warehouse. Clones share it; its temporary tables go when the last clone does.
 #[derive(Clone)]
-pub struct Metastore {}
+pub struct Metastore(Arc<Shared>);
+
+struct Shared {
+    paths: Paths,
+    durability: Durability,
+    catalog: Mutex<Catalog>,
+    /// Holds the files of temporary tables.
+    scratch: Mutex<Option<WorkFolder>>,
+}
+
+impl Drop for Shared {
+    fn drop(&mut self) {
+        if let Some(scratch) = lock(&self.scratch).take() {
+            // The next writer removes what is left.
+            let _ = scratch.remove();
+        }
+    }
+}
+
+pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
 
 impl Metastore {
     /// Writes nothing: a warehouse that does not exist reads as empty, and is made by the first write.
-    pub fn open(_root: &Path, _durability: Durability) -> Result<Self> { unimplemented!() }
+    pub fn open(root: &Path, durability: Durability) -> Result<Self> {
+        let paths = Paths { root: real_path(root)? };
+        let catalog = Mutex::new(Catalog::open(&paths, durability)?);
+        Ok(Self(Arc::new(Shared { paths, durability, catalog, scratch: Mutex::default() })))
+    }
+
     /// The warehouse's folder.
-    pub fn root(&self) -> &Path { unimplemented!() }
+    pub fn root(&self) -> &Path {
+        &self.0.paths.root
+    }
+
     /// Starts a statement. Takes no lock and touches no file.
-    pub fn begin(&self, _waiter: Waiter) -> Transaction { unimplemented!() }
-    pub fn database(&self, _name: &str) -> Result<Option<Database>> { unimplemented!() }
+    pub fn begin(&self, waiter: Waiter) -> Transaction {
+        Transaction::new(self.clone(), waiter)
+    }
+
+    pub fn database(&self, name: &str) -> Result<Option<Database>> {
+        self.catalog()?.permanent().database(&name.to_lowercase())
+    }
+
     /// Sorted.
-    pub fn database_names(&self) -> Result<Vec<String>> { unimplemented!() }
+    pub fn database_names(&self) -> Result<Vec<String>> {
+        self.catalog()?.permanent().database_names()
+    }
+
     /// Takes no lock: use [`Transaction::read`] for a table whose files or partitions will be listed.
-    pub fn table(&self, _name: &TableName) -> Result<Option<Table>> { unimplemented!() }
+    pub fn table(&self, name: &TableName) -> Result<Option<Table>> {
+        self.catalog()?.db_of(name)?.table(name)
+    }
+
     /// Sorted, with views and this session's temporary tables.
-    pub fn table_names(&self, _database: &str) -> Result<Vec<String>> { unimplemented!() }
+    pub fn table_names(&self, database: &str) -> Result<Vec<String>> {
+        let mut names = Vec::new();
+        for db in self.catalog()?.dbs() {
+            names.extend(db.table_names(&database.to_lowercase())?);
+        }
+        names.sort_unstable();
+        names.dedup();
+        Ok(names)
+    }
+
     /// The values of every partition, in the order of their names.
-    pub fn partition_values(&self, _table: &Table) -> Result<Vec<Vec<String>>> { unimplemented!() }
+    pub fn partition_values(&self, table: &Table) -> Result<Vec<Vec<String>>> {
+        self.catalog()?.db(table.temporary).partition_values(&table.name)
+    }
+
     /// Those of the partitions with these values that exist, in the order given.
-    pub fn partitions(&self, _table: &Table, _values: &[Vec<String>]) -> Result<Vec<Partition>> { unimplemented!() }
-    pub fn partition(&self, _table: &Table, _values: &[String]) -> Result<Option<Partition>> { unimplemented!() }
-    pub fn function(&self, _database: &str, _name: &str) -> Result<Option<Function>> { unimplemented!() }
+    pub fn partitions(&self, table: &Table, values: &[Vec<String>]) -> Result<Vec<Partition>> {
+        self.catalog()?.db(table.temporary).partitions(table, values)
+    }
+
+    pub fn partition(&self, table: &Table, values: &[String]) -> Result<Option<Partition>> {
+        Ok(self.partitions(table, &[values.to_vec()])?.pop())
+    }
+
+    /// Sorted by database and name.
+    pub fn functions(&self) -> Result<Vec<Function>> {
+        self.catalog()?.permanent().functions()
+    }
+
+    pub fn function(&self, database: &str, name: &str) -> Result<Option<Function>> {
+        Ok(self.functions()?.into_iter().find(|function| function.database == database && function.name == name))
+    }
+
+    /// The tables that have files at `path`, inside it, or in a folder above it. Sorted.
+    pub fn tables_using(&self, path: &Path) -> Result<Vec<TableName>> {
+        let (catalog, path) = (self.catalog()?, real_path(path)?);
+        let tenants = catalog.tenants(&path)?.into_iter().chain(catalog.enclosing(&path)?);
+        let mut tables: Vec<_> = tenants.map(|tenant| tenant.table).collect();
+        tables.sort_unstable();
+        tables.dedup();
+        Ok(tables)
+    }
+
     /// Where a table goes when its statement names no location.
-    pub fn default_location(&self, _name: &TableName, _temporary: bool) -> Result<PathBuf> { unimplemented!() }
+    pub fn default_location(&self, name: &TableName, temporary: bool) -> Result<PathBuf> {
+        check_table_name(&name.table)?;
+        let missing = || Error::Refused(format!("Database does not exist: {}", name.database));
+        let database = self.database(&name.database)?.ok_or_else(missing)?;
+        if !temporary {
+            return Ok(database.location.join(folder_name(&name.table)));
+        }
+        self.create_warehouse()?;
+        let mut scratch = lock(&self.0.scratch);
+        let folder = scratch.take().map_or_else(|| WorkFolder::create(self.paths()), Ok)?;
+        scratch.insert(folder).new_path_near(&self.paths().work())
+    }
+
+    /// Where a database goes when its statement names no location.
+    pub fn default_database_location(&self, name: &str) -> Result<PathBuf> {
+        check_database_name(name)?;
+        Ok(self.root().join(format!("{}.db", folder_name(name))))
+    }
+
     /// Refuses a folder that INSERT OVERWRITE DIRECTORY may not replace: one that holds anything but job output, or
     /// that belongs to a table. The commit checks again; calling this first saves running the query.
-    pub fn check_export(&self, _folder: &Path) -> Result<()> { unimplemented!() }
+    pub fn check_export(&self, folder: &Path) -> Result<()> {
+        plan::check_export(&*self.catalog()?, self.paths(), folder)
+    }
+
+    pub(crate) fn paths(&self) -> &Paths {
+        &self.0.paths
+    }
+
+    pub(crate) fn durability(&self) -> Durability {
+        self.0.durability
+    }
+
+    pub(crate) fn catalog(&self) -> Result<MutexGuard<'_, Catalog>> {
+        let mut catalog = lock(&self.0.catalog);
+        catalog.connect(false)?;
+        Ok(catalog)
+    }
+
+    pub(crate) fn create_warehouse(&self) -> Result<()> {
+        disk::create_folder(&self.paths().journals())?;
+        lock(&self.0.catalog).connect(true)
+    }
+
+    pub(crate) fn is_committed(&self, id: &str) -> Result<bool> {
+        Ok(self.catalog()?.permanent().commits()?.iter().any(|committed| committed == id))
+    }
 }

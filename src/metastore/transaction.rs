@@ -1,33 +1,202 @@
+use std::mem;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::Mutex;
 
-use crate::{Change, Result, Table, TableName};
+use crate::catalog::Update;
+use crate::error::refuse;
+use crate::journal::{self, Journal, Step};
+use crate::locks::{Kind, Locks};
+use crate::metastore::lock;
+use crate::paths::{exists, is_private, parent};
+use crate::plan::Plan;
+use crate::work_folder::WorkFolder;
+use crate::{Change, Metastore, Result, Table, TableName, Waiter, disk, entry_names, unix_time};
 
-/// How a statement waits for a lock.
-#[derive(Clone)]
-pub struct Waiter {
-    /// Told once, when a wait has become noticeable, what is being waited for.
-    pub announce: Arc<dyn Fn(&str) + Send + Sync>,
-    /// Asked every few milliseconds; `true` ends the wait with [`crate::Error::Cancelled`].
-    pub is_cancelled: Arc<dyn Fn() -> bool + Send + Sync>,
-}
+/// Expired trash stays this much longer, so that an UNDROP which began just in time finds all of it.
+const TRASH_GRACE_SECONDS: i64 = 60 * 60;
 
 /// One statement's locks and staged files. Dropping it releases the one and deletes the other.
-pub struct Transaction {}
+pub struct Transaction {
+    store: Metastore,
+    waiter: Waiter,
+    state: Mutex<State>,
+}
+
+#[derive(Default)]
+struct State {
+    locks: Option<Locks>,
+    /// Sorted.
+    writes: Vec<TableName>,
+    reads: Vec<TableName>,
+    work: Option<WorkFolder>,
+}
+
+impl Drop for State {
+    fn drop(&mut self) {
+        if let Some(work) = self.work.take() {
+            // The next writer removes what is left.
+            let _ = work.remove();
+        }
+    }
+}
 
 impl Transaction {
+    pub(crate) fn new(store: Metastore, waiter: Waiter) -> Self {
+        Self { store, waiter, state: Mutex::default() }
+    }
+
     /// Waits until no other statement writes these tables, which need not exist. Call it at most once, before any
     /// [`Self::read`].
-    pub fn lock_for_write(&self, _tables: &[TableName]) -> Result<()> { unimplemented!() }
+    pub fn lock_for_write(&self, tables: &[TableName]) -> Result<()> {
+        let mut state = lock(&self.state);
+        if state.locks.is_some() {
+            return refuse("internal error: write locks must be a statement's first locks");
+        }
+        self.store.create_warehouse()?;
+        let mut writes = Vec::new();
+        for name in tables {
+            if !self.is_temporary(name)? {
+                writes.push(name.clone());
+            }
+        }
+        writes.sort_unstable();
+        writes.dedup();
+        let locks = Locks::for_writing(self.store.paths().locks(), self.waiter.clone())?;
+        locks.lock_writes(&writes)?;
+        journal::recover(&self.store, &writes)?;
+        (state.locks, state.writes) = (Some(locks), writes);
+        Ok(())
+    }
+
+    /// No other session can see a temporary table, so it needs no lock.
+    fn is_temporary(&self, name: &TableName) -> Result<bool> {
+        let catalog = self.store.catalog()?;
+        Ok(!std::ptr::eq(catalog.db_of(name)?, catalog.permanent()))
+    }
+
     /// Fetches a table or view, and keeps it as it is until [`Self::finish_listing`]. Tables may be read in any
     /// order, and more than once; together they are one snapshot.
-    pub fn read(&self, _name: &TableName) -> Result<Option<Table>> { unimplemented!() }
+    pub fn read(&self, name: &TableName) -> Result<Option<Table>> {
+        let mut state = lock(&self.state);
+        if !state.writes.contains(name) && !state.reads.contains(name) && !self.is_temporary(name)? {
+            if state.locks.is_none() {
+                state.locks = Locks::for_reading(self.store.paths().locks(), self.waiter.clone())?;
+            }
+            if let Some(locks) = &mut state.locks {
+                locks.lock_read(name)?;
+            }
+            journal::recover(&self.store, std::slice::from_ref(name))?;
+            state.reads.push(name.clone());
+        }
+        self.store.table(name)
+    }
+
     /// Says that every table has been read and its files listed.
-    pub fn finish_listing(&self) { unimplemented!() }
+    pub fn finish_listing(&self) {
+        if let Some(locks) = &lock(&self.state).locks {
+            locks.release(Kind::Gate);
+        }
+    }
+
     /// Makes a new, empty folder on the file system of `destination`, which need not exist. The commit syncs the
     /// files that it publishes, so writers need not.
-    pub fn staging_folder(&self, _destination: &Path) -> Result<PathBuf> { unimplemented!() }
+    pub fn staging_folder(&self, destination: &Path) -> Result<PathBuf> {
+        let mut state = lock(&self.state);
+        let work = self.take_work_folder(&mut state)?;
+        let folder = state.work.insert(work).new_path_near(destination)?;
+        disk::create_folder(&folder)?;
+        Ok(folder)
+    }
+
+    /// Copies a user's file to `staged`, a new path at any depth in a staging folder.
+    pub fn stage_copy(&self, source: &Path, staged: &Path) -> Result<()> {
+        disk::create_folder(parent(staged))?;
+        disk::copy(source, staged)
+    }
+
+    /// As [`Self::stage_copy`] for a file that the same commit removes, which need not be copied if it can be linked.
+    pub fn stage_move(&self, source: &Path, staged: &Path) -> Result<()> {
+        disk::create_folder(parent(staged))?;
+        if !source.is_symlink() && disk::link(source, staged).is_ok() { Ok(()) } else { disk::copy(source, staged) }
+    }
+
+    fn take_work_folder(&self, state: &mut State) -> Result<WorkFolder> {
+        if let Some(work) = state.work.take() {
+            return Ok(work);
+        }
+        self.store.create_warehouse()?;
+        journal::sweep(&self.store)?;
+        WorkFolder::create(self.store.paths())
+    }
+
     /// Applies all the changes or none, and releases every lock. The statement must have finished reading. It can be
     /// cancelled only while it waits for locks. Returns notices for the user, such as what went to the trash.
-    pub fn commit(&self, _changes: Vec<Change>) -> Result<Vec<String>> { unimplemented!() }
+    pub fn commit(&self, changes: Vec<Change>) -> Result<Vec<String>> {
+        let store = &self.store;
+        let mut state = mem::take(&mut *lock(&self.state));
+        if let Some(locks) = &state.locks {
+            locks.release(Kind::Gate);
+            locks.release(Kind::Pin);
+        }
+        let work = self.take_work_folder(&mut state)?;
+        let plan = Plan::new(&changes, &*store.catalog()?, store.paths(), state.work.insert(work))?;
+        self.sync_staged(&plan)?;
+        let emptied_trash = self.delete_expired_trash()?;
+        // Listed before the new journal is written, whose sync makes the absence of these durable.
+        let mut settled_commits = store.catalog()?.permanent().commits()?;
+        settled_commits.retain(|id| !exists(&store.paths().journals().join(id)));
+        if let Some(locks) = &state.locks {
+            locks.lock_commit(&state.writes, plan.removes_files())?;
+        }
+
+        let Plan { steps, trashed, maybe_empty, notices } = plan;
+        let work = self.take_work_folder(&mut state)?;
+        Journal { tables: state.writes.clone(), steps }.commit(store, work, |commit_id| {
+            let update = Update { changes: &changes, trashed: &trashed, emptied_trash, settled_commits, commit_id };
+            store.catalog()?.apply(&update)
+        })?;
+
+        // The statement has succeeded, whatever becomes of this tidying.
+        let _ = maybe_empty.iter().try_for_each(|folder| disk::remove_if_empty(folder));
+        if changes.iter().any(|change| matches!(change, Change::EmptyTrash | Change::UndropTable(_))) {
+            let _ = self.delete_expired_trash();
+        }
+        Ok(notices)
+    }
+
+    fn sync_staged(&self, plan: &Plan) -> Result<()> {
+        let mut paths = Vec::new();
+        let (removes_files, work) = (plan.removes_files(), self.store.paths().work());
+        for step in &plan.steps {
+            let in_staging = match step {
+                Step::Publish { from, .. } => {
+                    collect_tree(from.clone(), &mut paths)?;
+                    from
+                }
+                Step::Discard { to, .. } => to,
+                _ => continue,
+            };
+            // Undoing tells new files from old ones by what is in staging, so its folders must last too.
+            if removes_files {
+                let is_staging = |path: &&Path| path.starts_with(&work) || path.iter().any(is_private);
+                paths.extend(in_staging.ancestors().take_while(is_staging).map(|path| parent(path).to_owned()));
+            }
+        }
+        disk::sync(paths, self.store.durability())
+    }
+
+    /// Returns the ids of the entries whose files are gone.
+    fn delete_expired_trash(&self) -> Result<Vec<String>> {
+        let mut expired = self.store.catalog()?.permanent().trash_expired_before(unix_time() - TRASH_GRACE_SECONDS)?;
+        expired.retain(|entry| entry.folders.iter().try_for_each(|folder| disk::remove_tree(folder)).is_ok());
+        Ok(expired.into_iter().map(|entry| entry.id).collect())
+    }
+}
+
+fn collect_tree(path: PathBuf, paths: &mut Vec<PathBuf>) -> Result<()> {
+    if path.is_dir() {
+        entry_names(&path)?.into_iter().try_for_each(|name| collect_tree(path.join(name), paths))?;
+    }
+    paths.push(path);
+    Ok(())
 }

@@ -1,0 +1,179 @@
+//! The catalog: one SQLite file for the warehouse, and one like it in memory for a session's temporary tables.
+
+mod read;
+mod write;
+
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use rusqlite::{Connection, OpenFlags, TransactionBehavior};
+use serde::{Deserialize, Serialize};
+
+use crate::error::refuse;
+use crate::paths::{Paths, exists};
+use crate::{Durability, Result, TableName, disk};
+
+pub(crate) use write::Update;
+
+/// SQLite's `user_version`. A new file has 0.
+const LAYOUT_VERSION: i64 = 1;
+const SCHEMA: &str = include_str!("schema.sql");
+/// SQLite's own lock is held for milliseconds; this much means that a process has been stopped while holding it.
+const BUSY_TIMEOUT: Duration = Duration::from_secs(600);
+
+/// What one commit put in the trash for one dropped table, or for no table.
+#[derive(Default, Serialize, Deserialize)]
+pub(crate) struct TrashEntry {
+    #[serde(skip)]
+    pub id: String,
+    /// What to delete when the entry expires.
+    pub folders: Vec<PathBuf>,
+    /// Where each file or folder was, and where it is now.
+    pub moves: Vec<(PathBuf, PathBuf)>,
+}
+
+impl TrashEntry {
+    fn map_paths(&self, map: impl Fn(&Path) -> PathBuf) -> Self {
+        Self {
+            id: self.id.clone(),
+            folders: self.folders.iter().map(|folder| map(folder)).collect(),
+            moves: self.moves.iter().map(|(from, to)| (map(from), map(to))).collect(),
+        }
+    }
+}
+
+/// A table, or one of its partitions, that has its files at `location`.
+pub(crate) struct Tenant {
+    pub table: TableName,
+    pub partition: Option<String>,
+    pub location: PathBuf,
+}
+
+/// One SQLite database with the catalog's schema.
+pub(crate) struct Db {
+    connection: Connection,
+    paths: Paths,
+    temporary: bool,
+}
+
+impl Db {
+    fn in_memory(paths: &Paths, temporary: bool) -> Result<Self> {
+        let connection = Connection::open_in_memory()?;
+        connection.execute_batch(SCHEMA)?;
+        connection.pragma_update(None, "foreign_keys", true)?;
+        Ok(Self { connection, paths: paths.clone(), temporary })
+    }
+
+    /// `None` if the warehouse has no catalog and `create` is not set.
+    fn on_disk(paths: &Paths, durability: Durability, create: bool) -> Result<Option<Self>> {
+        if !create && !exists(&paths.catalog()) {
+            return Ok(None);
+        }
+        // SQLite falls back to reading alone where it may not write.
+        let flags = OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_CREATE | OpenFlags::SQLITE_OPEN_NO_MUTEX;
+        let connection = Connection::open_with_flags(paths.catalog(), flags)?;
+        connection.busy_timeout(BUSY_TIMEOUT)?;
+        // Truncating the rollback journal is synced, where deleting it is not: a commit must not be rolled back after
+        // the files that it replaced are gone.
+        let synchronous = if durability == Durability::Synced { "FULL" } else { "OFF" };
+        connection.execute_batch(&format!(
+            "PRAGMA journal_mode = TRUNCATE; PRAGMA synchronous = {synchronous}; PRAGMA fullfsync = ON;
+             PRAGMA foreign_keys = ON"
+        ))?;
+        let db = Self { connection, paths: paths.clone(), temporary: false };
+        match db.version()? {
+            LAYOUT_VERSION => Ok(Some(db)),
+            0 if create => db.create_schema(durability).map(|()| Some(db)),
+            0 => Ok(None),
+            newer => refuse(format!(
+                "{} has layout version {newer}, and this combdb reads version {LAYOUT_VERSION}: use a newer combdb",
+                paths.catalog().display()
+            )),
+        }
+    }
+
+    fn version(&self) -> Result<i64> {
+        Ok(self.connection.pragma_query_value(None, "user_version", |row| row.get(0))?)
+    }
+
+    fn create_schema(&self, durability: Durability) -> Result<()> {
+        let root = &self.paths.root;
+        disk::sync([crate::paths::parent(root).into(), root.clone()], durability)?;
+        let transaction = self.begin_write()?;
+        // Another process may have been first.
+        if self.version()? == 0 {
+            transaction.execute_batch(SCHEMA)?;
+            transaction.pragma_update(None, "user_version", LAYOUT_VERSION)?;
+        }
+        Ok(transaction.commit()?)
+    }
+
+    fn begin_write(&self) -> Result<rusqlite::Transaction<'_>> {
+        Ok(rusqlite::Transaction::new_unchecked(&self.connection, TransactionBehavior::Immediate)?)
+    }
+
+    fn stored(&self, path: &Path) -> Result<String> {
+        match self.paths.relative(path).components().collect::<PathBuf>().to_str() {
+            Some(text) => Ok(text.to_owned()),
+            None => refuse(format!("the location {} is not valid UTF-8", path.display())),
+        }
+    }
+}
+
+pub(crate) struct Catalog {
+    /// An empty stand-in, until the warehouse has a catalog.
+    permanent: Db,
+    is_on_disk: bool,
+    temporary: Option<Db>,
+    durability: Durability,
+}
+
+impl Catalog {
+    pub fn open(paths: &Paths, durability: Durability) -> Result<Self> {
+        let on_disk = Db::on_disk(paths, durability, false)?;
+        let is_on_disk = on_disk.is_some();
+        let permanent = on_disk.map_or_else(|| Db::in_memory(paths, false), Ok)?;
+        Ok(Self { permanent, is_on_disk, temporary: None, durability })
+    }
+
+    /// Leaves the stand-in for the real catalog, if that exists by now or `create` is set.
+    pub fn connect(&mut self, create: bool) -> Result<()> {
+        if !self.is_on_disk
+            && let Some(db) = Db::on_disk(&self.permanent.paths, self.durability, create)?
+        {
+            (self.permanent, self.is_on_disk) = (db, true);
+        }
+        Ok(())
+    }
+
+    pub fn permanent(&self) -> &Db {
+        &self.permanent
+    }
+
+    /// In the order in which names are looked up.
+    pub fn dbs(&self) -> impl Iterator<Item = &Db> {
+        self.temporary.iter().chain([&self.permanent])
+    }
+
+    /// The database in which this name is found, or else the permanent one.
+    pub fn db_of(&self, name: &TableName) -> Result<&Db> {
+        Ok(match &self.temporary {
+            Some(temporary) if temporary.table_id(name)?.is_some() => temporary,
+            _ => &self.permanent,
+        })
+    }
+
+    pub fn db(&self, temporary: bool) -> &Db {
+        self.temporary.as_ref().filter(|_| temporary).unwrap_or(&self.permanent)
+    }
+
+    /// The tables and partitions whose folders are `folder` or lie inside it.
+    pub fn tenants(&self, folder: &Path) -> Result<Vec<Tenant>> {
+        Ok(self.dbs().map(|db| db.tenants(folder)).collect::<Result<Vec<_>>>()?.into_iter().flatten().collect())
+    }
+
+    /// The tables and partitions whose folders lie above `path`.
+    pub fn enclosing(&self, path: &Path) -> Result<Vec<Tenant>> {
+        Ok(self.dbs().map(|db| db.enclosing(path)).collect::<Result<Vec<_>>>()?.into_iter().flatten().collect())
+    }
+}

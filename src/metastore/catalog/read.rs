@@ -1,0 +1,176 @@
+use std::collections::HashMap;
+use std::collections::hash_map::Entry;
+use std::path::Path;
+use std::sync::Arc;
+
+use rusqlite::{Params, Row, params};
+use serde::de::DeserializeOwned;
+
+use super::{Db, Tenant, TrashEntry};
+use crate::{Database, Function, Partition, Result, Storage, Table, TableName, unescape_path_name, unix_time};
+
+/// Matches the folder `?1` and all that is inside it: `0` is the character after `/`.
+const AT_OR_INSIDE: &str = "location >= ?1 AND location < ?1 || '0' AND (location = ?1 OR location >= ?1 || '/')";
+
+fn json<T: DeserializeOwned>(row: &Row, column: usize) -> Result<T> {
+    Ok(serde_json::from_str(&row.get::<_, String>(column)?)?)
+}
+
+fn first_text(row: &Row) -> Result<String> {
+    Ok(row.get(0)?)
+}
+
+fn table_name(row: &Row) -> Result<TableName> {
+    Ok(TableName { database: row.get(0)?, table: row.get(1)? })
+}
+
+impl Db {
+    pub(super) fn all<T>(&self, sql: &str, params: impl Params, map: impl FnMut(&Row) -> Result<T>) -> Result<Vec<T>> {
+        self.connection.prepare_cached(sql)?.query_and_then(params, map)?.collect()
+    }
+
+    fn one<T>(&self, sql: &str, params: impl Params, map: impl FnMut(&Row) -> Result<T>) -> Result<Option<T>> {
+        Ok(self.all(sql, params, map)?.pop())
+    }
+
+    pub fn database(&self, name: &str) -> Result<Option<Database>> {
+        self.one("SELECT location, definition FROM databases WHERE name = ?", [name], |row| {
+            Ok(Database { name: name.to_owned(), location: self.paths.absolute(first_text(row)?), ..json(row, 1)? })
+        })
+    }
+
+    pub fn database_names(&self) -> Result<Vec<String>> {
+        self.all("SELECT name FROM databases ORDER BY name", [], first_text)
+    }
+
+    /// A database whose folder is `folder` or lies inside it.
+    pub fn database_inside(&self, folder: &Path) -> Result<Option<String>> {
+        self.one(&format!("SELECT name FROM databases WHERE {AT_OR_INSIDE}"), [self.stored(folder)?], first_text)
+    }
+
+    pub(super) fn table_id(&self, name: &TableName) -> Result<Option<i64>> {
+        let sql = "SELECT id FROM tables WHERE database = ? AND name = ? AND trash IS NULL";
+        self.one(sql, [&name.database, &name.table], |row| Ok(row.get(0)?))
+    }
+
+    pub fn table(&self, name: &TableName) -> Result<Option<Table>> {
+        let sql = "SELECT location, definition FROM tables WHERE database = ? AND name = ? AND trash IS NULL";
+        self.one(sql, [&name.database, &name.table], |row| {
+            let location = row.get::<_, Option<String>>(0)?.map(|stored| self.paths.absolute(stored));
+            let location = location.unwrap_or_default();
+            Ok(Table { name: name.clone(), location, temporary: self.temporary, ..json(row, 1)? })
+        })
+    }
+
+    pub fn table_names(&self, database: &str) -> Result<Vec<String>> {
+        self.all("SELECT name FROM tables WHERE database = ? AND trash IS NULL", [database], first_text)
+    }
+
+    pub fn partition_values(&self, table: &TableName) -> Result<Vec<Vec<String>>> {
+        let value = |part: &str| unescape_path_name(part.split_once('=').map_or(part, |(_, value)| value));
+        self.all("SELECT name FROM partitions WHERE table_id = ? ORDER BY name", [self.table_id(table)?], |row| {
+            Ok(first_text(row)?.split('/').map(value).collect())
+        })
+    }
+
+    pub fn partitions(&self, table: &Table, values: &[Vec<String>]) -> Result<Vec<Partition>> {
+        // One transaction takes SQLite's lock once.
+        let _snapshot = self.connection.unchecked_transaction()?;
+        let table_id = self.table_id(&table.name)?;
+        let sql = "SELECT location, storage_id, created, properties FROM partitions WHERE table_id = ? AND name = ?";
+        let mut storages: HashMap<i64, Arc<Storage>> = HashMap::new();
+        let mut partitions = Vec::with_capacity(values.len());
+        for values in values {
+            let name = table.partition_name(values);
+            partitions.extend(self.one(sql, params![table_id, name], |row| {
+                let location = match row.get::<_, Option<String>>(0)? {
+                    Some(stored) => self.paths.absolute(stored),
+                    None if table.is_view() => Default::default(),
+                    None => table.location.join(&name),
+                };
+                let storage = match storages.entry(row.get(1)?) {
+                    Entry::Occupied(known) => Arc::clone(known.get()),
+                    Entry::Vacant(unknown) => {
+                        let sql = "SELECT definition FROM storages WHERE id = ?";
+                        let storage = self.one(sql, [unknown.key()], |row| json(row, 0))?;
+                        Arc::clone(unknown.insert(storage.ok_or(rusqlite::Error::QueryReturnedNoRows)?))
+                    }
+                };
+                Ok(Partition {
+                    values: values.clone(),
+                    location,
+                    storage,
+                    created: row.get(2)?,
+                    properties: json(row, 3)?,
+                })
+            })?);
+        }
+        Ok(partitions)
+    }
+
+    /// The locations of the partitions that are not in their usual folders.
+    pub fn unusual_locations(&self, table: &TableName) -> Result<Vec<std::path::PathBuf>> {
+        let sql = "SELECT location FROM partitions WHERE table_id = ? AND location IS NOT NULL ORDER BY location";
+        self.all(sql, [self.table_id(table)?], |row| Ok(self.paths.absolute(first_text(row)?)))
+    }
+
+    /// A table whose own folder matches stands for its partitions in their usual folders.
+    pub(super) fn tenants(&self, folder: &Path) -> Result<Vec<Tenant>> {
+        let mut tenants = self.located(AT_OR_INSIDE, folder)?;
+        for above in folder.ancestors().skip(1) {
+            let below = self.stored(folder.strip_prefix(above).unwrap_or(folder))?;
+            let sql = format!(
+                "SELECT database, tables.name, partitions.name FROM tables JOIN partitions ON table_id = id
+                 WHERE tables.location = ?2 AND trash IS NULL AND partitions.location IS NULL AND {}",
+                AT_OR_INSIDE.replace("location", "partitions.name")
+            );
+            tenants.extend(self.all(&sql, [below, self.stored(above)?], |row| {
+                let name: String = row.get(2)?;
+                Ok(Tenant { table: table_name(row)?, location: above.join(&name), partition: Some(name) })
+            })?);
+        }
+        Ok(tenants)
+    }
+
+    pub(super) fn enclosing(&self, path: &Path) -> Result<Vec<Tenant>> {
+        let above = path.ancestors().skip(1).map(|folder| self.located("location = ?1", folder));
+        Ok(above.collect::<Result<Vec<_>>>()?.into_iter().flatten().collect())
+    }
+
+    /// The tables and partitions whose stored locations meet a condition on `folder`.
+    fn located(&self, condition: &str, folder: &Path) -> Result<Vec<Tenant>> {
+        let sql = format!(
+            "SELECT database, name, NULL, location FROM tables WHERE trash IS NULL AND {condition} UNION ALL
+             SELECT database, tables.name, found.name, found.location
+             FROM (SELECT * FROM partitions WHERE {condition}) AS found CROSS JOIN tables ON table_id = id
+             WHERE trash IS NULL"
+        );
+        self.all(&sql, [self.stored(folder)?], |row| {
+            let location = self.paths.absolute(row.get::<_, String>(3)?);
+            Ok(Tenant { table: table_name(row)?, partition: row.get(2)?, location })
+        })
+    }
+
+    pub fn functions(&self) -> Result<Vec<Function>> {
+        self.all("SELECT definition FROM functions ORDER BY database, name", [], |row| json(row, 0))
+    }
+
+    /// The entry of the table of this name that was dropped last, unless it has expired.
+    pub fn dropped_table(&self, name: &TableName) -> Result<Option<TrashEntry>> {
+        let sql = "SELECT trash.id, contents FROM tables JOIN trash ON trash.id = tables.trash
+                   WHERE database = ? AND name = ? AND expires > ? ORDER BY trash.id DESC LIMIT 1";
+        self.one(sql, params![name.database, name.table, unix_time()], |row| self.trash_entry(row))
+    }
+
+    pub fn trash_expired_before(&self, time: i64) -> Result<Vec<TrashEntry>> {
+        self.all("SELECT id, contents FROM trash WHERE expires < ?", [time], |row| self.trash_entry(row))
+    }
+
+    fn trash_entry(&self, row: &Row) -> Result<TrashEntry> {
+        Ok(TrashEntry { id: row.get(0)?, ..json(row, 1)? }.map_paths(|stored| self.paths.absolute(stored)))
+    }
+
+    pub fn commits(&self) -> Result<Vec<String>> {
+        self.all("SELECT id FROM commits", [], first_text)
+    }
+}

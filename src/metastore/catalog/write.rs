@@ -1,0 +1,243 @@
+use std::path::Path;
+use std::sync::Arc;
+
+use rusqlite::{Params, params};
+
+use super::{Catalog, Db, TrashEntry};
+use crate::disk::{Space, fault_point};
+use crate::error::{IoContext, refuse};
+use crate::layout::{check_database_name, check_table_name};
+use crate::{Change, DEFAULT_DATABASE, Error, Partition, Result, Storage, Table, TableName, unix_time};
+
+/// How long the trash keeps what is put in it.
+const TRASH_SECONDS: i64 = 7 * 24 * 60 * 60;
+
+/// What a commit writes to the catalog.
+pub(crate) struct Update<'a> {
+    pub changes: &'a [Change],
+    /// Each with the table that it holds, if any.
+    pub trashed: &'a [(Option<TableName>, TrashEntry)],
+    /// Trash entries whose files have been deleted.
+    pub emptied_trash: Vec<String>,
+    /// Earlier commits whose journals are gone for good.
+    pub settled_commits: Vec<String>,
+    pub commit_id: Option<&'a str>,
+}
+
+impl Catalog {
+    /// The commit point.
+    pub fn apply(&mut self, update: &Update) -> Result<()> {
+        let creates_temporary = |change: &Change| matches!(change, Change::CreateTable(table) if table.temporary);
+        if self.temporary.is_none() && update.changes.iter().any(creates_temporary) {
+            self.temporary = Some(Db::in_memory(&self.permanent.paths, true)?);
+        }
+        let temporary = self.temporary.as_ref().map(Db::begin_write).transpose()?;
+        let db = &self.permanent;
+        let permanent = db.begin_write()?;
+        for (_, entry) in update.trashed {
+            let contents = serde_json::to_string(&entry.map_paths(|path| db.paths.relative(path).into()))?;
+            db.run("INSERT INTO trash VALUES (?, ?, ?)", params![entry.id, unix_time() + TRASH_SECONDS, contents])?;
+        }
+        update.changes.iter().try_for_each(|change| self.apply_change(change, update))?;
+        for id in &update.emptied_trash {
+            db.run("DELETE FROM trash WHERE id = ?", [id])?;
+        }
+        if let Some(id) = update.commit_id {
+            for settled in &update.settled_commits {
+                db.run("DELETE FROM commits WHERE id = ?", [settled])?;
+            }
+            db.run("INSERT INTO commits VALUES (?)", [id])?;
+        }
+        fault_point(Space::Needed).context("write", &db.paths.catalog())?;
+        permanent.commit()?;
+        Ok(temporary.map_or(Ok(()), rusqlite::Transaction::commit)?)
+    }
+
+    fn apply_change(&self, change: &Change, update: &Update) -> Result<()> {
+        let db = &self.permanent;
+        match change {
+            Change::AddFiles { .. }
+            | Change::EmptyFolder { .. }
+            | Change::Export { .. }
+            | Change::CreateFolder(_)
+            | Change::Remove { .. }
+            | Change::Move { .. } => Ok(()),
+            Change::CreateDatabase(database) => {
+                check_database_name(&database.name)?;
+                let row = [&database.name, &db.stored(&database.location)?, &serde_json::to_string(database)?];
+                let added = db.run("INSERT OR IGNORE INTO databases VALUES (?, ?, ?)", row)?;
+                ensure(added, || format!("Database {} already exists", database.name))
+            }
+            Change::AlterDatabase(database) => {
+                self.check_database(&database.name)?;
+                let row = [&db.stored(&database.location)?, &serde_json::to_string(database)?, &database.name];
+                db.run("UPDATE databases SET location = ?, definition = ? WHERE name = ?", row).map(drop)
+            }
+            Change::DropDatabase(name) => {
+                ensure(name != DEFAULT_DATABASE, || "The default database cannot be dropped".to_owned())?;
+                self.check_database(name)?;
+                for db in self.dbs() {
+                    ensure(db.table_names(name)?.is_empty(), || format!("Database {name} is not empty"))?;
+                }
+                db.run("DELETE FROM databases WHERE name = ?", [name]).map(drop)
+            }
+            Change::CreateTable(table) => {
+                let db = self.db(table.temporary);
+                self.check_new_name(db, &table.name)?;
+                let sql = "INSERT INTO tables (database, name, location, definition) VALUES (?, ?, ?, ?)";
+                let row =
+                    params![table.name.database, table.name.table, db.stored_location(table)?, definition(table)?];
+                db.run(sql, row).map(drop)
+            }
+            Change::AlterTable { name, table } => self.alter_table(name, table, false),
+            Change::MoveTable { name, table } => self.alter_table(name, table, true),
+            Change::DropTable { name, purge: _ } => {
+                let db = self.db_of(name)?;
+                let id = db.existing_id(name)?;
+                match update.trashed.iter().find(|(table, _)| table.as_ref() == Some(name)) {
+                    Some((_, entry)) => db.run("UPDATE tables SET trash = ? WHERE id = ?", params![entry.id, id]),
+                    None => db.run("DELETE FROM tables WHERE id = ?", [id]),
+                }
+                .map(drop)
+            }
+            Change::UndropTable(name) => {
+                self.check_new_name(db, name)?;
+                let entry = self.existing_trash(name)?;
+                db.run("UPDATE tables SET trash = NULL WHERE trash = ?", [&entry.id])?;
+                // The entry's folders are empty now, and go as any expired ones do.
+                db.run("UPDATE trash SET expires = 0 WHERE id = ?", [&entry.id]).map(drop)
+            }
+            Change::PutPartitions { table, partitions } => self.db_of(table)?.put_partitions(table, partitions),
+            Change::DropPartitions { table, partitions, purge: _ } => {
+                self.db_of(table)?.delete_partitions(table, partitions.iter().map(|partition| &partition.values))
+            }
+            Change::ForgetPartitions { table, values } => self.db_of(table)?.delete_partitions(table, values.iter()),
+            Change::CreateFunction(function) => {
+                self.check_database(&function.database)?;
+                let row = [&function.database, &function.name, &serde_json::to_string(function)?];
+                let added = db.run("INSERT OR IGNORE INTO functions VALUES (?, ?, ?)", row)?;
+                ensure(added, || format!("Function {}.{} already exists", function.database, function.name))
+            }
+            Change::DropFunction { database, name } => {
+                db.run("DELETE FROM functions WHERE database = ? AND name = ?", [database, name]).map(drop)
+            }
+            Change::EmptyTrash => db.run("UPDATE trash SET expires = 0", []).map(drop),
+        }
+    }
+
+    pub fn existing_trash(&self, name: &TableName) -> Result<TrashEntry> {
+        self.permanent.dropped_table(name)?.ok_or_else(|| Error::Refused(format!("Table {name} is not in the trash")))
+    }
+
+    fn check_database(&self, name: &str) -> Result<()> {
+        ensure(self.permanent.database(name)?.is_some(), || format!("Database does not exist: {name}"))
+    }
+
+    pub fn check_new_name(&self, db: &Db, name: &TableName) -> Result<()> {
+        check_table_name(&name.table)?;
+        self.check_database(&name.database)?;
+        ensure(db.table_id(name)?.is_none(), || format!("Table {name} already exists"))
+    }
+
+    fn alter_table(&self, name: &TableName, table: &Table, folder_moves: bool) -> Result<()> {
+        let db = self.db_of(name)?;
+        let (id, old) = (db.existing_id(name)?, db.existing_table(name)?);
+        if table.name != *name {
+            self.check_new_name(db, &table.name)?;
+        }
+        if table.location != old.location {
+            let sql = "SELECT name, location FROM partitions WHERE table_id = ?";
+            let partitions =
+                db.all(sql, [id], |row| Ok((row.get::<_, String>(0)?, row.get::<_, Option<String>>(1)?)))?;
+            for (name, stored) in partitions {
+                let location = stored.map_or_else(|| old.location.join(&name), |stored| db.paths.absolute(stored));
+                let moved = location.strip_prefix(&old.location).ok().filter(|_| folder_moves);
+                let location = moved.map_or_else(|| location.clone(), |inside| table.location.join(inside));
+                let row = params![db.stored_partition_location(table, &name, &location)?, id, name];
+                db.run("UPDATE partitions SET location = ? WHERE table_id = ? AND name = ?", row)?;
+            }
+        }
+        let row = params![table.name.database, table.name.table, db.stored_location(table)?, definition(table)?, id];
+        db.run("UPDATE tables SET database = ?, name = ?, location = ?, definition = ? WHERE id = ?", row).map(drop)
+    }
+}
+
+impl Db {
+    /// Whether any row changed.
+    fn run(&self, sql: &str, params: impl Params) -> Result<bool> {
+        Ok(self.connection.prepare_cached(sql)?.execute(params)? > 0)
+    }
+
+    fn existing_id(&self, name: &TableName) -> Result<i64> {
+        self.table_id(name)?.ok_or_else(|| not_found(name))
+    }
+
+    pub fn existing_table(&self, name: &TableName) -> Result<Table> {
+        self.table(name)?.ok_or_else(|| not_found(name))
+    }
+
+    fn stored_location(&self, table: &Table) -> Result<Option<String>> {
+        (!table.is_view()).then(|| self.stored(&table.location)).transpose()
+    }
+
+    fn stored_partition_location(&self, table: &Table, name: &str, location: &Path) -> Result<Option<String>> {
+        (!table.is_view() && location != table.location.join(name)).then(|| self.stored(location)).transpose()
+    }
+
+    fn put_partitions(&self, name: &TableName, partitions: &[Partition]) -> Result<()> {
+        let (id, table) = (self.existing_id(name)?, self.existing_table(name)?);
+        let mut last_storage: Option<(&Arc<Storage>, i64)> = None;
+        for Partition { values, location, storage, properties, created } in partitions {
+            ensure(table.is_partitioned() && values.len() == table.partition_columns.len(), || {
+                format!("({}) is not a partition of {name}", values.join(", "))
+            })?;
+            let storage_id = match last_storage {
+                Some((last, storage_id)) if Arc::ptr_eq(last, storage) || last == storage => storage_id,
+                _ => last_storage.insert((storage, self.storage_id(id, storage)?)).1,
+            };
+            let name = table.partition_name(values);
+            let location = self.stored_partition_location(&table, &name, location)?;
+            let row = params![id, name, location, storage_id, created, serde_json::to_string(properties)?];
+            self.run("INSERT OR REPLACE INTO partitions VALUES (?, ?, ?, ?, ?, ?)", row)?;
+        }
+        Ok(())
+    }
+
+    fn storage_id(&self, table_id: i64, storage: &Storage) -> Result<i64> {
+        let row = params![table_id, definition(storage)?];
+        let sql = "SELECT id FROM storages WHERE table_id = ? AND definition = ?";
+        if let Some(id) = self.all(sql, row, |row| Ok(row.get(0)?))?.pop() {
+            return Ok(id);
+        }
+        self.run("INSERT INTO storages (table_id, definition) VALUES (?, ?)", row)?;
+        Ok(self.connection.last_insert_rowid())
+    }
+
+    fn delete_partitions<'a>(&self, name: &TableName, values: impl Iterator<Item = &'a Vec<String>>) -> Result<()> {
+        let (id, table) = (self.existing_id(name)?, self.existing_table(name)?);
+        for values in values {
+            self.run(
+                "DELETE FROM partitions WHERE table_id = ? AND name = ?",
+                params![id, table.partition_name(values)],
+            )?;
+        }
+        Ok(())
+    }
+}
+
+/// The JSON reader limits nesting and the writer does not, so this makes sure that what is stored can be read.
+fn definition(record: &impl serde::Serialize) -> Result<String> {
+    let text = serde_json::to_string(record)?;
+    match serde_json::from_str::<serde_json::Value>(&text) {
+        Ok(_) => Ok(text),
+        Err(_) => refuse("a column's type is nested too deeply for the catalog, which holds 40 levels of any kind"),
+    }
+}
+
+fn not_found(name: &TableName) -> Error {
+    Error::Refused(format!("Table not found {name}"))
+}
+
+fn ensure(condition: bool, otherwise: impl FnOnce() -> String) -> Result<()> {
+    if condition { Ok(()) } else { refuse(otherwise()) }
+}

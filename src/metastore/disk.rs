@@ -1,0 +1,134 @@
+//! Every change that combdb makes to a warehouse's files, so that tests can fail each one in turn.
+
+use std::fs::{self, File};
+use std::io::{self, Write};
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+use std::thread;
+
+use rustix::fs::{CWD, RenameFlags};
+use rustix::io::Errno;
+
+use crate::Result;
+use crate::error::{IoContext, if_found};
+use crate::paths::exists;
+
+/// Syncs that run together share one commit of the file system's own journal.
+const SYNC_THREADS: usize = 16;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Durability {
+    /// A commit survives a power cut.
+    Synced,
+    /// Nothing is synced, so a commit survives only a crash of the process. For warehouses that are thrown away.
+    Unsynced,
+}
+
+/// Whether a step takes up space, and so fails on a full disk.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Space {
+    Needed,
+    NotNeeded,
+}
+
+#[cfg(test)]
+pub(crate) use crate::tests::faults::fault_point;
+
+#[cfg(not(test))]
+pub(crate) fn fault_point(_: Space) -> io::Result<()> {
+    Ok(())
+}
+
+/// Makes a folder and those above it, unless they exist.
+pub(crate) fn create_folder(path: &Path) -> Result<()> {
+    if path.is_dir() {
+        return Ok(());
+    }
+    fault_point(Space::Needed).and_then(|()| fs::create_dir_all(path)).context("create the folder", path)
+}
+
+pub(crate) fn write_new(path: &Path, bytes: &[u8]) -> Result<()> {
+    let write = || {
+        fault_point(Space::Needed)?;
+        let mut file = File::create_new(path)?;
+        fault_point(Space::Needed)?;
+        file.write_all(bytes)
+    };
+    write().context("write", path)
+}
+
+/// The copy gets default permissions, as any new file in a table does.
+pub(crate) fn copy(from: &Path, to: &Path) -> Result<()> {
+    let mut source = File::open(from).context("read", from)?;
+    let mut copy = fault_point(Space::Needed).and_then(|()| File::create_new(to)).context("create", to)?;
+    io::copy(&mut source, &mut copy).map(drop).context("copy", from)
+}
+
+pub(crate) fn link(from: &Path, to: &Path) -> Result<()> {
+    fault_point(Space::Needed).and_then(|()| fs::hard_link(from, to)).context("link", from)
+}
+
+pub(crate) fn symlink(target: &Path, link: &Path) -> Result<()> {
+    fault_point(Space::Needed).and_then(|()| std::os::unix::fs::symlink(target, link)).context("create", link)
+}
+
+/// Never replaces `to`.
+pub(crate) fn rename(from: &Path, to: &Path) -> Result<()> {
+    let rename = || match rustix::fs::renameat_with(CWD, from, CWD, to, RenameFlags::NOREPLACE) {
+        // NFS and some FUSE file systems lack the flag.
+        Err(Errno::INVAL | Errno::NOSYS | Errno::NOTSUP) if !exists(to) => fs::rename(from, to),
+        result => Ok(result?),
+    };
+    let naming_the_target = |error: io::Error| io::Error::new(error.kind(), format!("to {}: {error}", to.display()));
+    fault_point(Space::NotNeeded).and_then(|()| rename()).map_err(naming_the_target).context("move", from)
+}
+
+pub(crate) fn remove_file(path: &Path) -> Result<()> {
+    fault_point(Space::NotNeeded).and_then(|()| if_found(fs::remove_file(path))).map(drop).context("remove", path)
+}
+
+pub(crate) fn remove_tree(path: &Path) -> Result<()> {
+    fault_point(Space::NotNeeded).and_then(|()| if_found(fs::remove_dir_all(path))).map(drop).context("remove", path)
+}
+
+/// Leaves a folder that holds anything, or that cannot be removed: an empty folder does no harm.
+pub(crate) fn remove_if_empty(path: &Path) -> Result<()> {
+    fault_point(Space::NotNeeded).context("remove", path)?;
+    let _ = fs::remove_dir(path);
+    Ok(())
+}
+
+/// Syncs those of the files and folders that exist.
+pub(crate) fn sync(paths: impl IntoIterator<Item = PathBuf>, durability: Durability) -> Result<()> {
+    let mut paths: Vec<_> = paths.into_iter().collect();
+    paths.sort_unstable();
+    paths.dedup();
+    if let Some(first) = paths.first() {
+        fault_point(Space::NotNeeded).context("sync", first)?;
+    }
+    if durability == Durability::Unsynced {
+        return Ok(());
+    }
+    let sync_each = |paths: &[PathBuf]| {
+        paths.iter().try_for_each(|path| {
+            if_found(File::open(path).and_then(|file| file.sync_all())).map(drop).context("sync", path)
+        })
+    };
+    if paths.len() <= 2 {
+        return sync_each(&paths);
+    }
+    thread::scope(|scope| {
+        let chunks = paths.chunks(paths.len().div_ceil(SYNC_THREADS));
+        let threads: Vec<_> = chunks.map(|chunk| scope.spawn(move || sync_each(chunk))).collect();
+        threads
+            .into_iter()
+            .try_for_each(|thread| thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
+    })
+}
+
+/// Whether a rename from one existing folder to the other can work.
+pub(crate) fn is_same_file_system(a: &Path, b: &Path) -> bool {
+    let device = |path: &Path| path.metadata().map(|metadata| metadata.dev()).ok();
+    // Two mounts may share a device. Linux compares mounts before it looks at the names, and `.` can never be moved.
+    device(a).is_some() && device(a) == device(b) && rustix::fs::rename(a.join("."), b.join(".")) != Err(Errno::XDEV)
+}

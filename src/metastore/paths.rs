@@ -1,0 +1,92 @@
+//! Where things are inside a warehouse.
+
+use std::ffi::OsStr;
+use std::path::{Component, Path, PathBuf};
+
+use crate::Result;
+use crate::error::{IoContext, refuse};
+
+/// Starts the names of the staging and trash folders that lie outside the warehouse.
+pub(crate) const PRIVATE_PREFIX: &str = ".combdb-";
+
+pub(crate) fn is_private(name: &OsStr) -> bool {
+    name.as_encoded_bytes().starts_with(PRIVATE_PREFIX.as_bytes())
+}
+
+/// The absolute path without `..` or symbolic links, whether or not it exists. Locations are compared in this form.
+pub fn real_path(path: &Path) -> Result<PathBuf> {
+    let path = std::path::absolute(path).context("resolve", path)?;
+    if let Ok(real) = path.canonicalize() {
+        return Ok(real);
+    }
+    let mut real = PathBuf::new();
+    for component in path.components() {
+        if component == Component::ParentDir {
+            real.pop();
+        } else {
+            real.push(component);
+            real = real.canonicalize().unwrap_or(real);
+        }
+    }
+    Ok(real)
+}
+
+pub(crate) fn parent(path: &Path) -> &Path {
+    path.parent().unwrap_or(path)
+}
+
+pub(crate) fn exists(path: &Path) -> bool {
+    path.symlink_metadata().is_ok()
+}
+
+#[derive(Clone)]
+pub(crate) struct Paths {
+    pub root: PathBuf,
+}
+
+impl Paths {
+    pub fn meta(&self) -> PathBuf {
+        self.root.join("_meta")
+    }
+
+    pub fn catalog(&self) -> PathBuf {
+        self.meta().join("catalog.db")
+    }
+
+    pub fn locks(&self) -> PathBuf {
+        self.meta().join("locks")
+    }
+
+    pub fn journals(&self) -> PathBuf {
+        self.meta().join("journal")
+    }
+
+    pub fn work(&self) -> PathBuf {
+        self.meta().join("work")
+    }
+
+    pub fn trash(&self) -> PathBuf {
+        self.meta().join("trash")
+    }
+
+    /// The form in which a path is stored: relative if it lies in the warehouse.
+    pub fn relative<'a>(&self, path: &'a Path) -> &'a Path {
+        path.strip_prefix(&self.root).unwrap_or(path)
+    }
+
+    pub fn absolute(&self, stored: impl AsRef<Path>) -> PathBuf {
+        self.root.components().chain(stored.as_ref().components()).collect()
+    }
+
+    /// Refuses a path through which a statement could damage the warehouse itself.
+    pub fn check_unprotected(&self, path: &Path) -> Result<()> {
+        let is_inside = |folder: PathBuf| path.starts_with(&folder) && path != folder;
+        if self.root.starts_with(path) {
+            refuse(format!("{} holds the warehouse itself", path.display()))
+        } else if path.starts_with(self.meta()) && !is_inside(self.work()) && !is_inside(self.trash()) {
+            refuse(format!("{} belongs to the warehouse's catalog", path.display()))
+        } else {
+            Ok(())
+        }
+    }
+}
