@@ -40,7 +40,9 @@ impl Summary {
             (Literal::Integer(bound), Literal::Integer(value)) => Some(bound.cmp(value)),
             (Literal::Bytes(bound), Literal::Bytes(value)) => Some(bound.cmp(value)),
             // Writers do not tell 0.0 from -0.0, and filters may.
-            (Literal::Float(bound), Literal::Float(value)) if *bound != 0.0 || *value != 0.0 => bound.partial_cmp(value),
+            (Literal::Float(bound), Literal::Float(value)) if *bound != 0.0 || *value != 0.0 => {
+                bound.partial_cmp(value)
+            }
             _ => None,
         };
         let (min, max) = (order(&self.min), order(&self.max));
@@ -159,7 +161,8 @@ impl Sieve {
                 break;
             }
             let passing = filter.evaluate(&survivors.arrays(filter.columns(), columns)?)?;
-            let is_filtered_later = |column| filters[number + 1..].iter().any(|later| later.columns().contains(&column));
+            let is_filtered_later =
+                |column| filters[number + 1..].iter().any(|later| later.columns().contains(&column));
             survivors.decoded.retain(|(column, _)| self.scan.projection.contains(column) || is_filtered_later(*column));
             survivors.keep(passing);
         }
@@ -292,7 +295,8 @@ mod tests {
     fn each_column_is_decoded_once_and_only_for_surviving_rows() {
         let columns = ["a", "b", "c"].map(|name| Column::new(name, HiveType::Int));
         let sift = |divisor| {
-            let filters: Vec<Arc<dyn RowFilter>> = vec![Arc::new(MultipleOf([0], 2)), Arc::new(MultipleOf([1], divisor))];
+            let filters: Vec<Arc<dyn RowFilter>> =
+                vec![Arc::new(MultipleOf([0], 2)), Arc::new(MultipleOf([1], divisor))];
             let sieve = Sieve::new(&Scan { projection: vec![2, 0], filters, ..Scan::default() }, &columns);
             let mut lazy = Counting(Vec::new());
             (sieve.sift(20, &mut lazy).unwrap(), lazy.0)

@@ -1,6 +1,6 @@
 //! Time zones, by the names that Java knows.
 
-use chrono::{DateTime, Offset, TimeZone};
+use chrono::{DateTime, Datelike, Offset, TimeZone};
 use chrono_tz::{Tz, TzOffset};
 
 use super::civil::{self, NANOS_PER_SECOND, SECONDS_PER_DAY};
@@ -90,7 +90,10 @@ impl Zone {
 }
 
 pub(super) fn region_offset(zone: Tz, seconds: i64) -> TzOffset {
-    zone.offset_from_utc_datetime(&DateTime::from_timestamp(seconds, 0).unwrap_or_default().naive_utc())
+    let time = DateTime::from_timestamp(seconds, 0).unwrap_or_default().naive_utc();
+    // The zone tables end in 2099. A later year follows the rules of an earlier one with the same weekdays.
+    let twin = |year| time.with_year(year).filter(|twin| twin.weekday() == time.weekday());
+    zone.offset_from_utc_datetime(&if time.year() < 2096 { time } else { (2068..2096).find_map(twin).unwrap_or(time) })
 }
 
 fn parse_offset(text: &[u8]) -> Option<i32> {

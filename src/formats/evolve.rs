@@ -1,0 +1,348 @@
+//! Reads data under a schema other than the one that it was written with.
+//!
+//! Columns and struct fields are matched by name or position, and one that the file lacks is NULL. A value that does
+//! not fit its new type is NULL too.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use arrow::array::{Array, ArrayRef, AsArray, ListArray, MapArray, StructArray, new_null_array};
+use arrow::buffer::{NullBuffer, OffsetBuffer};
+use arrow::compute::{cast, filter, is_not_null};
+use chrono_tz::Tz;
+use combdb_hiveql::{Column, HiveType};
+
+use crate::arrays::{arrow_type, element_field, entries_field, entry_fields, struct_fields, union_fields};
+use crate::value::{self, ColumnBuilder, ColumnView, POWERS_OF_TEN, Values, Zone, civil};
+use crate::{Error, Result};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Matching {
+    /// In any case. Fields that are all named `_col0`, `_col1` and so on, as old Hive wrote them, go by position.
+    Name,
+    Position,
+}
+
+/// For each of the table's columns, or a struct's fields, which of the file's holds it.
+pub fn match_fields<'a>(
+    file: impl IntoIterator<Item = &'a str>,
+    table: &[Column],
+    matching: Matching,
+) -> Vec<Option<usize>> {
+    let file: Vec<&str> = file.into_iter().collect();
+    let is_placeholder = |name: &str| name.strip_prefix("_col").is_some_and(|number| number.parse::<u32>().is_ok());
+    if matching == Matching::Position || file.iter().all(|name| is_placeholder(name)) {
+        return (0..table.len()).map(|position| (position < file.len()).then_some(position)).collect();
+    }
+    let mut by_name = None;
+    let find = |(position, column): (usize, &Column)| {
+        if file.get(position) == Some(&column.name.as_str()) {
+            return Some(position);
+        }
+        let lower_case = || file.iter().enumerate().rev().map(|(at, name)| (name.to_lowercase(), at)).collect();
+        let by_name: &HashMap<_, _> = by_name.get_or_insert_with(lower_case);
+        by_name.get(&column.name.to_lowercase()).copied()
+    };
+    table.iter().enumerate().map(find).collect()
+}
+
+/// Whether every value of `from` is the same [`crate::Literal`] in `to`, so that a file's statistics still apply.
+pub fn keeps_values(from: &HiveType, to: &HiveType) -> bool {
+    use HiveType::*;
+    match (from, to) {
+        (TinyInt, SmallInt | Int | BigInt) | (SmallInt, Int | BigInt) | (Int, BigInt) => true,
+        (Char(_) | Varchar(_), String) => true,
+        (Char(old), Char(new) | Varchar(new)) | (Varchar(old), Varchar(new)) => old <= new,
+        (Decimal { precision: old, scale: old_scale }, Decimal { precision, scale }) => {
+            old_scale == scale && old <= precision
+        }
+        _ => from == to,
+    }
+}
+
+/// How arrays are converted from one Hive type to another.
+#[derive(Clone, Copy, Debug)]
+pub struct Evolution {
+    /// How the fields of structs are matched.
+    pub fields: Matching,
+    /// The session's zone, in which an instant becomes a wall clock.
+    pub zone: Tz,
+}
+
+impl Evolution {
+    /// Fails if no value of `from` can be read as `to`, even for an empty array.
+    pub fn convert(self, array: &ArrayRef, from: &HiveType, to: &HiveType) -> Result<ArrayRef> {
+        use HiveType::{Array, Map, Struct, Union, Void};
+        if keeps_values(from, to) {
+            return Ok(if from == to { array.clone() } else { cast(array, &arrow_type(to))? });
+        }
+        let refused = || mismatch(from, to);
+        let nulls = array.nulls().cloned();
+        let missing = |ty| new_null_array(&arrow_type(ty), array.len());
+        match (from, to) {
+            (Void, _) => Ok(missing(to)),
+            (Array(old), Array(new)) => {
+                let list = array.as_list_opt::<i32>().ok_or_else(refused)?;
+                let elements = self.convert(list.values(), old, new)?;
+                Ok(Arc::new(ListArray::try_new(element_field(new), list.offsets().clone(), elements, nulls)?))
+            }
+            (Map(old_key, old_value), Map(key, value)) => {
+                let map = array.as_map_opt().ok_or_else(refused)?;
+                let entries = [self.convert(map.keys(), old_key, key)?, self.convert(map.values(), old_value, value)?];
+                map_array(key, value, map.offsets().clone(), entries, nulls)
+            }
+            (Struct(old), Struct(new)) => {
+                let children = array.as_struct_opt().ok_or_else(refused)?.columns();
+                let sources = match_fields(old.iter().map(|field| field.name.as_str()), new, self.fields);
+                let children = new.iter().zip(sources).map(|(field, source)| match source {
+                    Some(at) => self.convert(children.get(at).ok_or_else(refused)?, &old[at].ty, &field.ty),
+                    None => Ok(missing(&field.ty)),
+                });
+                let children = children.collect::<Result<_>>()?;
+                Ok(Arc::new(StructArray::try_new_with_length(struct_fields(new), children, nulls, array.len())?))
+            }
+            (Union(old), Union(new)) if old.len() <= new.len() => {
+                let parts = array.as_struct_opt().and_then(|union| union.columns().split_first());
+                let (tags, variants) = parts.ok_or_else(refused)?;
+                let mut children = vec![tags.clone()];
+                for ((variant, old), new) in variants.iter().zip(old).zip(new) {
+                    children.push(self.convert(variant, old, new)?);
+                }
+                children.extend(new[old.len()..].iter().map(missing));
+                Ok(Arc::new(StructArray::try_new(union_fields(new), children, nulls)?))
+            }
+            _ if is_convertible(from, to) => {
+                let source = ColumnView::new(array, from)?;
+                let mut scalars = Scalars { source, zone: self.zone, text: Vec::new() };
+                let mut builder = ColumnBuilder::new(to, array.len());
+                for row in 0..array.len() {
+                    if scalars.source.is_null(row) || scalars.append(row, &mut builder).is_none() {
+                        builder.append_null();
+                    }
+                }
+                builder.finish()
+            }
+            _ => Err(refused()),
+        }
+    }
+}
+
+pub fn mismatch(from: &HiveType, to: &HiveType) -> Error {
+    Error::invalid(format!("values that were written as {from} cannot be read as {to}"))
+}
+
+/// Builds maps from their keys and values. An entry whose key is NULL is dropped.
+pub fn map_array(
+    key: &HiveType,
+    value: &HiveType,
+    mut offsets: OffsetBuffer<i32>,
+    mut entries: [ArrayRef; 2],
+    nulls: Option<NullBuffer>,
+) -> Result<ArrayRef> {
+    if entries[0].logical_null_count() > 0 {
+        let has_key = is_not_null(&entries[0])?;
+        let kept =
+            |ends: &[i32]| has_key.values().slice(ends[0] as usize, (ends[1] - ends[0]) as usize).count_set_bits();
+        let (first, length) = (offsets[0] as usize, entries[0].len() - offsets[0] as usize);
+        offsets = OffsetBuffer::from_lengths(offsets.windows(2).map(kept));
+        for array in &mut entries {
+            *array = filter(&array.slice(first, length), &has_key.slice(first, length))?;
+        }
+    }
+    let entries = StructArray::try_new(entry_fields(key, value), entries.into(), None)?;
+    Ok(Arc::new(MapArray::try_new(entries_field(key, value), offsets, entries, nulls, false)?))
+}
+
+fn is_convertible(from: &HiveType, to: &HiveType) -> bool {
+    use HiveType::{Binary, Boolean, Date, Timestamp, TimestampLocalTz};
+    let is_timestamp = |ty: &HiveType| matches!(ty, Timestamp | TimestampLocalTz);
+    let is_number = |ty: &HiveType| ty.is_numeric() || *ty == Boolean || is_timestamp(ty);
+    let is_time = |ty: &HiveType| *ty == Date || is_timestamp(ty);
+    let is_scalar = |ty: &HiveType| is_number(ty) || ty.is_text() || matches!(ty, Date | Binary);
+    (is_number(from) && is_number(to))
+        || (is_time(from) && is_time(to))
+        || (from.is_text() && is_scalar(to))
+        || (is_scalar(from) && to.is_text())
+}
+
+/// Converts primitive values, one at a time. As a number, a timestamp is its seconds since 1970.
+struct Scalars {
+    source: ColumnView,
+    zone: Tz,
+    text: Vec<u8>,
+}
+
+impl Scalars {
+    /// Appends nothing, and gives `None`, if the value has no counterpart.
+    fn append(&mut self, row: usize, builder: &mut ColumnBuilder) -> Option<()> {
+        match builder {
+            ColumnBuilder::Boolean(out) => out.append_value(self.boolean(row)?),
+            ColumnBuilder::TinyInt(out) => out.append_value(self.integer(row)?),
+            ColumnBuilder::SmallInt(out) => out.append_value(self.integer(row)?),
+            ColumnBuilder::Int(out) => out.append_value(self.integer(row)?),
+            ColumnBuilder::BigInt(out) => out.append_value(self.integer(row)?),
+            ColumnBuilder::Float(out) => out.append_value(self.double(row)? as f32),
+            ColumnBuilder::Double(out) => out.append_value(self.double(row)?),
+            ColumnBuilder::Decimal { values, precision, scale } => {
+                values.append_value(self.decimal(row, *precision, *scale)?);
+            }
+            ColumnBuilder::Text(out) => _ = out.append_bytes(self.text(row)),
+            ColumnBuilder::Binary(out) => out.append_value(self.text(row)),
+            ColumnBuilder::Date(out) => out.append_value(civil::split_timestamp(self.wall_clock(row)?).0),
+            ColumnBuilder::Timestamp(out) => out.append_value(self.wall_clock(row)?),
+            ColumnBuilder::TimestampLocalTz(out) => out.append_value(match &self.source.values {
+                Values::Text { values, .. } => value::parse_timestamp_tz(values.value(row).as_bytes(), self.zone)?,
+                Values::Date(_) | Values::Timestamp(_) => Zone::from(self.zone).to_instant(self.wall_clock(row)?),
+                _ => self.wall_clock(row)?,
+            }),
+            _ => return None,
+        }
+        Some(())
+    }
+
+    /// The digits and scale of a number that is held exactly.
+    fn exact(&self, row: usize) -> Option<(i128, u8)> {
+        Some(match &self.source.values {
+            Values::Boolean(values) => (values.value(row).into(), 0),
+            Values::TinyInt(values) => (values[row].into(), 0),
+            Values::SmallInt(values) => (values[row].into(), 0),
+            Values::Int(values) => (values[row].into(), 0),
+            Values::BigInt(values) => (values[row].into(), 0),
+            Values::Decimal { values, scale } => (values[row], *scale),
+            Values::Timestamp(values) | Values::TimestampLocalTz(values) => (values[row], 9),
+            _ => return None,
+        })
+    }
+
+    fn text(&mut self, row: usize) -> &[u8] {
+        self.text.clear();
+        match &self.source.values {
+            Values::Text { values, .. } => return values.value(row).as_bytes(),
+            Values::Boolean(values) => return if values.value(row) { b"TRUE" } else { b"FALSE" },
+            Values::Decimal { values, scale } => value::write_decimal_trimmed(&mut self.text, values[row], *scale),
+            _ => self.source.print(row, self.zone, &mut self.text),
+        }
+        &self.text
+    }
+
+    fn boolean(&mut self, row: usize) -> Option<bool> {
+        value::parse_boolean(self.text(row)).or_else(|| Some(self.double(row)? != 0.0))
+    }
+
+    fn integer<T: TryFrom<i64> + TryFrom<i128>>(&mut self, row: usize) -> Option<T> {
+        let whole = match &self.source.values {
+            Values::Text { .. } => return value::parse_integer(value::trim(self.text(row))),
+            Values::Timestamp(values) | Values::TimestampLocalTz(values) => civil::split_seconds(values[row]).0.into(),
+            Values::Float(_) | Values::Double(_) => self.double(row).filter(|value| !value.is_nan())? as i128,
+            _ => self.exact(row).map(|(digits, scale)| digits / POWERS_OF_TEN[usize::from(scale)])?,
+        };
+        T::try_from(whole).ok()
+    }
+
+    /// A FLOAT goes by its printed digits, so 1.1 stays 1.1.
+    fn double(&mut self, row: usize) -> Option<f64> {
+        match (&self.source.values, self.exact(row)) {
+            (Values::Double(values), _) => return Some(values[row]),
+            (_, Some((digits, 0))) => return Some(digits as f64),
+            (_, None) => return value::parse_double(self.text(row)),
+            (_, Some((digits, scale))) => {
+                self.text.clear();
+                value::write_decimal(&mut self.text, digits, scale);
+            }
+        }
+        value::parse_double(&self.text)
+    }
+
+    fn decimal(&mut self, row: usize, precision: u8, scale: u8) -> Option<i128> {
+        match self.exact(row) {
+            Some((digits, old_scale)) => value::rescale_decimal(digits, old_scale.into(), precision, scale),
+            None => value::parse_decimal(self.text(row), precision, scale),
+        }
+    }
+
+    fn wall_clock(&mut self, row: usize) -> Option<i128> {
+        match &self.source.values {
+            Values::Date(values) => Some(civil::join_timestamp(values[row], 0)),
+            Values::Timestamp(values) => Some(values[row]),
+            Values::TimestampLocalTz(values) => Some(Zone::from(self.zone).to_wall_clock(values[row])),
+            Values::Text { .. } => {
+                let text = value::trim(self.text(row));
+                value::parse_timestamp(text).or_else(|| Some(civil::join_timestamp(value::parse_date(text)?, 0)))
+            }
+            _ => {
+                let years = [1, 10_000].map(|year| civil::join_timestamp(civil::days_from_civil(year, 1, 1), 0));
+                self.decimal(row, HiveType::MAX_PRECISION, 9).filter(|nanos| (years[0]..years[1]).contains(nanos))
+            }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use HiveType::{BigInt, Boolean, Char, Date, Double, Float, Int, Timestamp, TinyInt, Varchar};
+    use arrow::array::StringViewArray;
+
+    use super::*;
+    use crate::value::Printer;
+
+    const BY_NAME: Evolution = Evolution { fields: Matching::Name, zone: Tz::UTC };
+    const STRING: HiveType = HiveType::String;
+
+    fn strings(values: &[&str]) -> ArrayRef {
+        Arc::new(StringViewArray::from(values.to_vec()))
+    }
+
+    fn shown(array: &ArrayRef, ty: &HiveType) -> String {
+        let mut text = Vec::new();
+        Printer::new(array, ty, Tz::UTC).unwrap().print(0, &mut text);
+        String::from_utf8(text).unwrap()
+    }
+
+    #[test]
+    fn fields_match_by_name_in_any_case_or_by_position() {
+        let table = ["a", "b", "c"].map(|name| Column::new(name, Int));
+        assert_eq!(match_fields(["C", "a"], &table, Matching::Name), [Some(1), None, Some(0)]);
+        assert_eq!(match_fields(["C", "a"], &table, Matching::Position), [Some(0), Some(1), None]);
+        assert_eq!(match_fields(["_col0", "_col1"], &table, Matching::Name), [Some(0), Some(1), None]);
+    }
+
+    #[test]
+    fn primitives_convert_or_become_null() {
+        let cases = [
+            ("5", Int, BigInt, "5"),
+            ("300", Int, TinyInt, "NULL"),
+            ("1.1", Float, Double, "1.1"),
+            ("-1e10", Double, BigInt, "-10000000000"),
+            ("NaN", Double, Int, "NULL"),
+            ("1.255", HiveType::decimal(5, 3), HiveType::decimal(3, 2), "1.26"),
+            ("12.5", HiveType::decimal(5, 3), HiveType::decimal(3, 2), "NULL"),
+            ("1.5", HiveType::decimal(5, 3), STRING, "1.5"),
+            ("true", Boolean, STRING, "TRUE"),
+            ("2", Int, Boolean, "true"),
+            ("abcdef", STRING, Varchar(3), "abc"),
+            ("ab", Char(5), STRING, "ab"),
+            ("x", STRING, Int, "NULL"),
+            ("2020-01-02", Date, Timestamp, "2020-01-02 00:00:00"),
+            ("1969-12-31 23:59:59.5", Timestamp, Date, "1969-12-31"),
+            ("1969-12-31 23:59:59.5", Timestamp, Int, "-1"),
+            ("61.5", Double, Timestamp, "1970-01-01 00:01:01.5"),
+        ];
+        for (text, from, to, expected) in cases {
+            let written = BY_NAME.convert(&strings(&[text]), &STRING, &from).unwrap();
+            assert_eq!(shown(&BY_NAME.convert(&written, &from, &to).unwrap(), &to), expected, "{from} to {to}");
+        }
+    }
+
+    #[test]
+    fn nested_values_convert_and_lose_null_keys() {
+        let offsets = OffsetBuffer::from_lengths([2]);
+        let map = map_array(&STRING, &STRING, offsets, [strings(&["x", "1"]), strings(&["a", "b"])], None).unwrap();
+        let old = vec![Column::new("M", HiveType::map(STRING, STRING))];
+        let row: ArrayRef = Arc::new(StructArray::new(struct_fields(&old), vec![map], None));
+        let old = HiveType::Struct(old);
+        let new = HiveType::Struct(vec![Column::new("n", Int), Column::new("m", HiveType::map(Int, STRING))]);
+        assert_eq!(shown(&BY_NAME.convert(&row, &old, &new).unwrap(), &new), r#"{"n":null,"m":{1:"b"}}"#);
+        let refusal = BY_NAME.convert(&row, &old, &Int).unwrap_err().to_string();
+        assert_eq!(refusal, "values that were written as struct<M:map<string,string>> cannot be read as int");
+    }
+}
