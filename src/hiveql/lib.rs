@@ -1,42 +1,24 @@
 //! HiveQL scripts, statements and types.
+//!
+//! The life of a statement's text:
+//!
+//! 1. [`split_script`] cuts it out of a script.
+//! 2. [`substitute`] replaces its variables.
+//! 3. [`parse_statement`] takes a command such as `SET` or `dfs` as raw text. For SQL, the lexer decodes Hive's
+//!    escapes and number suffixes, and the parser builds the [`ast`].
 
 pub mod ast;
+mod command;
 mod error;
+mod lexer;
+pub mod limits;
+mod parser;
 mod script;
 mod types;
+mod variables;
 
 pub use error::ParseError;
-pub use script::{ScriptStatement, split_script};
+pub use parser::{parse_expression, parse_query, parse_statement};
+pub use script::{Region, ScriptStatement, is_complete, regions, split_script};
 pub use types::{Column, HiveType};
-
-fn unwritten<T>() -> Result<T, ParseError> {
-    Err(ParseError::new(ast::Position::default(), "the parser is not written yet"))
-}
-
-/// Replaces each `${name}` for which `lookup` has a value. The name is passed with its prefix, as in `hivevar:x`.
-pub fn substitute(_text: &str, _lookup: impl Fn(&str) -> Option<String>) -> Result<String, ParseError> {
-    unwritten()
-}
-
-/// Parses one statement, whose variables are already substituted.
-pub fn parse_statement(_text: &str) -> Result<ast::Statement, ParseError> {
-    unwritten()
-}
-
-/// Parses a query, such as the text of a view.
-pub fn parse_query(_text: &str) -> Result<ast::Query, ParseError> {
-    unwritten()
-}
-
-/// Parses an expression, such as the text of a DEFAULT or a CHECK.
-pub fn parse_expression(_text: &str) -> Result<ast::Expr, ParseError> {
-    unwritten()
-}
-
-impl std::str::FromStr for HiveType {
-    type Err = ParseError;
-
-    fn from_str(_text: &str) -> Result<Self, ParseError> {
-        unwritten()
-    }
-}
+pub use variables::substitute;

@@ -32,6 +32,7 @@ pub enum Expr {
     Or(Vec<Expr>),
     /// A function or an operator.
     Call(Box<Call>),
+    /// Also a type's name as a function: `int(a)`.
     Cast {
         value: Box<Expr>,
         ty: HiveType,
@@ -137,6 +138,7 @@ pub enum IntervalUnit {
 /// | `TRIM(LEADING c FROM a)`, `TRAILING`, `BOTH` | `ltrim(a, c)`, `rtrim`, `trim`; `c` only if written |
 /// | `SUBSTRING(a FROM b FOR c)` | `substring(a, b, c)` |
 /// | `CURRENT_DATE`, `CURRENT_TIMESTAMP` | the same, of none |
+/// | `CAST(a AS type FORMAT 'p')` | `cast_format(a, 'p', 'type')` |
 /// | `db.f(a)` | `db.f` |
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Call {
@@ -192,17 +194,16 @@ pub struct OrderItem {
     pub nulls_first: Option<bool>,
 }
 
+impl Call {
+    /// A call with no DISTINCT and no window.
+    pub fn plain(name: Ident, args: Vec<Expr>) -> Self {
+        Self { name, args, distinct: false, ignore_nulls: false, within_group: vec![], over: None }
+    }
+}
+
 impl Expr {
-    /// A plain call, with no DISTINCT and no window.
     pub fn call(name: Ident, args: Vec<Expr>) -> Self {
-        Self::Call(Box::new(Call {
-            name,
-            args,
-            distinct: false,
-            ignore_nulls: false,
-            within_group: vec![],
-            over: None,
-        }))
+        Self::Call(Box::new(Call::plain(name, args)))
     }
 
     /// The expressions directly under this one, those of a call's window included. Subqueries are not entered.

@@ -24,6 +24,18 @@ pub struct Position {
     pub column: u32,
 }
 
+impl Position {
+    pub const START: Self = Self { line: 1, column: 0 };
+
+    /// The position after `text`, which starts here.
+    pub(crate) fn after(self, text: &str) -> Self {
+        text.chars().fold(self, |Self { line, column }, character| match character {
+            '\n' => Self { line: line.saturating_add(1), column: 0 },
+            _ => Self { line, column: column.saturating_add(1) },
+        })
+    }
+}
+
 impl PartialEq for Position {
     fn eq(&self, _: &Self) -> bool {
         true
