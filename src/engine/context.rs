@@ -47,7 +47,10 @@ impl<'a> Context<'a> {
         if let Some(table) = self.transaction.read(&qualified)? {
             return Ok(table);
         }
-        Err(Error::semantic(format!("Table not found '{name}'")).with_code(10001).at(name.name.position))
+        let known = self.session.metastore.table_names(&qualified.database)?;
+        let nearest = combdb_planner::nearest(&qualified.table, known.iter().map(String::as_str));
+        let hint = nearest.map(|name| format!(". Did you mean '{name}'?")).unwrap_or_default();
+        Err(Error::semantic(format!("Table not found '{name}'{hint}")).with_code(10001).at(name.name.position))
     }
 
     /// How to read and write the files of a table, or of the partition that has this storage.

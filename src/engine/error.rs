@@ -141,6 +141,12 @@ impl From<combdb_functions::Error> for Error {
     }
 }
 
+impl From<combdb_planner::Error> for Error {
+    fn from(error: combdb_planner::Error) -> Self {
+        Self { kind: ErrorKind::Semantic, code: error.code, position: error.position, message: error.message }
+    }
+}
+
 impl From<ArrowError> for Error {
     fn from(error: ArrowError) -> Self {
         Self::execution(error)

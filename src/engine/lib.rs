@@ -10,15 +10,20 @@
 //! 5. The command commits, and files and catalog change together.
 
 mod activity;
+mod catalog;
 mod commands;
 mod context;
 mod error;
+mod execution;
 mod outcome;
+mod partitions;
 mod paths;
 mod scan;
 mod session;
 mod settings;
+mod statistics;
 mod warehouse;
+mod write;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 

@@ -16,7 +16,10 @@ pub enum Outcome {
     /// Output to pass on as it is, from `dfs` or the shell. Reading it can fail the statement.
     Bytes(Box<dyn Read + Send>),
     /// SOURCE: a script for the caller to run next.
-    Script { name: String, text: String },
+    Script {
+        name: String,
+        text: String,
+    },
     /// `quit` or `exit`.
     Quit,
 }

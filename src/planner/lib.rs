@@ -10,7 +10,7 @@ use combdb_functions::Typed;
 use combdb_hiveql::{Column, HiveType, ast};
 pub use error::{Error, Result, nearest};
 pub use options::Options;
-pub use plans::{InsertPlan, OutputColumn, QueryPlan, ViewDefinition, WritePlan};
+pub use plans::{InsertPlan, OutputColumn, QueryPlan, SHARED_SOURCE, ViewDefinition, WritePlan};
 
 pub struct Planner<'a> {
     pub catalog: &'a dyn Catalog,

@@ -9,7 +9,7 @@ use datafusion_expr::{LogicalPlan, TableScanBuilder, TableSource};
 use crate::Result;
 
 /// The name under which the branches of a multi-insert scan their shared source.
-pub(crate) const SHARED_SOURCE: &str = "shared source";
+pub const SHARED_SOURCE: &str = "shared source";
 
 pub struct QueryPlan {
     /// Its fields are `columns`, by position; their names are internal.

@@ -1,5 +1,20 @@
 //! Reading tables.
+//!
+//! 1. The planner scans an [`UnlistedTable`], into which DataFusion pushes columns and filters.
+//! 2. [`list_tables`] prunes its partitions and buckets, and lists its files: now it is a [`ListedTable`].
+//! 3. [`ListedTable::execution_plan`] cuts the files into splits, which the cores take from one queue.
+//! 4. Each split is opened with its partition's format and its file's codec, and filters as it decodes.
 
 mod file;
+mod filter;
+mod listing;
+mod opener;
+mod predicate;
+mod source;
+mod splits;
+mod table;
 
 pub(crate) use file::CountedFile;
+pub(crate) use listing::{ListedTable, list_tables};
+pub(crate) use splits::with_partition_per_split;
+pub(crate) use table::UnlistedTable;

@@ -97,6 +97,8 @@ pub static SETTINGS: &[Setting] = &[
     setting(&["hive.exec.dynamic.partition.mode"], "nonstrict", Values::OneOf(&["strict", "nonstrict"]),
         "`strict` refuses an insert that has no static partition column."),
     setting(&["hive.exec.max.dynamic.partitions"], "100000", POSITIVE, "The most partitions that one insert may fill."),
+    setting(&["hive.tez.bucket.pruning"], "false", Values::Boolean,
+        "Trust that loaded files are bucketed as their table says. Buckets that combdb wrote are always pruned."),
     setting(&["mapreduce.job.reduces", "mapred.reduce.tasks"], "-1", Values::Integer(-1..=100_000),
         "How many files DISTRIBUTE BY and CLUSTER BY write. Unless it is positive, they write one."),
     setting(&["hive.default.nulls.last"], "false", Values::Boolean, "Sort NULLs last in ascending order."),

@@ -1,0 +1,69 @@
+//! The session's names, as the planner sees them.
+
+use std::sync::Arc;
+
+use arrow::array::RecordBatch;
+use combdb_functions::BucketingVersion;
+use combdb_hiveql::ast::CreateMacro;
+use combdb_metastore::{Field, Table, TableKind, TableName};
+use combdb_planner::{Catalog, Entry, Error, Options, Planner, Read, Result, View};
+use datafusion::datasource::{MemTable, provider_as_source};
+use datafusion::logical_expr::TableSource;
+
+use crate::context::Context;
+use crate::scan::UnlistedTable;
+
+impl Context<'_> {
+    /// Binds with the session's names and settings. Each table that is named joins the statement's snapshot.
+    pub fn plan<T>(&self, bind: impl FnOnce(&Planner) -> Result<T>) -> crate::Result<T> {
+        let options = Options::new(self.environment(), |key| self.session.settings.get(key).map(str::to_owned));
+        Ok(bind(&Planner { catalog: self, options: &options })?)
+    }
+}
+
+impl Catalog for Context<'_> {
+    fn find(&self, database: &str, name: &str, read: &Read) -> Result<Option<Entry>> {
+        let Some(mut table) = self.transaction.read(&TableName::new(database, name)).map_err(Error::new)? else {
+            return Ok(None);
+        };
+        if let TableKind::View { expanded_text, database, .. } = &table.kind {
+            let columns = table.fields().map(Field::column).collect();
+            return Ok(Some(Entry::View(View { text: expanded_text.clone(), database: database.clone(), columns })));
+        }
+        table.properties.extend(read.properties.iter().cloned());
+        Ok(Some(Entry::Table(combdb_planner::Table {
+            columns: table.storage.columns.iter().map(Field::column).collect(),
+            partition_columns: table.partition_columns.iter().map(Field::column).collect(),
+            virtual_columns: UnlistedTable::virtual_columns(),
+            bucket_columns: table.storage.buckets.as_ref().map(|buckets| buckets.columns.clone()).unwrap_or_default(),
+            bucketing_version: bucketing_version(&table),
+            source: Arc::new(UnlistedTable::new(table, read.sample)),
+        })))
+    }
+
+    fn table_names(&self, database: &str) -> Vec<String> {
+        self.session.metastore.table_names(database).unwrap_or_default()
+    }
+
+    fn find_macro(&self, name: &str) -> Option<&CreateMacro> {
+        self.session.macros.get(name)
+    }
+
+    fn java_class(&self, name: &str) -> Option<String> {
+        self.session.java_functions.get(name).cloned().or_else(|| {
+            let (database, name) = name.split_once('.').unwrap_or((&self.session.database, name));
+            Some(self.session.metastore.function(database, name).ok()??.class)
+        })
+    }
+
+    fn constant_rows(&self, rows: RecordBatch) -> Result<Arc<dyn TableSource>> {
+        Ok(provider_as_source(Arc::new(MemTable::try_new(rows.schema(), vec![vec![rows]])?)))
+    }
+}
+
+pub(crate) fn bucketing_version(table: &Table) -> BucketingVersion {
+    match table.properties.get("bucketing_version").map(String::as_str) {
+        Some("2") => BucketingVersion::V2,
+        _ => BucketingVersion::V1,
+    }
+}

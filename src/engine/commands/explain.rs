@@ -1,0 +1,109 @@
+//! EXPLAIN: the plan that would run, with the columns, partitions and splits of each scan.
+
+use std::fmt::{self, Display};
+use std::sync::Arc;
+
+use combdb_hiveql::ast::{Explain, ExplainOption, Statement, TableSource};
+use datafusion::datasource::physical_plan::{FileGroup, FileScanConfig};
+use datafusion::datasource::source::DataSourceExec;
+use datafusion::logical_expr::LogicalPlan;
+use datafusion::physical_plan::{DisplayFormatType, ExecutionPlan};
+
+use crate::context::Context;
+use crate::{Error, Outcome, Result, execution};
+
+/// Without EXTENDED, a scan lists no more splits than this.
+const SPLITS_SHOWN: usize = 10;
+
+pub(super) fn run(context: &Context, explain: &Explain) -> Result<Outcome> {
+    use ExplainOption::*;
+    if let Some(option) = explain.options.iter().find(|o| matches!(o, Ast | Authorization | Dependency | Locks)) {
+        return Err(Error::semantic(format!("EXPLAIN {} is not supported", format!("{option:?}").to_uppercase())));
+    }
+    let has = |option| explain.options.contains(&option);
+    let mut text = String::new();
+    for (heading, plan) in plans(context, &explain.statement)? {
+        text += &format!("{heading}\n");
+        let Some(plan) = plan else { continue };
+        if has(Logical) || has(Cbo) || reads_shared_source(&plan) {
+            text.extend(
+                execution::optimize(plan)?.display_indent().to_string().lines().map(|line| format!("  {line}\n")),
+            );
+            continue;
+        }
+        let prepared = execution::prepare(context, plan)?;
+        let plan = prepared.plan.clone();
+        if has(Analyze) {
+            prepared.run()?.try_for_each(|batch| batch.map(drop))?;
+        }
+        let most_splits = if has(Extended) { usize::MAX } else { SPLITS_SHOWN };
+        text += &Tree { node: &plan, depth: 1, most_splits, with_counters: has(Analyze) }.to_string();
+    }
+    Outcome::lines("explain", text.lines().map(str::to_owned))
+}
+
+/// What the statement does, each step with the query that feeds it.
+fn plans(context: &Context, statement: &Statement) -> Result<Vec<(String, Option<LogicalPlan>)>> {
+    Ok(match statement {
+        Statement::Query(query) => vec![("Fetch".to_owned(), Some(context.plan(|planner| planner.query(query))?.plan))],
+        Statement::Insert(insert) => {
+            let (tables, plan) = super::insert::plan(context, insert)?;
+            let shared = plan.shared.map(|shared| ("Read once, as the shared source".to_owned(), Some(shared)));
+            let branches = tables.into_iter().zip(plan.branches).map(|(table, rows)| {
+                let target = table.map_or("a directory".to_owned(), |table| table.name.to_string());
+                (format!("Write to {target}"), Some(rows.plan))
+            });
+            shared.into_iter().chain(branches).collect()
+        }
+        Statement::CreateTable(create) if let TableSource::Query { query, .. } = &create.source => {
+            let heading = format!("Create {}", context.qualify(&create.name));
+            vec![(heading, Some(context.plan(|planner| planner.query(query))?.plan))]
+        }
+        _ => vec![("The statement runs no query".to_owned(), None)],
+    })
+}
+
+fn reads_shared_source(plan: &LogicalPlan) -> bool {
+    match plan {
+        LogicalPlan::TableScan(scan) => scan.table_name.table() == combdb_planner::SHARED_SOURCE,
+        other => other.inputs().into_iter().any(reads_shared_source),
+    }
+}
+
+#[derive(Clone, Copy)]
+struct Tree<'a> {
+    node: &'a Arc<dyn ExecutionPlan>,
+    depth: usize,
+    most_splits: usize,
+    with_counters: bool,
+}
+
+impl Display for Tree<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let indent = "  ".repeat(self.depth);
+        let source = self.node.downcast_ref::<DataSourceExec>().map(DataSourceExec::data_source);
+        let scan = source.and_then(|source| source.downcast_ref::<FileScanConfig>());
+        f.write_str(&indent)?;
+        match scan {
+            Some(scan) => {
+                f.write_str("Scan: ")?;
+                scan.file_source().fmt_extra(DisplayFormatType::Default, f)?;
+            }
+            None => self.node.fmt_as(DisplayFormatType::Default, f)?,
+        }
+        if let Some(metrics) = self.node.metrics().filter(|_| self.with_counters) {
+            let milliseconds = metrics.elapsed_compute().unwrap_or(0) as f64 / 1e6;
+            write!(f, " [rows={}, {milliseconds:.1} ms]", metrics.output_rows().unwrap_or(0))?;
+        }
+        writeln!(f)?;
+        let mut splits = scan.iter().flat_map(|scan| &scan.file_groups).flat_map(FileGroup::iter);
+        for split in splits.by_ref().take(self.most_splits) {
+            let (start, end) = split.range();
+            writeln!(f, "{indent}  /{}, bytes {start}..{end}", split.object_meta.location)?;
+        }
+        if let more @ 1.. = splits.count() {
+            writeln!(f, "{indent}  and {more} more, which EXPLAIN EXTENDED lists")?;
+        }
+        self.node.children().into_iter().try_for_each(|node| Tree { node, depth: self.depth + 1, ..*self }.fmt(f))
+    }
+}

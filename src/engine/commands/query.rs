@@ -1,0 +1,24 @@
+//! SELECT.
+
+use arrow::array::RecordBatch;
+use combdb_formats::arrays::arrow_schema;
+use combdb_hiveql::{Column, ast};
+use combdb_planner::QueryPlan;
+
+use crate::context::Context;
+use crate::{Outcome, Result, Rows, execution};
+
+pub(super) fn run(context: &Context, query: &ast::Query) -> Result<Outcome> {
+    let QueryPlan { plan, columns } = context.plan(|planner| planner.query(query))?;
+    let prepared = execution::prepare(context, plan)?;
+    context.transaction.finish_listing();
+
+    let labels = columns.iter().map(|column| column.label.clone()).collect();
+    let columns: Vec<_> = columns.into_iter().map(|column| Column::new(column.name, column.ty)).collect();
+    let (schema, transaction) = (arrow_schema(&columns), context.transaction.clone());
+    let batches = prepared.run()?.map(move |batch| {
+        let _keeps_the_files_in_place = &transaction;
+        Ok(RecordBatch::try_new(schema.clone(), batch?.columns().to_vec())?)
+    });
+    Ok(Outcome::Rows(Rows::new(columns, labels, batches)))
+}

@@ -1,0 +1,166 @@
+//! Merges a plan's partitions in their order, so that a query with no shuffle yields its rows in file order, as Hive's
+//! does, and still runs on all cores.
+
+use std::fmt;
+use std::sync::Arc;
+
+use arrow::array::RecordBatch;
+use datafusion::common::runtime::SpawnedTask;
+use datafusion::common::tree_node::{Transformed, TransformedResult, TreeNode, TreeNodeRecursion};
+use datafusion::common::{DataFusionError, Result};
+use datafusion::datasource::source::DataSourceExec;
+use datafusion::execution::{SendableRecordBatchStream, TaskContext};
+use datafusion::physical_expr::{EquivalenceProperties, PhysicalExpr};
+use datafusion::physical_plan::coalesce_partitions::CoalescePartitionsExec;
+use datafusion::physical_plan::coop::CooperativeExec;
+use datafusion::physical_plan::filter::FilterExec;
+use datafusion::physical_plan::limit::{GlobalLimitExec, LocalLimitExec};
+use datafusion::physical_plan::projection::ProjectionExec;
+use datafusion::physical_plan::repartition::RepartitionExec;
+use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
+use datafusion::physical_plan::union::UnionExec;
+use datafusion::physical_plan::unnest::UnnestExec;
+use datafusion::physical_plan::{DisplayAs, DisplayFormatType, ExecutionPlan, Partitioning, PlanProperties};
+use futures::stream::BoxStream;
+use futures::{StreamExt, future, stream};
+use tokio::sync::{Semaphore, mpsc};
+
+use crate::scan;
+
+type Plan = Arc<dyn ExecutionPlan>;
+
+/// Gives the plan one output partition, and makes every merge of row-by-row work keep the order of the files.
+/// `look_ahead` is how many bytes each partition may produce before its turn.
+pub(super) fn keep_file_order(plan: Plan, cores: usize, look_ahead: usize) -> Result<Plan> {
+    let is_merged = plan.properties().partitioning.partition_count() == 1;
+    let plan = if is_merged { plan } else { Arc::new(CoalescePartitionsExec::new(plan)) };
+    plan.transform_down(|node| {
+        let Some(merge) = node.downcast_ref::<CoalescePartitionsExec>() else { return Ok(Transformed::no(node)) };
+        // With one core the partitions are a union's inputs, and running them in turn makes any plan repeatable.
+        let input = match (cores, merge.input().exists(|node| Ok(!is_row_by_row(node)))?) {
+            (1, _) => merge.input().clone(),
+            (_, false) => partition_by_split(merge.input().clone())?,
+            (_, true) => return Ok(Transformed::no(node)),
+        };
+        let gather: Plan = Arc::new(GatherExec::new(input, cores + 1, look_ahead));
+        let limit = |fetch| Arc::new(GlobalLimitExec::new(gather.clone(), 0, Some(fetch))) as Plan;
+        Ok(Transformed::yes(node.fetch().map_or(gather.clone(), limit)))
+    })
+    .data()
+}
+
+fn is_row_by_row(node: &Plan) -> bool {
+    node.is::<DataSourceExec>()
+        || node.is::<ProjectionExec>()
+        || node.is::<FilterExec>()
+        || node.is::<UnnestExec>()
+        || node.is::<UnionExec>()
+        || node.is::<LocalLimitExec>()
+        || node.is::<CooperativeExec>()
+        || is_round_robin(node)
+}
+
+fn is_round_robin(node: &Plan) -> bool {
+    node.is::<RepartitionExec>() && matches!(node.properties().partitioning, Partitioning::RoundRobinBatch(_))
+}
+
+fn partition_by_split(plan: Plan) -> Result<Plan> {
+    plan.transform_up(|node| {
+        Ok(match scan::with_partition_per_split(&node) {
+            Some(scan) => Transformed::yes(scan),
+            None if is_round_robin(&node) => Transformed::yes(node.children()[0].clone()),
+            None => Transformed::no(node),
+        })
+    })
+    .data()
+}
+
+/// Yields its input's partitions one after another, while the next few already run.
+#[derive(Debug)]
+struct GatherExec {
+    input: Plan,
+    window: usize,
+    look_ahead: usize,
+    properties: Arc<PlanProperties>,
+}
+
+impl GatherExec {
+    fn new(input: Plan, window: usize, look_ahead: usize) -> Self {
+        let properties = PlanProperties::new(
+            EquivalenceProperties::new(input.schema()),
+            Partitioning::UnknownPartitioning(1),
+            input.properties().emission_type,
+            input.properties().boundedness,
+        );
+        Self { input, window, look_ahead, properties: Arc::new(properties) }
+    }
+}
+
+impl DisplayAs for GatherExec {
+    fn fmt_as(&self, _: DisplayFormatType, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str(self.name())
+    }
+}
+
+impl ExecutionPlan for GatherExec {
+    fn name(&self) -> &str {
+        "GatherExec"
+    }
+
+    fn properties(&self) -> &Arc<PlanProperties> {
+        &self.properties
+    }
+
+    fn children(&self) -> Vec<&Plan> {
+        vec![&self.input]
+    }
+
+    fn apply_expressions(
+        &self,
+        _: &mut dyn FnMut(&Arc<dyn PhysicalExpr>) -> Result<TreeNodeRecursion>,
+    ) -> Result<TreeNodeRecursion> {
+        Ok(TreeNodeRecursion::Continue)
+    }
+
+    fn with_new_children(self: Arc<Self>, mut children: Vec<Plan>) -> Result<Plan> {
+        Ok(Arc::new(Self::new(children.swap_remove(0), self.window, self.look_ahead)))
+    }
+
+    fn execute(&self, _partition: usize, context: Arc<TaskContext>) -> Result<SendableRecordBatchStream> {
+        let (input, look_ahead) = (self.input.clone(), self.look_ahead);
+        let batches = stream::iter(0..input.properties().partitioning.partition_count())
+            .map(move |partition| future::ready(spawn_partition(input.clone(), partition, context.clone(), look_ahead)))
+            .buffered(self.window)
+            .flatten();
+        Ok(Box::pin(RecordBatchStreamAdapter::new(self.schema(), batches)))
+    }
+}
+
+/// Runs one partition as a task of its own, at most `look_ahead` bytes ahead of its reader. Dropping the stream ends
+/// the task.
+pub(super) fn spawn_partition(
+    plan: Plan,
+    partition: usize,
+    context: Arc<TaskContext>,
+    look_ahead: usize,
+) -> BoxStream<'static, Result<RecordBatch>> {
+    let (sender, receiver) = mpsc::unbounded_channel();
+    let task = SpawnedTask::spawn(async move {
+        let room = Arc::new(Semaphore::new(look_ahead));
+        let mut batches = plan.execute(partition, context)?;
+        while let Some(batch) = batches.next().await.transpose()? {
+            let size = batch.get_array_memory_size().clamp(1024, look_ahead) as u32;
+            let permit = room.clone().acquire_many_owned(size).await;
+            if sender.send((batch, permit)).is_err() {
+                break;
+            }
+        }
+        Ok(())
+    });
+    let batches = stream::unfold(receiver, async |mut receiver| Some((Ok(receiver.recv().await?.0), receiver)));
+    let failure = stream::once(task).filter_map(async |joined| match joined {
+        Ok(result) => result.err().map(Err),
+        Err(panic) => Some(Err(DataFusionError::ExecutionJoin(Box::new(panic)))),
+    });
+    batches.chain(failure).boxed()
+}

@@ -1,0 +1,78 @@
+//! Partition values: text in the catalog and in folder names, and typed in a query.
+
+use std::sync::Arc;
+
+use arrow::array::{Array, ArrayRef, AsArray, RecordBatch, StringViewArray};
+use arrow::datatypes::Decimal128Type;
+use chrono_tz::Tz;
+use combdb_formats::arrays::arrow_schema;
+use combdb_formats::evolve::{Evolution, Matching};
+use combdb_formats::value::{Printer, write_decimal_trimmed};
+use combdb_hiveql::{Column, HiveType};
+use combdb_metastore::{DEFAULT_PARTITION, Field, Table};
+use datafusion::logical_expr::Expr;
+
+use crate::execution::compile;
+use crate::{Error, Result};
+
+/// One row for each partition. As in Hive, the default partition is NULL except in a text column, which shows its name.
+pub(crate) fn typed_values(table: &Table, partitions: &[Vec<String>], zone: Tz) -> Result<RecordBatch> {
+    let columns: Vec<Column> = table.partition_columns.iter().map(Field::column).collect();
+    let array = |(index, column): (usize, &Column)| {
+        parse(partitions.iter().map(|values| values.get(index).map_or(DEFAULT_PARTITION, String::as_str)), column, zone)
+    };
+    let arrays = columns.iter().enumerate().map(array).collect::<Result<_>>()?;
+    Ok(RecordBatch::try_new(arrow_schema(&columns), arrays)?)
+}
+
+/// The partitions that pass every filter. Filters name the partition columns, without a qualifier.
+pub(crate) fn matching(
+    table: &Table,
+    mut partitions: Vec<Vec<String>>,
+    filters: &[Expr],
+    zone: Tz,
+) -> Result<Vec<Vec<String>>> {
+    for filter in filters {
+        let values = typed_values(table, &partitions, zone)?;
+        let verdicts = compile(filter, &values.schema())?.evaluate(&values)?.into_array(partitions.len())?;
+        let mut verdicts = verdicts.as_boolean_opt().into_iter().flatten();
+        partitions.retain(|_| verdicts.next() == Some(Some(true)));
+    }
+    Ok(partitions)
+}
+
+/// The one spelling of a value in a PARTITION clause: `01` in an INT column is `1`.
+pub(crate) fn canonical(column: &Column, text: &str, zone: Tz) -> Result<String> {
+    if text == DEFAULT_PARTITION {
+        return Ok(text.to_owned());
+    }
+    let value = parse([text].into_iter(), column, zone)?;
+    if value.is_null(0) {
+        let message = format!("'{text}' is not a value of partition column {}, which is {}", column.name, column.ty);
+        return Err(Error::semantic(message).with_code(10248));
+    }
+    text_of(&value, &column.ty, 0, zone)
+}
+
+/// The text of the partition that a value belongs in.
+pub(crate) fn text_of(values: &ArrayRef, ty: &HiveType, row: usize, zone: Tz) -> Result<String> {
+    let mut text = Vec::new();
+    match ty {
+        _ if values.is_null(row) => {}
+        HiveType::Decimal { scale, .. } => {
+            write_decimal_trimmed(&mut text, values.as_primitive::<Decimal128Type>().value(row), *scale);
+        }
+        _ => Printer::new(values, ty, zone)?.print(row, &mut text),
+    }
+    Ok(if text.is_empty() { DEFAULT_PARTITION.to_owned() } else { String::from_utf8_lossy(&text).into_owned() })
+}
+
+fn parse<'a>(texts: impl Iterator<Item = &'a str>, column: &Column, zone: Tz) -> Result<ArrayRef> {
+    let present = |text| Some(text).filter(|text| *text != DEFAULT_PARTITION || column.ty.is_text());
+    if column.ty == HiveType::Boolean {
+        let boolean = |text: &str| combdb_formats::value::parse_boolean(text.as_bytes());
+        return Ok(Arc::new(texts.map(boolean).collect::<arrow::array::BooleanArray>()));
+    }
+    let texts: ArrayRef = Arc::new(texts.map(present).collect::<StringViewArray>());
+    Ok(Evolution { fields: Matching::Position, zone }.convert(&texts, &HiveType::String, &column.ty)?)
+}

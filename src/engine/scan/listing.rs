@@ -1,0 +1,209 @@
+//! Finds the files that a scan must read. Nothing is cached: the folder's listing is the truth.
+
+use std::any::Any;
+use std::collections::BTreeSet;
+use std::path::Path;
+use std::sync::Arc;
+
+use arrow::datatypes::SchemaRef;
+use combdb_formats::{Container, FileFormat};
+use combdb_functions::bucket_numbers;
+use combdb_metastore::{DataFile, Field, Properties, Storage, Table, data_files, task_number};
+use combdb_planner::Sample;
+use datafusion::common::ScalarValue;
+use datafusion::common::tree_node::{Transformed, TransformedResult};
+use datafusion::logical_expr::expr_rewriter::unnormalize_cols;
+use datafusion::logical_expr::{Expr, LogicalPlan, TableSource};
+use datafusion::physical_expr::PhysicalExpr;
+use datafusion::physical_expr::utils::{Guarantee, LiteralGuarantee};
+
+use super::CountedFile;
+use super::table::{Stage, UnlistedTable};
+use crate::Result;
+use crate::catalog::bucketing_version;
+use crate::context::Context;
+use crate::execution::compile;
+use crate::partitions;
+use crate::statistics::Statistics;
+
+/// A scan whose files are known.
+pub(crate) struct ListedTable {
+    pub(super) table: Table,
+    pub(super) schema: SchemaRef,
+    pub(super) sample: Option<Sample>,
+    /// On the data columns.
+    pub(super) filters: Vec<Arc<dyn PhysicalExpr>>,
+    pub(super) folders: Vec<Folder>,
+    /// Before pruning.
+    pub(super) partition_count: usize,
+}
+
+/// A partition, or all of a table that has none.
+pub(super) struct Folder {
+    pub format: Arc<FileFormat>,
+    pub values: Vec<ScalarValue>,
+    /// Without the empty ones.
+    pub files: Vec<DataFile>,
+    rows: Option<u64>,
+}
+
+impl TableSource for ListedTable {
+    fn schema(&self) -> SchemaRef {
+        self.schema.clone()
+    }
+}
+
+/// Lists every table that an optimised plan scans.
+pub(crate) fn list_tables(context: &Context, plan: LogicalPlan) -> Result<(LogicalPlan, Vec<Arc<ListedTable>>)> {
+    let mut tables = Vec::new();
+    let plan = plan.transform_up_with_subqueries(|node| {
+        let LogicalPlan::TableScan(mut scan) = node else { return Ok(Transformed::no(node)) };
+        if let Some(unlisted) = (scan.source.as_ref() as &dyn Any).downcast_ref() {
+            let listed = Arc::new(ListedTable::new(context, unlisted, unnormalize_cols(scan.filters.iter().cloned()))?);
+            tables.push(listed.clone());
+            scan.source = listed;
+        }
+        Ok(Transformed::yes(LogicalPlan::TableScan(scan)))
+    });
+    Ok((plan.data()?, tables))
+}
+
+impl ListedTable {
+    pub fn of(source: &Arc<dyn TableSource>) -> Option<&Self> {
+        (source.as_ref() as &dyn Any).downcast_ref()
+    }
+
+    pub fn bytes(&self) -> u64 {
+        self.folders.iter().map(Folder::bytes).sum()
+    }
+
+    /// The rows in the listed files, before any filter. Counts that the catalog lacks are scaled from one file.
+    pub fn estimated_rows(&self) -> f64 {
+        let uncounted = || self.folders.iter().filter(|folder| folder.rows.is_none());
+        let row_size = uncounted().find_map(|folder| Some(row_size(&folder.format, folder.files.first()?)));
+        let counted: u64 = self.folders.iter().filter_map(|folder| folder.rows).sum();
+        counted as f64 + uncounted().map(Folder::bytes).sum::<u64>() as f64 / row_size.unwrap_or(1.0)
+    }
+
+    fn new(context: &Context, unlisted: &UnlistedTable, filters: Vec<Expr>) -> Result<Self> {
+        let (table, schema) = (unlisted.table.clone(), unlisted.schema());
+        let (mut on_partitions, mut on_rows) = (Vec::new(), Vec::new());
+        for filter in filters {
+            match unlisted.stage(&filter)? {
+                Stage::Listing => on_partitions.push(filter),
+                Stage::Decoding | Stage::AboveTheScan => on_rows.push(compile(&filter, &schema)?),
+            }
+        }
+        let mut lister = Lister { context, table: &table, buckets: wanted_buckets(&table, &on_rows)?, formats: vec![] };
+        let (folders, partition_count) = match table.is_partitioned() {
+            true => lister.partitions(&on_partitions)?,
+            false => (vec![lister.folder(&table.location, &table.storage, &table.properties, Vec::new())?], 1),
+        };
+        Ok(Self { table, schema, sample: unlisted.sample, filters: on_rows, folders, partition_count })
+    }
+}
+
+impl Folder {
+    fn bytes(&self) -> u64 {
+        self.files.iter().map(|file| file.size).sum()
+    }
+}
+
+struct Lister<'a> {
+    context: &'a Context<'a>,
+    table: &'a Table,
+    /// The only buckets that can hold a row that passes the filters.
+    buckets: Option<BTreeSet<usize>>,
+    formats: Vec<(Arc<Storage>, Arc<FileFormat>)>,
+}
+
+impl Lister<'_> {
+    fn partitions(&mut self, filters: &[Expr]) -> Result<(Vec<Folder>, usize)> {
+        let (metastore, zone) = (&self.context.session.metastore, self.context.session.settings.time_zone());
+        let all = metastore.partition_values(self.table)?;
+        let count = all.len();
+        let wanted = metastore.partitions(self.table, &partitions::matching(self.table, all, filters, zone)?)?;
+        let texts: Vec<_> = wanted.iter().map(|partition| partition.values.clone()).collect();
+        let typed = partitions::typed_values(self.table, &texts, zone)?;
+        let mut folders = Vec::with_capacity(wanted.len());
+        for (row, partition) in wanted.iter().enumerate() {
+            let values = typed.columns().iter().map(|column| ScalarValue::try_from_array(column, row));
+            let values = values.collect::<Result<_, _>>()?;
+            folders.push(self.folder(&partition.location, &partition.storage, &partition.properties, values)?);
+        }
+        Ok((folders, count))
+    }
+
+    fn folder(
+        &mut self,
+        location: &Path,
+        storage: &Arc<Storage>,
+        recorded: &Properties,
+        values: Vec<ScalarValue>,
+    ) -> Result<Folder> {
+        self.context.activity.check_cancelled()?;
+        let settings = &self.context.session.settings;
+        let mut files = data_files(location, settings.is_on("mapreduce.input.fileinputformat.input.dir.recursive"))?;
+        let statistics = Statistics::of_files(&files, recorded);
+        files.retain(|file| file.size > 0);
+        if let Some(buckets) = &self.buckets
+            && storage.buckets == self.table.storage.buckets
+            && (settings.is_on("hive.tez.bucket.pruning") || statistics.is_bucketed(self.table, recorded))
+        {
+            let bucket = |file: &DataFile| task_number(file.path.file_name()?.to_str()?);
+            files.retain(|file| bucket(file).is_none_or(|bucket| buckets.contains(&bucket)));
+        }
+        Ok(Folder { format: self.format(storage)?, values, files, rows: statistics.rows })
+    }
+
+    fn format(&mut self, storage: &Arc<Storage>) -> Result<Arc<FileFormat>> {
+        if let Some((_, format)) = self.formats.iter().find(|(known, _)| known == storage) {
+            return Ok(format.clone());
+        }
+        let mut format = self.context.file_format(self.table, storage)?;
+        // These files describe themselves, and Hive matches them straight to the table.
+        if matches!(format.container, Container::Orc | Container::Avro) {
+            format.columns = self.table.storage.columns.iter().map(Field::column).collect();
+        }
+        self.formats.push((storage.clone(), Arc::new(format)));
+        self.format(storage)
+    }
+}
+
+/// The buckets of the values to which the filters hold every bucket column.
+fn wanted_buckets(table: &Table, filters: &[Arc<dyn PhysicalExpr>]) -> Result<Option<BTreeSet<usize>>> {
+    const MOST_KEYS: usize = 10_000;
+    let Some(buckets) = &table.storage.buckets else { return Ok(None) };
+    let guarantees: Vec<_> = filters.iter().flat_map(LiteralGuarantee::analyze).collect();
+    let mut choices = Vec::new();
+    for name in &buckets.columns {
+        let held = guarantees.iter().find(|held| held.guarantee == Guarantee::In && held.column.name == *name);
+        match (held, table.storage.columns.iter().find(|column| column.name == *name)) {
+            (Some(held), Some(column)) => choices.push((Vec::from_iter(&held.literals), &column.ty)),
+            _ => return Ok(None),
+        }
+    }
+    let key_count = choices.iter().fold(1, |count: usize, (values, _)| count.saturating_mul(values.len()));
+    if !(1..=MOST_KEYS).contains(&key_count) {
+        return Ok(None);
+    }
+    let (mut keys, mut stride) = (Vec::new(), 1);
+    for (values, ty) in choices {
+        let column = (0..key_count).map(|key| values[key / stride % values.len()].clone());
+        keys.push((ScalarValue::iter_to_array(column)?, ty.clone()));
+        stride *= values.len();
+    }
+    let numbers = bucket_numbers(&keys, buckets.count, bucketing_version(table))?;
+    Ok(Some(numbers.values().iter().map(|number| *number as usize).collect()))
+}
+
+/// Bytes on disk for each row: from a footer where there is one, and else a guess from the columns.
+fn row_size(format: &FileFormat, file: &DataFile) -> f64 {
+    const FIELD_SIZE: f64 = 10.0;
+    let counted = || {
+        let source = CountedFile::open(&file.path, &Arc::default()).ok()?;
+        format.container.summarize(&source).ok()?.rows.filter(|rows| *rows > 0)
+    };
+    let rows = matches!(format.container, Container::Orc | Container::Parquet).then(counted).flatten();
+    rows.map_or(FIELD_SIZE * format.columns.len() as f64, |rows| file.size as f64 / rows as f64)
+}

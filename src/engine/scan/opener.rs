@@ -1,0 +1,200 @@
+//! Turns one split into batches.
+
+use std::iter;
+use std::ops::Range;
+use std::sync::Arc;
+
+use arrow::array::{ArrayRef, RecordBatch, RecordBatchOptions, UInt32Array, new_null_array};
+use arrow::compute::BatchCoalescer;
+use arrow::datatypes::SchemaRef;
+use combdb_formats::arrays::arrow_type;
+use combdb_formats::evolve::{Evolution, Matching};
+use combdb_formats::skip::{LazyColumns, Sieve, take_rows};
+use combdb_formats::{Batches, ByteSource, FileFormat, RowFilter, Scan};
+use combdb_hiveql::Column;
+use datafusion::common::{DataFusionError, ScalarValue};
+use datafusion::datasource::listing::PartitionedFile;
+use datafusion::datasource::physical_plan::{FileOpenFuture, FileOpener, FileSource};
+use datafusion::physical_expr::utils::{collect_columns, split_conjunction};
+use datafusion::physical_expr_common::physical_expr::snapshot_physical_expr;
+use futures::{FutureExt, StreamExt, TryStreamExt, stream};
+use object_store::ObjectStore;
+
+use super::filter::{ExpressionFilter, OptionalFilter};
+use super::source::TableFiles;
+use super::{CountedFile, predicate};
+use crate::{Error, Result};
+
+#[derive(Clone)]
+pub(super) struct SplitOpener(Arc<Opener>);
+
+struct Opener {
+    files: TableFiles,
+    store: Arc<dyn ObjectStore>,
+    scan: Scan,
+    /// For each output column, its place in the table's schema.
+    outputs: Vec<usize>,
+    output_schema: SchemaRef,
+}
+
+impl SplitOpener {
+    pub fn new(files: TableFiles, output_schema: SchemaRef, store: Arc<dyn ObjectStore>) -> Result<Self> {
+        let schema = files.table_schema().table_schema();
+        let filter = |filter| Ok(Arc::new(ExpressionFilter::new(filter, schema)?) as Arc<dyn RowFilter>);
+        let scan = Scan {
+            projection: files
+                .projection
+                .column_indices()
+                .into_iter()
+                .filter(|i| *i < files.data_columns.len())
+                .collect(),
+            filters: files.filters.iter().map(filter).collect::<Result<_>>()?,
+            predicate: predicate::all(files.filters.iter().filter_map(predicate::implied_by)),
+            notices: files.activity.notices.clone(),
+        };
+        let outputs = files
+            .projection
+            .expr_iter()
+            .flat_map(|column| collect_columns(&column))
+            .map(|column| column.index())
+            .collect();
+        Ok(Self(Arc::new(Opener { files, store, scan, outputs, output_schema })))
+    }
+}
+
+impl FileOpener for SplitOpener {
+    fn open(&self, split: PartitionedFile) -> Result<FileOpenFuture, DataFusionError> {
+        let opener = self.0.clone();
+        let open = async move {
+            let activity = opener.files.activity.clone();
+            let batches = opener.read(&split).await?;
+            let count_as_done = iter::from_fn(move || {
+                activity.input_bytes_done.add(split.effective_size());
+                None
+            });
+            Ok(stream::iter(batches.into_iter().flatten().chain(count_as_done)).err_into().boxed())
+        };
+        Ok(open.boxed())
+    }
+}
+
+impl Opener {
+    /// `None` if the split's partition is ruled out.
+    async fn read(
+        self: Arc<Self>,
+        split: &PartitionedFile,
+    ) -> Result<Option<impl Iterator<Item = Result<RecordBatch>> + use<>>> {
+        let mut constants = split.partition_values.clone();
+        constants.push(ScalarValue::Utf8View(Some(format!("file:/{}", split.object_meta.location))));
+        let Some(scan) = self.scan_with_dynamic_filters(&constants)? else { return Ok(None) };
+        let format = split.extension::<Arc<FileFormat>>().ok_or_else(|| Error::execution("a split has no format"))?;
+        let file = CountedFile::open_listed(&*self.store, &split.object_meta, self.files.activity.clone()).await?;
+        let (start, end) = split.range();
+        let mut batches = read_as_table(format, &self.files.data_columns, Arc::new(file), start..end, &scan)?;
+        if !scan.filters.is_empty() && !scan.projection.is_empty() {
+            batches = coalesce(batches);
+        }
+        Ok(Some(batches.map(move |batch| self.with_constants(&batch?, &constants))))
+    }
+
+    /// Adds what the dynamic filters say by now; `None` if they rule out the file's constants.
+    fn scan_with_dynamic_filters(&self, constants: &[ScalarValue]) -> Result<Option<Scan>> {
+        let data_end = self.files.data_columns.len();
+        let mut scan = self.scan.clone();
+        for dynamic in &self.files.dynamic_filters {
+            for condition in split_conjunction(&snapshot_physical_expr(dynamic.clone())?) {
+                let filter = ExpressionFilter::new(condition, self.files.table_schema().table_schema())?;
+                match (filter.columns().first(), filter.columns().last()) {
+                    (Some(first), _) if *first >= data_end => {
+                        let values = filter.columns().iter().map(|column| constants[column - data_end].to_array());
+                        if !filter.evaluate(&values.collect::<Result<Vec<_>, _>>()?)?.value(0) {
+                            return Ok(None);
+                        }
+                    }
+                    (_, Some(last)) if *last < data_end => {
+                        scan.predicate =
+                            predicate::all(scan.predicate.into_iter().chain(predicate::implied_by(condition)));
+                        scan.filters.push(Arc::new(OptionalFilter::new(filter)));
+                    }
+                    _ => {}
+                }
+            }
+        }
+        Ok(Some(scan))
+    }
+
+    fn with_constants(&self, batch: &RecordBatch, constants: &[ScalarValue]) -> Result<RecordBatch> {
+        self.files.activity.check_cancelled()?;
+        let column = |column: &usize| match self.scan.projection.binary_search(column) {
+            Ok(position) => Ok(batch.column(position).clone()),
+            Err(_) => constants[column - self.files.data_columns.len()].to_array_of_size(batch.num_rows()),
+        };
+        let columns = self.outputs.iter().map(column).collect::<Result<_, _>>()?;
+        let options = RecordBatchOptions::new().with_row_count(Some(batch.num_rows()));
+        Ok(RecordBatch::try_new_with_options(self.output_schema.clone(), columns, &options)?)
+    }
+}
+
+/// Reads a partition whose own columns may be fewer than the table's, or of other types. They match by position.
+fn read_as_table(
+    format: &Arc<FileFormat>,
+    columns: &Arc<[Column]>,
+    file: Arc<dyn ByteSource>,
+    range: Range<u64>,
+    scan: &Scan,
+) -> Result<Batches> {
+    let is_same = |column: &usize| format.columns.get(*column).is_some_and(|own| own.ty == columns[*column].ty);
+    if scan.projection.iter().chain(scan.filters.iter().flat_map(|filter| filter.columns())).all(is_same) {
+        return Ok(format.read(file, range, scan)?);
+    }
+    let sieve = Sieve::new(scan, columns);
+    let projection: Vec<_> = sieve.needed_columns().into_iter().filter(|i| *i < format.columns.len()).collect();
+    let own_scan = Scan { projection, notices: scan.notices.clone(), ..Scan::default() };
+    let (format, columns) = (format.clone(), columns.clone());
+    Ok(Box::new(format.read(file, range, &own_scan)?.filter_map(move |batch| {
+        let sift = |batch: RecordBatch| {
+            let mut converted = Converted { batch: &batch, read: &own_scan.projection, format: &format, to: &columns };
+            sieve.sift(batch.num_rows(), &mut converted)
+        };
+        batch.and_then(sift).transpose()
+    })))
+}
+
+struct Converted<'a> {
+    batch: &'a RecordBatch,
+    read: &'a [usize],
+    format: &'a FileFormat,
+    to: &'a [Column],
+}
+
+impl LazyColumns for Converted<'_> {
+    fn decode(&mut self, column: usize, rows: Option<&UInt32Array>) -> combdb_formats::Result<ArrayRef> {
+        let to = &self.to[column].ty;
+        let Ok(position) = self.read.binary_search(&column) else {
+            return Ok(new_null_array(&arrow_type(to), rows.map_or(self.batch.num_rows(), UInt32Array::len)));
+        };
+        let values = take_rows(self.batch.column(position).clone(), rows)?;
+        let evolution = Evolution { fields: Matching::Position, zone: self.format.time_zone };
+        evolution.convert(&values, &self.format.columns[column].ty, to)
+    }
+}
+
+/// Joins the small batches that a selective filter leaves. That also copies their strings out of the large buffers
+/// that they would keep alive.
+fn coalesce(mut batches: Batches) -> Batches {
+    let mut coalescer: Option<BatchCoalescer> = None;
+    let mut next = move || loop {
+        if let Some(batch) = coalescer.as_mut().and_then(BatchCoalescer::next_completed_batch) {
+            return Ok(Some(batch));
+        }
+        let Some(batch) = batches.next().transpose()? else {
+            coalescer.as_mut().map(BatchCoalescer::finish_buffered_batch).transpose()?;
+            batches = Box::new(iter::empty());
+            return Ok(coalescer.as_mut().and_then(BatchCoalescer::next_completed_batch));
+        };
+        let large = Some(Scan::BATCH_ROWS / 8);
+        let new = || BatchCoalescer::new(batch.schema(), Scan::BATCH_ROWS).with_biggest_coalesce_batch_size(large);
+        coalescer.get_or_insert_with(new).push_batch(batch)?;
+    };
+    Box::new(iter::from_fn(move || next().transpose()))
+}

@@ -1,0 +1,132 @@
+//! The one `FileSource`, for every format.
+
+use std::fmt;
+use std::sync::Arc;
+
+use arrow::datatypes::SchemaRef;
+use combdb_hiveql::Column;
+use datafusion::common::Result;
+use datafusion::common::tree_node::{TreeNodeIterator, TreeNodeRecursion};
+use datafusion::config::ConfigOptions;
+use datafusion::datasource::physical_plan::{FileOpener, FileScanConfig, FileSource};
+use datafusion::datasource::table_schema::TableSchema;
+use datafusion::physical_expr::projection::ProjectionExprs;
+use datafusion::physical_expr::{DynamicFilterTracking, PhysicalExpr, expressions};
+use datafusion::physical_expr_common::physical_expr::fmt_sql;
+use datafusion::physical_plan::DisplayFormatType;
+use datafusion::physical_plan::filter_pushdown::{FilterPushdownPropagation, PushedDown};
+use datafusion::physical_plan::metrics::ExecutionPlanMetricsSet;
+use object_store::ObjectStore;
+
+use super::opener::SplitOpener;
+use crate::activity::Activity;
+
+/// What to read from each split. It holds no handle to the catalog: a split brings its own format and partition values.
+#[derive(Clone)]
+pub(super) struct TableFiles {
+    summary: String,
+    schema: TableSchema,
+    /// The first columns of the schema. The rest are constant within a file.
+    pub data_columns: Arc<[Column]>,
+    /// Only columns.
+    pub projection: ProjectionExprs,
+    pub filters: Vec<Arc<dyn PhysicalExpr>>,
+    /// Conditions that a join or a top-k sort above will learn as it runs. Rows that fail them may be left out.
+    pub dynamic_filters: Vec<Arc<dyn PhysicalExpr>>,
+    pub activity: Arc<Activity>,
+    metrics: ExecutionPlanMetricsSet,
+}
+
+impl TableFiles {
+    pub fn new(
+        summary: String,
+        schema: &SchemaRef,
+        data_columns: Arc<[Column]>,
+        filters: Vec<Arc<dyn PhysicalExpr>>,
+        activity: Arc<Activity>,
+    ) -> Self {
+        Self {
+            summary,
+            schema: schema.into(),
+            data_columns,
+            projection: ProjectionExprs::from_indices(&Vec::from_iter(0..schema.fields().len()), schema),
+            filters,
+            dynamic_filters: Vec::new(),
+            activity,
+            metrics: ExecutionPlanMetricsSet::new(),
+        }
+    }
+}
+
+impl FileSource for TableFiles {
+    fn create_file_opener(
+        &self,
+        store: Arc<dyn ObjectStore>,
+        config: &FileScanConfig,
+        _partition: usize,
+    ) -> Result<Arc<dyn FileOpener>> {
+        Ok(Arc::new(SplitOpener::new(self.clone(), config.projected_schema()?, store)?))
+    }
+
+    fn table_schema(&self) -> &TableSchema {
+        &self.schema
+    }
+
+    fn with_batch_size(&self, _rows: usize) -> Arc<dyn FileSource> {
+        Arc::new(self.clone())
+    }
+
+    fn projection(&self) -> Option<&ProjectionExprs> {
+        Some(&self.projection)
+    }
+
+    fn metrics(&self) -> &ExecutionPlanMetricsSet {
+        &self.metrics
+    }
+
+    fn file_type(&self) -> &str {
+        "hive"
+    }
+
+    fn fmt_extra(&self, _: DisplayFormatType, f: &mut fmt::Formatter) -> fmt::Result {
+        let schema = self.schema.table_schema();
+        let columns: Vec<_> =
+            self.projection.column_indices().iter().map(|i| schema.field(*i).name().as_str()).collect();
+        write!(f, "{}, columns=[{}]", self.summary, columns.join(", "))?;
+        let filters: Vec<_> = self.filters.iter().map(|filter| fmt_sql(filter.as_ref()).to_string()).collect();
+        if filters.is_empty() { Ok(()) } else { write!(f, ", filters=[{}]", filters.join(", ")) }
+    }
+
+    /// Whether a file may be cut depends on its codec, so the splits are fixed when the plan is made.
+    fn supports_repartitioning(&self) -> bool {
+        false
+    }
+
+    fn try_pushdown_filters(
+        &self,
+        filters: Vec<Arc<dyn PhysicalExpr>>,
+        _: &ConfigOptions,
+    ) -> Result<FilterPushdownPropagation<Arc<dyn FileSource>>> {
+        let not_exact = FilterPushdownPropagation::with_parent_pushdown_result(vec![PushedDown::No; filters.len()]);
+        let mut source = self.clone();
+        let is_dynamic = |filter: &_| DynamicFilterTracking::classify(filter).contains_dynamic_filter();
+        source.dynamic_filters.extend(filters.into_iter().filter(is_dynamic));
+        let is_changed = source.dynamic_filters.len() > self.dynamic_filters.len();
+        Ok(if is_changed { not_exact.with_updated_node(Arc::new(source)) } else { not_exact })
+    }
+
+    fn try_pushdown_projection(&self, projection: &ProjectionExprs) -> Result<Option<Arc<dyn FileSource>>> {
+        if !projection.expr_iter().all(|expr| expr.is::<expressions::Column>()) {
+            return Ok(None);
+        }
+        Ok(Some(Arc::new(Self { projection: self.projection.try_merge(projection)?, ..self.clone() })))
+    }
+
+    fn apply_expressions(
+        &self,
+        visit: &mut dyn FnMut(&Arc<dyn PhysicalExpr>) -> Result<TreeNodeRecursion>,
+    ) -> Result<TreeNodeRecursion> {
+        let projected = self.projection.iter().map(|column| &column.expr);
+        self.filters.iter().chain(&self.dynamic_filters).chain(projected).apply_until_stop(visit)
+    }
+}

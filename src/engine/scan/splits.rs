@@ -1,0 +1,113 @@
+//! Cuts a scan's files into the pieces that the cores share.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use combdb_metastore::{DataFile, Field};
+use combdb_planner::Sample;
+use datafusion::common::Statistics;
+use datafusion::common::stats::Precision;
+use datafusion::datasource::listing::PartitionedFile;
+use datafusion::datasource::physical_plan::{FileGroup, FileScanConfig, FileScanConfigBuilder};
+use datafusion::datasource::source::DataSourceExec;
+use datafusion::execution::object_store::ObjectStoreUrl;
+use datafusion::logical_expr::TableScan;
+use datafusion::physical_plan::ExecutionPlan;
+use object_store::ObjectMeta;
+
+use super::source::TableFiles;
+use super::{CountedFile, ListedTable};
+use crate::activity::Activity;
+use crate::{Error, Result};
+
+/// Several splits for each core even out their speeds. Below the least size, opening a split costs more than it gains;
+/// above the most, a reader that wants rows in order would have to hold too much.
+const SPLITS_PER_CORE: u64 = 8;
+const LEAST_SPLIT: u64 = 512 << 10;
+const MOST_SPLIT: u64 = 8 << 20;
+
+impl ListedTable {
+    /// `estimate` is the rows and bytes that the scan is expected to yield, where a join needs to know.
+    pub fn execution_plan(
+        &self,
+        scan: &TableScan,
+        cores: usize,
+        estimate: Option<(f64, f64)>,
+        activity: &Arc<Activity>,
+    ) -> Result<Arc<dyn ExecutionPlan>> {
+        let splits = self.splits(cores, activity)?;
+        activity.input_bytes.add(splits.iter().map(PartitionedFile::effective_size).sum());
+        let files = self.folders.iter().map(|folder| folder.files.len()).sum::<usize>();
+        let partitions = format!("partitions={} of {}, ", self.folders.len(), self.partition_count);
+        let partitions = if self.table.is_partitioned() { partitions.as_str() } else { "" };
+        let summary = format!("{}, {partitions}files={files}, splits={}", self.table.name, splits.len());
+        let columns = self.table.storage.columns.iter().map(Field::column).collect();
+        let source = TableFiles::new(summary, &self.schema, columns, self.filters.clone(), activity.clone());
+
+        let mut groups = vec![FileGroup::default(); splits.len().clamp(1, cores)];
+        let per_group = splits.len().div_ceil(groups.len());
+        splits.into_iter().enumerate().for_each(|(number, split)| groups[number / per_group].push(split));
+        let mut statistics = Statistics::new_unknown(&self.schema);
+        if let Some((rows, bytes)) = estimate {
+            statistics.num_rows = Precision::Inexact(rows as usize);
+            statistics.total_byte_size = Precision::Inexact(bytes as usize);
+        }
+        let config = FileScanConfigBuilder::new(ObjectStoreUrl::local_filesystem(), Arc::new(source))
+            .with_file_groups(groups)
+            .with_statistics(statistics)
+            .with_projection_indices(scan.projection.clone())?
+            .with_limit(scan.fetch);
+        Ok(DataSourceExec::from_data_source(config.build()))
+    }
+
+    fn splits(&self, cores: usize, activity: &Arc<Activity>) -> Result<Vec<PartitionedFile>> {
+        let mut left = match self.sample {
+            Some(Sample::Percent(percent)) => (self.bytes() as f64 * percent / 100.0).ceil() as u64,
+            Some(Sample::Bytes(bytes)) => bytes,
+            None => u64::MAX,
+        };
+        let split_size = (self.bytes() / (cores as u64 * SPLITS_PER_CORE)).clamp(LEAST_SPLIT, MOST_SPLIT);
+        let mut splits = Vec::new();
+        for folder in &self.folders {
+            for file in &folder.files {
+                let size = file.size.min(left);
+                left -= size;
+                let is_cut = cores > 1
+                    && size > split_size
+                    && folder.format.is_splittable(&CountedFile::open(&file.path, activity)?)?;
+                let step = if is_cut { size.div_ceil(size.div_ceil(split_size)) } else { size.max(1) };
+                let whole = PartitionedFile::new_from_meta(object(file)?)
+                    .with_partition_values(folder.values.clone())
+                    .with_extension(folder.format.clone());
+                let range = |start: u64| whole.clone().with_range(start as i64, size.min(start + step) as i64);
+                splits.extend((0..size).step_by(step as usize).map(range));
+            }
+        }
+        Ok(splits)
+    }
+}
+
+fn object(file: &DataFile) -> Result<ObjectMeta> {
+    // `Path::from` would escape the `%` of a partition's name a second time.
+    let parse = |path: &Path| object_store::path::Path::parse(path.to_str()?).ok();
+    let location =
+        parse(&file.path).ok_or_else(|| Error::io(&file.path, "the name is not printable UTF-8; rename it"))?;
+    Ok(ObjectMeta { location, last_modified: file.modified.into(), size: file.size, e_tag: None, version: None })
+}
+
+/// The same scan with its splits as partitions, in file order; `None` if the node is no scan of a table.
+pub(crate) fn with_partition_per_split(node: &Arc<dyn ExecutionPlan>) -> Option<Arc<dyn ExecutionPlan>> {
+    let config = node.downcast_ref::<DataSourceExec>()?.data_source().downcast_ref::<FileScanConfig>()?;
+    let (mut groups, mut last_size) = (vec![FileGroup::default()], 0);
+    // Small files go together: a partition is a task, and is planned and counted on its own.
+    for split in config.file_groups.iter().flat_map(FileGroup::iter) {
+        if last_size >= LEAST_SPLIT / 2 {
+            groups.push(FileGroup::default());
+            last_size = 0;
+        }
+        last_size += split.effective_size();
+        groups.last_mut()?.push(split.clone());
+    }
+    let config = FileScanConfigBuilder::from(config.clone()).with_file_groups(groups).with_preserve_order(true);
+    Some(DataSourceExec::from_data_source(config.build()))
+}

@@ -1,0 +1,75 @@
+//! A table as the optimiser sees it, before its files are known.
+
+use std::ops::Range;
+
+use arrow::datatypes::SchemaRef;
+use combdb_formats::arrays::arrow_schema;
+use combdb_hiveql::{Column, HiveType};
+use combdb_metastore::{Field, Table};
+use combdb_planner::Sample;
+use datafusion::common::Result;
+use datafusion::common::tree_node::TreeNode;
+use datafusion::logical_expr::{Expr, TableProviderFilterPushDown, TableSource};
+
+/// Its schema is the data columns, the partition columns and the virtual columns.
+pub(crate) struct UnlistedTable {
+    pub(super) table: Table,
+    pub(super) sample: Option<Sample>,
+    schema: SchemaRef,
+}
+
+/// Where a filter is applied.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Stage {
+    Listing,
+    Decoding,
+    AboveTheScan,
+}
+
+impl UnlistedTable {
+    pub fn new(table: Table, sample: Option<Sample>) -> Self {
+        let columns: Vec<_> = table.fields().map(Field::column).chain(Self::virtual_columns()).collect();
+        Self { schema: arrow_schema(&columns), table, sample }
+    }
+
+    pub fn virtual_columns() -> Vec<Column> {
+        vec![Column::new("input__file__name", HiveType::String)]
+    }
+
+    pub(super) fn stage(&self, filter: &Expr) -> Result<Stage> {
+        let is_unfit = |expr: &Expr| {
+            use Expr::{Exists, InSubquery, OuterReferenceColumn, ScalarSubquery, SetComparison};
+            let is_subquery = matches!(expr, Exists(_) | InSubquery(_) | ScalarSubquery(_) | SetComparison(_));
+            Ok(is_subquery || matches!(expr, OuterReferenceColumn(..)) || expr.is_volatile_node())
+        };
+        let columns = filter.column_refs();
+        if columns.is_empty() || filter.exists(is_unfit)? {
+            return Ok(Stage::AboveTheScan);
+        }
+        let all_in = |range: Range<usize>| {
+            columns.iter().all(|column| self.schema.index_of(&column.name).is_ok_and(|index| range.contains(&index)))
+        };
+        let data_end = self.table.storage.columns.len();
+        Ok(if all_in(0..data_end) {
+            Stage::Decoding
+        } else if all_in(data_end..data_end + self.table.partition_columns.len()) {
+            Stage::Listing
+        } else {
+            Stage::AboveTheScan
+        })
+    }
+}
+
+impl TableSource for UnlistedTable {
+    fn schema(&self) -> SchemaRef {
+        self.schema.clone()
+    }
+
+    fn supports_filters_pushdown(&self, filters: &[&Expr]) -> Result<Vec<TableProviderFilterPushDown>> {
+        let support = |filter: &&Expr| match self.stage(filter)? {
+            Stage::Listing | Stage::Decoding => Ok(TableProviderFilterPushDown::Exact),
+            Stage::AboveTheScan => Ok(TableProviderFilterPushDown::Unsupported),
+        };
+        filters.iter().map(support).collect()
+    }
+}
