@@ -4,8 +4,10 @@
 
 mod builder;
 pub mod civil;
+pub mod date_pattern;
 mod decimal;
 mod interval;
+pub mod java_regex;
 mod number;
 mod printer;
 mod string;
