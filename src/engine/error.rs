@@ -28,6 +28,8 @@ pub enum ErrorKind {
     Setting,
     /// The statement failed while it ran.
     Execution,
+    /// The statement needs more memory than `combdb.memory.limit` allows.
+    OutOfMemory,
     Cancelled,
 }
 
@@ -57,7 +59,7 @@ impl Error {
             (ErrorKind::Cancelled, _) => 130,
             (_, Some(code)) => (code as u8).max(1),
             (ErrorKind::Parse | ErrorKind::Semantic, None) => 64,
-            (ErrorKind::Setting | ErrorKind::Execution, None) => 1,
+            (ErrorKind::Setting | ErrorKind::Execution | ErrorKind::OutOfMemory, None) => 1,
         }
     }
 
@@ -99,7 +101,7 @@ impl Display for Error {
         f.write_str(match self.kind {
             ErrorKind::Parse => "ParseException ",
             ErrorKind::Semantic => "SemanticException ",
-            ErrorKind::Execution => "Execution Error: ",
+            ErrorKind::Execution | ErrorKind::OutOfMemory => "Execution Error: ",
             ErrorKind::Setting | ErrorKind::Cancelled => "",
         })?;
         if let Some(code) = self.code {
@@ -157,9 +159,10 @@ impl From<DataFusionError> for Error {
     fn from(error: DataFusionError) -> Self {
         match error.find_root() {
             DataFusionError::External(cause) => cause.downcast_ref().cloned().unwrap_or_else(|| Self::execution(cause)),
-            DataFusionError::ResourcesExhausted(cause) => {
-                Self::execution(format!("the statement needs more memory than combdb.memory.limit allows: {cause}"))
-            }
+            DataFusionError::ResourcesExhausted(cause) => Self::new(
+                ErrorKind::OutOfMemory,
+                format!("the statement needs more memory than combdb.memory.limit allows: {cause}"),
+            ),
             DataFusionError::Execution(cause) => Self::execution(cause),
             _ => Self::execution(error),
         }

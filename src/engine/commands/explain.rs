@@ -34,7 +34,7 @@ pub(super) fn run(context: &Context, explain: &Explain) -> Result<Outcome> {
         let prepared = execution::prepare(context, plan)?;
         let plan = prepared.plan.clone();
         if has(Analyze) {
-            prepared.run()?.try_for_each(|batch| batch.map(drop))?;
+            prepared.run().try_for_each(|batch| batch.map(drop))?;
         }
         let most_splits = if has(Extended) { usize::MAX } else { SPLITS_SHOWN };
         text += &Tree { node: &plan, depth: 1, most_splits, with_counters: has(Analyze) }.to_string();

@@ -182,7 +182,7 @@ fn write_and_commit(context: &Context, jobs: Vec<Job>, mut writes: BTreeMap<Tabl
     context.transaction.finish_listing();
     let (mut changes, mut summary) = (Vec::new(), Vec::new());
     for Job { rows, sink, destination } in jobs {
-        let staged = sink.stage(rows.run()?, &context.activity)?;
+        let staged = sink.stage(rows.run(), &context.activity)?;
         match destination {
             Destination::Table { name, fixed, mode } => {
                 writes.get_mut(&name).map(|write| write.add(&fixed, mode, staged)).transpose()?;

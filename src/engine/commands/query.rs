@@ -16,7 +16,7 @@ pub(super) fn run(context: &Context, query: &ast::Query) -> Result<Outcome> {
     let labels = columns.iter().map(|column| column.label.clone()).collect();
     let columns: Vec<_> = columns.into_iter().map(|column| Column::new(column.name, column.ty)).collect();
     let (schema, transaction) = (arrow_schema(&columns), context.transaction.clone());
-    let batches = prepared.run()?.map(move |batch| {
+    let batches = prepared.run().map(move |batch| {
         let _keeps_the_files_in_place = &transaction;
         Ok(RecordBatch::try_new(schema.clone(), batch?.columns().to_vec())?)
     });

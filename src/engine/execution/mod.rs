@@ -1,6 +1,7 @@
 //! From a bound plan to a stream of batches.
 
 mod gather;
+mod joins;
 mod physical;
 mod spool;
 
@@ -14,7 +15,7 @@ use datafusion::common::config::SpillCompression;
 use datafusion::common::tree_node::{TreeNode, TreeNodeRecursion};
 use datafusion::config::ConfigOptions;
 use datafusion::execution::memory_pool::FairSpillPool;
-use datafusion::execution::runtime_env::RuntimeEnvBuilder;
+use datafusion::execution::runtime_env::{RuntimeEnv, RuntimeEnvBuilder};
 use datafusion::execution::{SessionStateBuilder, TaskContext};
 use datafusion::logical_expr::execution_props::ExecutionProps;
 use datafusion::logical_expr::physical_planning_context::PhysicalPlanningContext;
@@ -22,9 +23,10 @@ use datafusion::logical_expr::{Expr, LogicalPlan};
 use datafusion::optimizer::{Optimizer, OptimizerContext};
 use datafusion::physical_expr::{PhysicalExpr, create_physical_expr};
 use datafusion::physical_plan::ExecutionPlan;
+use datafusion::physical_plan::joins::HashJoinExec;
 use datafusion::prelude::SessionConfig;
-use futures::StreamExt;
 use futures::executor::block_on;
+use futures::{StreamExt, stream};
 use tokio::runtime::{Builder, Runtime};
 
 pub(crate) use spool::spool;
@@ -32,19 +34,24 @@ pub(crate) use spool::spool;
 use crate::activity::Activity;
 use crate::context::Context;
 use crate::settings::Settings;
-use crate::{Error, Result, scan};
+use crate::{Error, ErrorKind, Result, scan};
 
 /// Below this much input, one core answers sooner than several, and always with the rows in the same order.
 const LEAST_PARALLEL_BYTES: u64 = 1 << 20;
 
+/// A smaller hash table is built once and shared, which saves shuffling the rows that probe it.
+const MOST_SHARED_BUILD_ROWS: f64 = 4e6;
+
 static CORES: LazyLock<usize> = LazyLock::new(|| thread::available_parallelism().map_or(1, usize::from));
 
-static OPTIONS: LazyLock<ConfigOptions> = LazyLock::new(|| {
+static OPTIONS: LazyLock<Arc<ConfigOptions>> = LazyLock::new(|| {
     let mut options = ConfigOptions::default();
     options.catalog.create_default_catalog_and_schema = false;
     // The binder makes no promise that a column is never NULL, so that is all that could differ.
     options.execution.skip_physical_aggregate_schema_check = true;
-    options
+    // `joins` orders them, and knows more than the physical plan does.
+    options.optimizer.join_reordering = false;
+    Arc::new(options)
 });
 
 fn runtime() -> Result<&'static Runtime> {
@@ -59,52 +66,96 @@ fn runtime() -> Result<&'static Runtime> {
 pub(crate) struct Prepared {
     pub plan: Arc<dyn ExecutionPlan>,
     task: Arc<TaskContext>,
-    activity: Arc<Activity>,
+    recipe: Recipe,
+}
+
+/// All that the physical plan is made from, kept in case it has to be made again.
+struct Recipe {
+    plan: LogicalPlan,
+    options: ConfigOptions,
+    resources: Arc<RuntimeEnv>,
     look_ahead: usize,
+    activity: Arc<Activity>,
+}
+
+fn optimizer_config() -> OptimizerContext {
+    OptimizerContext::new_with_config_options(OPTIONS.clone())
 }
 
 pub(crate) fn optimize(plan: LogicalPlan) -> Result<LogicalPlan> {
     static OPTIMIZER: LazyLock<Optimizer> = LazyLock::new(Optimizer::new);
-    let config = OptimizerContext::new_with_config_options(Arc::new(OPTIONS.clone()));
-    Ok(OPTIMIZER.optimize(plan, &config, |_, _| {})?)
+    Ok(OPTIMIZER.optimize(plan, &optimizer_config(), |_, _| {})?)
 }
 
 pub(crate) fn prepare(context: &Context, plan: LogicalPlan) -> Result<Prepared> {
     let settings = &context.session.settings;
     let (plan, tables) = scan::list_tables(context, optimize(plan)?)?;
+    let joins::Ordered { plan, largest_build } = joins::order(plan, &optimizer_config())?;
     let input_bytes: u64 = tables.iter().map(|table| table.bytes()).sum();
     let cores = if input_bytes < LEAST_PARALLEL_BYTES { 1 } else { *CORES };
 
-    let mut options = OPTIONS.clone();
+    let mut options = ConfigOptions::clone(&OPTIONS);
     options.execution.target_partitions = cores;
     options.execution.spill_compression = spill_compression(settings);
+    options.optimizer.repartition_joins = largest_build > MOST_SHARED_BUILD_ROWS;
     let memory = settings.memory_limit();
     let resources = RuntimeEnvBuilder::new()
         .with_memory_pool(Arc::new(FairSpillPool::new(memory)))
         .with_temp_file_path(scratch_folder(settings))
-        .with_max_temp_directory_size(u64::MAX);
-    let state = SessionStateBuilder::new()
-        .with_session_id(String::new())
-        .with_config(SessionConfig::from(options))
-        .with_runtime_env(resources.build_arc()?)
-        .build();
-
-    let _in_runtime = runtime()?.enter();
-    let plan = block_on(physical::plan(&plan, &state, &context.activity))?;
+        .with_max_temp_directory_size(u64::MAX)
+        .build_arc()?;
     let look_ahead = (memory / 8 / (cores + 1)).min(32 << 20);
-    let plan = gather::keep_file_order(plan, cores, look_ahead)?;
-    Ok(Prepared { plan, task: state.task_ctx(), activity: context.activity.clone(), look_ahead })
+    Recipe { plan, options, resources, look_ahead, activity: context.activity.clone() }.prepare()
+}
+
+impl Recipe {
+    fn prepare(self) -> Result<Prepared> {
+        let state = SessionStateBuilder::new()
+            .with_session_id(String::new())
+            .with_config(SessionConfig::from(self.options.clone()))
+            .with_runtime_env(self.resources.clone())
+            .build();
+        let _in_runtime = runtime()?.enter();
+        let plan = block_on(physical::plan(&self.plan, &state, &self.activity))?;
+        let plan = gather::keep_file_order(plan, self.options.execution.target_partitions, self.look_ahead)?;
+        Ok(Prepared { plan, task: state.task_ctx(), recipe: self })
+    }
+
+    /// A hash join cannot spill, but a sort-merge join can. DataFusion offers it only to plans of several partitions.
+    fn with_spilling_joins(mut self) -> Self {
+        self.options.optimizer.prefer_hash_join = false;
+        self.options.optimizer.repartition_joins = true;
+        self.options.execution.target_partitions = self.options.execution.target_partitions.max(2);
+        self
+    }
 }
 
 impl Prepared {
     /// Runs the plan on the worker threads, so that a cancel is answered at once however busy they are. Dropping the
     /// iterator stops them.
-    pub fn run(self) -> Result<impl Iterator<Item = Result<RecordBatch>> + Send + 'static> {
-        let Self { plan, task, activity, look_ahead } = self;
-        let runtime = runtime()?;
-        let mut batches = {
-            let _in_runtime = runtime.enter();
-            gather::spawn_partition(plan.clone(), 0, task, look_ahead / 4)
+    pub fn run(self) -> impl Iterator<Item = Result<RecordBatch>> + Send + 'static {
+        iter::once_with(|| self.start()).flatten()
+    }
+
+    fn start(self) -> Box<dyn Iterator<Item = Result<RecordBatch>> + Send> {
+        let mut batches = self.batches().peekable();
+        let is_out_of_memory = matches!(batches.peek(), Some(Err(error)) if error.kind() == ErrorKind::OutOfMemory);
+        let has_hash_join = || self.plan.exists(|node| Ok(node.is::<HashJoinExec>())).unwrap_or(false);
+        if !(is_out_of_memory && self.recipe.options.optimizer.prefer_hash_join && has_hash_join()) {
+            return Box::new(batches);
+        }
+        drop((batches, self.plan));
+        match self.recipe.with_spilling_joins().prepare() {
+            Ok(again) => again.start(),
+            Err(error) => Box::new(iter::once(Err(error))),
+        }
+    }
+
+    fn batches(&self) -> impl Iterator<Item = Result<RecordBatch>> + Send + use<> {
+        let (plan, activity) = (self.plan.clone(), self.recipe.activity.clone());
+        let mut batches = match runtime().map(Runtime::enter) {
+            Ok(_in_runtime) => gather::spawn_partition(plan.clone(), 0, self.task.clone(), self.recipe.look_ahead / 4),
+            Err(error) => stream::iter([Err(error.into())]).boxed(),
         };
         let next = move || {
             let next = block_on(async {
@@ -119,7 +170,7 @@ impl Prepared {
             }
             next.map(|batch| batch.map_err(|error| activity.check_cancelled().err().unwrap_or(error)))
         };
-        Ok(iter::from_fn(next).fuse().filter(|batch| !batch.as_ref().is_ok_and(|batch| batch.num_rows() == 0)))
+        iter::from_fn(next).fuse().filter(|batch| !batch.as_ref().is_ok_and(|batch| batch.num_rows() == 0))
     }
 }
 

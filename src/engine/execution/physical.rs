@@ -49,6 +49,6 @@ impl ExtensionPlanner for OwnNodes {
         _: &PhysicalPlanningContext,
     ) -> Result<Option<Arc<dyn ExecutionPlan>>> {
         let Some(table) = ListedTable::of(&scan.source) else { return Ok(None) };
-        Ok(Some(table.execution_plan(scan, session.config().target_partitions(), None, &self.activity)?))
+        Ok(Some(table.execution_plan(scan, session.config().target_partitions(), &self.activity)?))
     }
 }

@@ -26,7 +26,7 @@ use crate::{Error, Result};
 
 /// Runs the plan once. The source that comes back has `schema`.
 pub(crate) fn spool(context: &Context, rows: Prepared, schema: SchemaRef) -> Result<Arc<dyn TableSource>> {
-    let mut batches = rows.run()?.map(|batch| Ok::<_, Error>(batch?.with_schema(schema.clone())?)).peekable();
+    let mut batches = rows.run().map(|batch| Ok::<_, Error>(batch?.with_schema(schema.clone())?)).peekable();
     let (mut held, mut room) = (Vec::new(), context.session.settings.memory_limit() / 8);
     while room > 0
         && let Some(batch) = batches.next().transpose()?

@@ -3,7 +3,7 @@
 use std::any::Any;
 use std::collections::BTreeSet;
 use std::path::Path;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use arrow::datatypes::SchemaRef;
 use combdb_formats::{Container, FileFormat};
@@ -36,6 +36,7 @@ pub(crate) struct ListedTable {
     pub(super) folders: Vec<Folder>,
     /// Before pruning.
     pub(super) partition_count: usize,
+    estimated_rows: OnceLock<f64>,
 }
 
 /// A partition, or all of a table that has none.
@@ -79,10 +80,18 @@ impl ListedTable {
 
     /// The rows in the listed files, before any filter. Counts that the catalog lacks are scaled from one file.
     pub fn estimated_rows(&self) -> f64 {
-        let uncounted = || self.folders.iter().filter(|folder| folder.rows.is_none());
-        let row_size = uncounted().find_map(|folder| Some(row_size(&folder.format, folder.files.first()?)));
-        let counted: u64 = self.folders.iter().filter_map(|folder| folder.rows).sum();
-        counted as f64 + uncounted().map(Folder::bytes).sum::<u64>() as f64 / row_size.unwrap_or(1.0)
+        *self.estimated_rows.get_or_init(|| {
+            let uncounted = || self.folders.iter().filter(|folder| folder.rows.is_none());
+            let row_size = uncounted().find_map(|folder| Some(row_size(&folder.format, folder.files.first()?)));
+            let counted: u64 = self.folders.iter().filter_map(|folder| folder.rows).sum();
+            counted as f64 + uncounted().map(Folder::bytes).sum::<u64>() as f64 / row_size.unwrap_or(1.0)
+        })
+    }
+
+    /// Whether the listing has already applied this filter.
+    pub fn is_on_partitions(&self, filter: &Expr) -> bool {
+        let is_partition_column = |name: &str| self.table.partition_columns.iter().any(|column| column.name == name);
+        filter.column_refs().iter().all(|column| is_partition_column(&column.name))
     }
 
     fn new(context: &Context, unlisted: &UnlistedTable, filters: Vec<Expr>) -> Result<Self> {
@@ -99,7 +108,15 @@ impl ListedTable {
             true => lister.partitions(&on_partitions)?,
             false => (vec![lister.folder(&table.location, &table.storage, &table.properties, Vec::new())?], 1),
         };
-        Ok(Self { table, schema, sample: unlisted.sample, filters: on_rows, folders, partition_count })
+        Ok(Self {
+            table,
+            schema,
+            sample: unlisted.sample,
+            filters: on_rows,
+            folders,
+            partition_count,
+            estimated_rows: OnceLock::new(),
+        })
     }
 }
 

@@ -5,8 +5,6 @@ use std::sync::Arc;
 
 use combdb_metastore::{DataFile, Field};
 use combdb_planner::Sample;
-use datafusion::common::Statistics;
-use datafusion::common::stats::Precision;
 use datafusion::datasource::listing::PartitionedFile;
 use datafusion::datasource::physical_plan::{FileGroup, FileScanConfig, FileScanConfigBuilder};
 use datafusion::datasource::source::DataSourceExec;
@@ -27,12 +25,10 @@ const LEAST_SPLIT: u64 = 512 << 10;
 const MOST_SPLIT: u64 = 8 << 20;
 
 impl ListedTable {
-    /// `estimate` is the rows and bytes that the scan is expected to yield, where a join needs to know.
     pub fn execution_plan(
         &self,
         scan: &TableScan,
         cores: usize,
-        estimate: Option<(f64, f64)>,
         activity: &Arc<Activity>,
     ) -> Result<Arc<dyn ExecutionPlan>> {
         let splits = self.splits(cores, activity)?;
@@ -47,14 +43,8 @@ impl ListedTable {
         let mut groups = vec![FileGroup::default(); splits.len().clamp(1, cores)];
         let per_group = splits.len().div_ceil(groups.len());
         splits.into_iter().enumerate().for_each(|(number, split)| groups[number / per_group].push(split));
-        let mut statistics = Statistics::new_unknown(&self.schema);
-        if let Some((rows, bytes)) = estimate {
-            statistics.num_rows = Precision::Inexact(rows as usize);
-            statistics.total_byte_size = Precision::Inexact(bytes as usize);
-        }
         let config = FileScanConfigBuilder::new(ObjectStoreUrl::local_filesystem(), Arc::new(source))
             .with_file_groups(groups)
-            .with_statistics(statistics)
             .with_projection_indices(scan.projection.clone())?
             .with_limit(scan.fetch);
         Ok(DataSourceExec::from_data_source(config.build()))
