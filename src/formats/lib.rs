@@ -13,6 +13,7 @@ pub mod codec;
 pub mod avro;
 mod classes;
 pub mod calendar;
+mod cursor;
 mod error;
 pub mod evolve;
 mod format;

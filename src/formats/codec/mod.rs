@@ -5,14 +5,25 @@
 //! - [`SplitReader`] reads the part of a file that belongs to a byte range.
 //! - [`Codec::compress_piece`] runs on any core, and [`PieceWriter`] joins the pieces into one ordinary file.
 
+mod blocks;
+mod bzip2;
+mod decoder;
+mod deflate;
+mod lzo;
+mod lzop;
 mod raw;
 mod reader;
+#[cfg(test)]
+mod tests;
 mod writer;
+mod zstd;
 
+pub use lzop::lzop_index;
 pub use raw::RawCodec;
 pub use reader::SplitReader;
 pub use writer::{Piece, PieceWriter};
 
+use crate::cursor::Cursor;
 use crate::{ByteSource, Error, Properties, Result};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -32,7 +43,7 @@ pub enum Codec {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Splitting {
     Always,
-    /// Only a file that combdb wrote.
+    /// Only a file that is a row of small streams, as those that combdb writes are.
     OwnFiles,
     Never,
 }
@@ -134,26 +145,36 @@ impl Codec {
     }
 
     /// Whether cutting this file into ranges lets several cores share it.
-    pub fn is_splittable(self, _source: &dyn ByteSource) -> Result<bool> {
-        Ok(false)
-    }
-
-    /// Appends `input` to `output` as one whole stream.
-    pub fn compress(self, _input: &[u8], _output: &mut Vec<u8>) -> Result<()> {
-        Err(self.unsupported())
+    pub fn is_splittable(self, source: &dyn ByteSource) -> Result<bool> {
+        if self.splitting() != Splitting::OwnFiles {
+            return Ok(self.splitting() == Splitting::Always);
+        }
+        let head = source.read(0..source.size().min(32))?;
+        let head = &mut Cursor::over(&head);
+        if self == Self::Gzip { deflate::is_marked_gzip(head) } else { zstd::starts_with_small_frame(head) }
     }
 
     /// Appends what one or more whole streams hold to `output`, and fails if that is more than `limit` bytes.
-    pub fn decompress(self, _input: &[u8], _output: &mut Vec<u8>, _limit: usize) -> Result<()> {
-        Err(self.unsupported())
-    }
-
-    fn unsupported(self) -> Error {
-        Error::invalid(format!("{} streams are not supported", self.short_name()))
+    pub fn decompress(self, input: &[u8], output: &mut Vec<u8>, limit: usize) -> Result<()> {
+        match self {
+            Self::Deflate => deflate::decompress(sirocco::Format::Zlib, input, output, limit),
+            Self::Gzip => deflate::decompress(sirocco::Format::Gzip, input, output, limit),
+            Self::Zstd => zstd::decompress(input, output, limit),
+            Self::Bzip2 | Self::Snappy | Self::Lz4 | Self::Lzo | Self::Lzop => {
+                let (mut decoder, mut input) = (self.decoder(), Cursor::over(input));
+                let (start, mut buffer) = (output.len(), Vec::new());
+                while let Some(decoded) = decoder.decode(&mut input, &mut buffer)? {
+                    if output.len() - start + decoded.len() > limit {
+                        return Err(too_large(limit));
+                    }
+                    output.extend_from_slice(&buffer[decoded]);
+                }
+                Ok(())
+            }
+        }
     }
 }
 
-/// Builds the index of an lzop file, as Hadoop's LzoIndexer does.
-pub fn lzop_index(_source: &dyn ByteSource) -> Result<Vec<u8>> {
-    Err(Codec::Lzop.unsupported())
+fn too_large(limit: usize) -> Error {
+    Error::corrupt(format!("a compressed block holds more than the {limit} bytes that it may"))
 }
