@@ -1,1 +1,63 @@
-fn main() {}
+//! The `combdb` command.
+//!
+//! The life of a run:
+//! 1. `arguments` reads the command line.
+//! 2. `shell` opens a session, and runs the start-up files and then the scripts, or what is typed at the `prompt`.
+//! 3. `output` prints each result on stdout, and `console` has everything that goes to stderr.
+//!
+//! `combdb test` is in `suite`.
+
+mod arguments;
+mod console;
+mod failure;
+mod interrupt;
+mod output;
+mod shell;
+mod suite;
+mod terminal;
+
+use std::io;
+use std::process::ExitCode;
+use std::thread;
+
+use clap::CommandFactory;
+
+use crate::arguments::{Arguments, Subcommand};
+use crate::failure::{Failure, Result};
+use crate::shell::Shell;
+
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+/// Planning recurses once for each level of an expression. Pages that are never touched cost nothing.
+const STACK_BYTES: usize = 256 << 20;
+
+fn main() -> ExitCode {
+    let arguments = Arguments::from_command_line();
+    let worker = thread::Builder::new().stack_size(STACK_BYTES).spawn(move || run(arguments));
+    let result = worker.map_err(Failure::from).and_then(|worker| worker.join().unwrap_or(Err(Failure::Exit(101))));
+    result.map_or_else(Failure::report, |()| ExitCode::SUCCESS)
+}
+
+fn run(arguments: Arguments) -> Result<()> {
+    match &arguments.subcommand {
+        Some(Subcommand::Test(options)) => suite::run(options),
+        Some(Subcommand::Completions { shell }) => {
+            let mut script = Vec::new();
+            clap_complete::generate(*shell, &mut Arguments::command(), "combdb", &mut script);
+            Ok(io::Write::write_all(&mut io::stdout(), &script)?)
+        }
+        None => run_statements(&arguments),
+    }
+}
+
+fn run_statements(arguments: &Arguments) -> Result<()> {
+    let mut shell = Shell::start(arguments)?;
+    if let Some(path) = &arguments.file {
+        shell.run_file(path)
+    } else if !arguments.execute.is_empty() {
+        arguments.execute.iter().try_for_each(|script| shell.run_script(script, None, 1))
+    } else {
+        shell.run_stdin()
+    }
+}

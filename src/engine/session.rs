@@ -77,6 +77,11 @@ impl Session {
         self.settings.get(key)
     }
 
+    /// The zone in which a TIMESTAMP WITH LOCAL TIME ZONE is shown.
+    pub fn time_zone(&self) -> chrono_tz::Tz {
+        self.settings.time_zone()
+    }
+
     pub fn database(&self) -> &str {
         &self.database
     }

@@ -21,8 +21,8 @@ fn first_word(text: &str) -> (String, &str) {
     (word.to_ascii_lowercase(), rest.trim_start())
 }
 
-/// Whether `text` starts with a command.
-pub(crate) fn is_command(text: &str) -> bool {
+/// Whether `text` starts with a command such as SET, and so is not SQL.
+pub fn is_command(text: &str) -> bool {
     let (word, rest) = first_word(text);
     match word.as_str() {
         "set" | "reset" | "dfs" | "add" | "list" | "source" | "quit" | "exit" => true,

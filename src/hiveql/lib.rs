@@ -17,6 +17,7 @@ mod script;
 mod types;
 mod variables;
 
+pub use command::is_command;
 pub use error::ParseError;
 pub use parser::{parse_expression, parse_query, parse_statement};
 pub use script::{Region, ScriptStatement, is_complete, regions, split_script};

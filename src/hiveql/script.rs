@@ -36,7 +36,11 @@ pub fn regions(script: &str) -> impl Iterator<Item = (Region, Range<usize>)> {
     let mut mode = None;
     std::iter::from_fn(move || {
         let rest = script.get(offset..).filter(|rest| !rest.is_empty())?;
-        let (region, length) = next_region(rest, mode.unwrap_or(Mode::Sql));
+        let (region, length) = match mode {
+            // Between statements, as on a `#!` line.
+            None if rest.starts_with('#') => (Region::Comment, rest.find('\n').unwrap_or(rest.len())),
+            _ => next_region(rest, mode.unwrap_or(Mode::Sql)),
+        };
         match region {
             Region::Semicolon => mode = None,
             Region::Blank | Region::Comment => {}
@@ -149,7 +153,7 @@ mod tests {
 
     #[test]
     fn statements_know_their_lines() {
-        let statements = split_script("\u{feff}-- title\r\n\r\nselect\r\n1; select 2;\r\n/* a\nb */ select 3; -- end");
+        let statements = split_script("\u{feff}# title\r\n\r\nselect\r\n1; select 2;\r\n/* a\nb */ select 3; -- end");
         let found: Vec<_> = statements.iter().map(|statement| (statement.line, statement.text.as_str())).collect();
         assert_eq!(found, [(3, "select\n1"), (4, "select 2"), (6, "select 3")]);
     }

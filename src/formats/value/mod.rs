@@ -25,7 +25,7 @@ pub use interval::{
 pub use number::{
     parse_boolean, parse_double, parse_float, parse_integer, write_boolean, write_double, write_float, write_integer,
 };
-pub use printer::{Printer, write_json_string};
+pub use printer::{Printer, write_json_string, write_list};
 pub use string::{enforce_length, trim, truncate_chars, write_padded};
 pub use time::{parse_date, parse_timestamp, parse_timestamp_tz, write_date, write_timestamp, write_timestamp_tz};
 pub use view::{ColumnView, Values};

@@ -110,7 +110,7 @@ impl ColumnView {
 }
 
 /// The items between two brackets, with commas.
-pub(crate) fn write_list<T>(
+pub fn write_list<T>(
     out: &mut Vec<u8>,
     brackets: &[u8; 2],
     items: impl IntoIterator<Item = T>,

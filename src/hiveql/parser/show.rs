@@ -4,9 +4,10 @@ use super::{Parser, Result};
 use crate::ast::{Describe, DescribeDetail, Ident, Show};
 use crate::lexer::TokenKind;
 
-const UNSUPPORTED: [&str; 12] = [
+const UNSUPPORTED: [&str; 13] = [
     "connectors",
     "current roles",
+    "extended tables",
     "formatted index",
     "formatted indexes",
     "grant",

@@ -1,0 +1,151 @@
+//! The flags, which are Hive's own where Hive has them.
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+
+use clap::{Args, Parser, ValueEnum, ValueHint};
+use combdb::{Session, Warehouse, WarehouseOptions};
+
+/// Apache Hive in one binary. With no script, it reads statements from a prompt or from stdin.
+#[derive(Debug, Parser)]
+#[command(name = "combdb", version, args_conflicts_with_subcommands = true)]
+pub struct Arguments {
+    #[command(subcommand)]
+    pub subcommand: Option<Subcommand>,
+
+    #[command(flatten)]
+    pub location: Location,
+
+    /// Run these statements
+    #[arg(short = 'e', value_name = "SQL", allow_hyphen_values = true, conflicts_with = "file")]
+    pub execute: Vec<String>,
+
+    /// Run the statements in this file
+    #[arg(short = 'f', value_name = "FILE")]
+    pub file: Option<PathBuf>,
+
+    /// Run this file first, in place of .hiverc
+    #[arg(short = 'i', value_name = "FILE")]
+    pub init: Vec<PathBuf>,
+
+    /// Print only rows, warnings and errors
+    #[arg(short = 'S', long)]
+    pub silent: bool,
+
+    /// Echo each statement on stderr
+    #[arg(short = 'v', long)]
+    pub verbose: bool,
+
+    /// Start in this database
+    #[arg(long, value_name = "NAME")]
+    pub database: Option<String>,
+
+    #[command(flatten)]
+    pub definitions: Definitions,
+
+    /// How to print rows [default: table on a terminal, tsv elsewhere and with -S]
+    #[arg(long, value_name = "FORMAT", ignore_case = true)]
+    pub outputformat: Option<Format>,
+}
+
+#[derive(Debug, Args)]
+pub struct Location {
+    /// The folder of the tables, made on first use
+    #[arg(long, value_name = "DIR", env = "COMBDB_WAREHOUSE", default_value = "warehouse")]
+    #[arg(value_hint = ValueHint::DirPath)]
+    warehouse: PathBuf,
+
+    /// The folder that stands for the root of hdfs:// paths and of absolute paths that are not LOCAL
+    #[arg(long, value_name = "DIR", value_hint = ValueHint::DirPath)]
+    fs_root: Option<PathBuf>,
+}
+
+#[derive(Clone, Debug, Args)]
+pub struct Definitions {
+    /// Give a setting a value
+    #[arg(long, value_name = "KEY=VALUE", value_parser = key_and_value)]
+    hiveconf: Vec<(String, String)>,
+
+    /// Define a variable, for ${KEY}
+    #[arg(short = 'd', long, visible_alias = "define", value_name = "KEY=VALUE", value_parser = key_and_value)]
+    hivevar: Vec<(String, String)>,
+}
+
+#[derive(Debug, clap::Subcommand)]
+pub enum Subcommand {
+    /// Run sqllogictest files, each in a fresh warehouse
+    Test(TestOptions),
+    /// Print the completion script for a shell
+    Completions { shell: clap_complete::Shell },
+}
+
+#[derive(Debug, Args)]
+pub struct TestOptions {
+    /// Test files, and folders to search for *.slt
+    #[arg(value_name = "PATH", required = true)]
+    pub paths: Vec<PathBuf>,
+
+    /// Write the results of queries into the files
+    #[arg(long)]
+    pub update: bool,
+
+    /// Also write a JUnit XML report
+    #[arg(long, value_name = "FILE")]
+    pub junit: Option<PathBuf>,
+
+    /// How many files to run at once [default: one for each core]
+    #[arg(short, long, value_name = "N")]
+    pub jobs: Option<std::num::NonZeroUsize>,
+
+    #[command(flatten)]
+    pub definitions: Definitions,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
+pub enum Format {
+    Table,
+    Tsv,
+    Csv,
+    Json,
+    Vertical,
+}
+
+impl Arguments {
+    pub fn from_command_line() -> Self {
+        Self::parse_from(std::env::args_os().map(usual_spelling))
+    }
+}
+
+/// Hive takes its long flags with one dash too, and `-H` for help.
+fn usual_spelling(argument: OsString) -> OsString {
+    const LONG_FLAGS: [&str; 7] = ["-database", "-define", "-help", "-hiveconf", "-hivevar", "-silent", "-verbose"];
+    match argument.to_str() {
+        Some("-H") => "--help".into(),
+        Some(text) if LONG_FLAGS.iter().any(|flag| text.split('=').next() == Some(flag)) => format!("-{text}").into(),
+        _ => argument,
+    }
+}
+
+fn key_and_value(text: &str) -> Result<(String, String), &'static str> {
+    let (key, value) = text.split_once('=').filter(|(key, _)| !key.is_empty()).ok_or("expected KEY=VALUE")?;
+    Ok((key.to_owned(), value.to_owned()))
+}
+
+impl Location {
+    pub fn open(&self) -> combdb::Result<Warehouse> {
+        let options = WarehouseOptions { fs_root: self.fs_root.clone(), ..WarehouseOptions::default() };
+        Warehouse::open_with(&self.warehouse, options)
+    }
+}
+
+impl Definitions {
+    /// Each key as SET takes it, with its value.
+    pub fn settings(&self) -> impl Iterator<Item = (String, String)> {
+        let variables = self.hivevar.iter().map(|(key, value)| (format!("hivevar:{key}"), value.clone()));
+        self.hiveconf.iter().cloned().chain(variables)
+    }
+
+    pub fn apply(&self, session: &mut Session) -> combdb::Result<()> {
+        self.settings().try_for_each(|(key, value)| session.set(&key, &value))
+    }
+}

@@ -1,0 +1,66 @@
+//! Why a run stops early.
+
+use std::fmt::Display;
+use std::io::{self, Write};
+use std::path::Path;
+use std::process::ExitCode;
+
+use crate::terminal::printable;
+
+pub type Result<T, E = Failure> = std::result::Result<T, E>;
+
+#[derive(Debug)]
+pub enum Failure {
+    Statement(combdb::Error),
+    Other(String),
+    /// There is nothing more to say: the cause is printed, the user quit, or the reader of stdout has gone.
+    Exit(u8),
+}
+
+impl Failure {
+    pub fn at(path: &Path, cause: impl Display) -> Self {
+        Self::Other(format!("{}: {cause}", path.display()))
+    }
+
+    pub fn exit_code(&self) -> u8 {
+        match self {
+            Self::Statement(error) => error.exit_code(),
+            Self::Other(_) => 1,
+            Self::Exit(code) => *code,
+        }
+    }
+
+    /// The line that tells the user.
+    pub fn message(&self) -> Option<String> {
+        match self {
+            Self::Statement(error) => Some(format!("FAILED: {error}")),
+            Self::Other(message) => Some(format!("FAILED: {message}")),
+            Self::Exit(_) => None,
+        }
+    }
+
+    pub fn report(self) -> ExitCode {
+        if let Some(message) = self.message() {
+            let _ = writeln!(io::stderr(), "{}", printable(&message));
+        }
+        self.exit_code().into()
+    }
+}
+
+impl From<combdb::Error> for Failure {
+    fn from(error: combdb::Error) -> Self {
+        Self::Statement(error)
+    }
+}
+
+impl From<combdb_formats::Error> for Failure {
+    fn from(error: combdb_formats::Error) -> Self {
+        Self::Statement(error.into())
+    }
+}
+
+impl From<io::Error> for Failure {
+    fn from(error: io::Error) -> Self {
+        if error.kind() == io::ErrorKind::BrokenPipe { Self::Exit(0) } else { Self::Other(error.to_string()) }
+    }
+}

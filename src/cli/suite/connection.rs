@@ -1,0 +1,146 @@
+//! A test file's warehouse, and the sessions that its records run in.
+
+use std::error::Error;
+use std::path::Path;
+use std::{fs, io};
+
+use combdb::{HiveType, Outcome, Rows, Session, Warehouse, WarehouseOptions, split_script};
+use sqllogictest::{DB, DBOutput, DefaultColumnType};
+use tempfile::TempDir;
+
+use crate::arguments::Definitions;
+use crate::output::{printed, printers};
+use crate::shell::MAX_SOURCE_DEPTH;
+use crate::terminal::printable;
+
+/// A fresh warehouse and a scratch folder, which go when this is dropped.
+pub struct Sandbox {
+    warehouse: Warehouse,
+    /// Each variable with the path that it stands for. A path comes before those that may contain it.
+    folders: [(&'static str, String); 3],
+    definitions: Definitions,
+    _root: TempDir,
+}
+
+impl Sandbox {
+    pub fn new(test_file: &Path, definitions: &Definitions) -> Result<Self, Box<dyn Error>> {
+        let root = tempfile::Builder::new().prefix("combdb-test-").tempdir()?;
+        let (warehouse, scratch) =
+            (root.path().canonicalize()?.join("warehouse"), root.path().canonicalize()?.join("tmp"));
+        fs::create_dir(&scratch)?;
+        let mut own_folder = test_file.canonicalize()?;
+        own_folder.pop();
+        let folders = [("test.warehouse", &warehouse), ("test.tmp", &scratch), ("test.dir", &own_folder)];
+        Ok(Self {
+            folders: folders.map(|(name, path)| (name, path.display().to_string())),
+            warehouse: Warehouse::open_with(&warehouse, WarehouseOptions { throw_away: true, ..Default::default() })?,
+            definitions: definitions.clone(),
+            _root: root,
+        })
+    }
+
+    pub fn connect(&self) -> io::Result<Connection> {
+        let open = || {
+            let mut session = self.warehouse.session()?;
+            session.set("hive.local.time.zone", "UTC")?;
+            self.folders.iter().try_for_each(|(name, path)| session.set(&format!("hivevar:{name}"), path))?;
+            self.definitions.apply(&mut session)?;
+            Ok::<_, combdb::Error>(session)
+        };
+        Ok(Connection { session: open().map_err(io::Error::other)?, folders: self.folders.clone() })
+    }
+}
+
+pub struct Connection {
+    session: Session,
+    folders: [(&'static str, String); 3],
+}
+
+/// What the statements of one record have printed.
+#[derive(Default)]
+struct Printed {
+    types: Vec<DefaultColumnType>,
+    rows: Vec<Vec<String>>,
+}
+
+impl DB for Connection {
+    type Error = io::Error;
+    type ColumnType = DefaultColumnType;
+
+    fn run(&mut self, script: &str) -> io::Result<DBOutput<DefaultColumnType>> {
+        let mut output = Printed::default();
+        let result = self.run_script(script, &mut output, 0);
+        result.map_err(|error| io::Error::other(self.without_paths(&error.to_string())))?;
+        Ok(DBOutput::Rows { types: output.types, rows: output.rows })
+    }
+
+    fn engine_name(&self) -> &str {
+        "combdb"
+    }
+}
+
+impl Connection {
+    fn run_script(&mut self, script: &str, output: &mut Printed, depth: usize) -> Result<(), Box<dyn Error>> {
+        if depth > MAX_SOURCE_DEPTH {
+            return Err(format!("SOURCE is nested more than {MAX_SOURCE_DEPTH} deep").into());
+        }
+        for statement in split_script(script) {
+            match self.session.execute(&statement.text)? {
+                Outcome::Done => {}
+                Outcome::Rows(rows) => self.add_rows(rows, output)?,
+                Outcome::Bytes(mut reader) => {
+                    let mut bytes = Vec::new();
+                    reader.read_to_end(&mut bytes)?;
+                    output.types = vec![DefaultColumnType::Text];
+                    output.rows.extend(String::from_utf8_lossy(&bytes).lines().map(|line| vec![self.cell(line)]));
+                }
+                Outcome::Script { name: _, text } => self.run_script(&text, output, depth + 1)?,
+                Outcome::Quit => break,
+            }
+            self.keep_report()?;
+        }
+        Ok(())
+    }
+
+    fn add_rows(&self, rows: Rows, output: &mut Printed) -> Result<(), Box<dyn Error>> {
+        let columns = rows.columns().to_vec();
+        output.types = columns.iter().map(|column| type_letter(&column.ty)).collect();
+        for batch in rows {
+            let batch = batch?;
+            let printers = printers(&batch, &columns, self.session.time_zone())?;
+            let row = |row| printers.iter().map(|printer| self.cell(&printed(printer, row))).collect();
+            output.rows.extend((0..batch.num_rows()).map(row));
+        }
+        Ok(())
+    }
+
+    /// Lets the next statement test what this one read, wrote and warned of.
+    fn keep_report(&mut self) -> combdb::Result<()> {
+        let report = self.session.monitor().report();
+        let notices = self.without_paths(&report.notices.join(" ")).replace('\\', "\\\\").replace('\'', "\\'");
+        self.session.set("hivevar:test.notices", &notices)?;
+        self.session.set("hivevar:test.bytes.read", &report.bytes_read.to_string())?;
+        self.session.set("hivevar:test.bytes.written", &report.bytes_written.to_string())?;
+        self.session.set("hivevar:test.bytes.spilled", &report.bytes_spilled.to_string())
+    }
+
+    /// A value on one line that is never blank, since a blank line ends a result.
+    fn cell(&self, text: &str) -> String {
+        let text = printable(&self.without_paths(text)).replace('\n', "\\n");
+        if text.trim().is_empty() { "(empty)".to_owned() } else { text }
+    }
+
+    /// Names the folders that differ from run to run by their variables.
+    fn without_paths(&self, text: &str) -> String {
+        let folders = self.folders.iter().filter(|(_, path)| path.len() > 1);
+        folders.fold(text.to_owned(), |text, (name, path)| text.replace(path, &format!("${{{name}}}")))
+    }
+}
+
+fn type_letter(ty: &HiveType) -> DefaultColumnType {
+    match ty {
+        _ if ty.is_integer() => DefaultColumnType::Integer,
+        _ if ty.is_numeric() => DefaultColumnType::FloatingPoint,
+        _ => DefaultColumnType::Text,
+    }
+}
