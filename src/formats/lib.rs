@@ -14,6 +14,7 @@ pub mod avro;
 mod classes;
 pub mod calendar;
 mod cursor;
+mod concatenate;
 mod error;
 pub mod evolve;
 mod format;

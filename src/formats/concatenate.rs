@@ -1,0 +1,22 @@
+//! Many files as one.
+
+use std::sync::Arc;
+
+use crate::{ByteSource, FileFormat, Output, Result, Scan, Written};
+
+impl FileFormat {
+    /// Writes the rows of all the files, in order, with the codec that the properties choose.
+    pub fn concatenate(
+        &self,
+        files: impl Iterator<Item = Result<Arc<dyn ByteSource>>>,
+        output: Output,
+    ) -> Result<Written> {
+        let scan = Scan { projection: (0..self.columns.len()).collect(), ..Scan::default() };
+        let mut writer = self.write(output)?;
+        for file in files {
+            let file = file?;
+            self.read(file.clone(), 0..file.size(), &scan)?.try_for_each(|batch| writer.write(&batch?))?;
+        }
+        writer.close()
+    }
+}
