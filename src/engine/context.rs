@@ -11,6 +11,8 @@ use combdb_metastore::{Change, Field, Storage, Table, TableName, Transaction, Wa
 use crate::activity::Activity;
 use crate::{Error, Message, Result, Session, settings};
 
+pub(crate) const AVRO_SCHEMA: &str = "avro.schema.literal";
+
 /// One statement, while it runs.
 pub(crate) struct Context<'a> {
     pub session: &'a mut Session,
@@ -58,6 +60,15 @@ impl<'a> Context<'a> {
         let mut properties = self.session.settings.for_formats();
         properties.extend(storage.serde_properties.clone());
         properties.extend(table.properties.clone());
+        let is_set = |value: &&String| *value != "none";
+        if let (None, Some(url)) =
+            (properties.get(AVRO_SCHEMA).filter(is_set), properties.get("avro.schema.url").filter(is_set))
+        {
+            let file = self.session.paths.resolve(url, false)?;
+            let schema = std::fs::read_to_string(&file)
+                .map_err(|cause| Error::io(&file, format!("avro.schema.url: {cause}")))?;
+            properties.insert(AVRO_SCHEMA.to_owned(), schema);
+        }
         Ok(FileFormat {
             container: Container::from_classes(&storage.input_format, &storage.output_format)?,
             serde: SerDe::from_class(&storage.serde)?,

@@ -10,6 +10,10 @@ use crate::Result;
 /// Says that combdb put every row in its bucket's file, so that a query may skip the other buckets.
 const BUCKETED: &str = "combdb.written.buckets";
 
+/// The properties in which Hive keeps statistics.
+pub(crate) const KEYS: [&str; 6] =
+    ["COLUMN_STATS_ACCURATE", "numFiles", "numPartitions", "numRows", "rawDataSize", "totalSize"];
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Statistics {
     pub files: u64,

@@ -116,7 +116,7 @@ pub fn is_hidden(name: &OsStr) -> bool {
 }
 
 /// The name of the index that belongs beside a data file, if its format has one.
-pub(crate) fn index_name(name: &OsStr) -> Option<OsString> {
+pub fn index_name(name: &OsStr) -> Option<OsString> {
     name.as_encoded_bytes().ends_with(b".lzo").then(|| [name, INDEX_SUFFIX.as_ref()].into_iter().collect())
 }
 

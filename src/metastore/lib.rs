@@ -31,8 +31,8 @@ pub use change::Change;
 pub use disk::Durability;
 pub use error::{Error, Result};
 pub use layout::{
-    DEFAULT_PARTITION, DataFile, data_files, entry_names, escape_path_name, is_hidden, part_file_name, partition_name,
-    task_number, unescape_path_name,
+    DEFAULT_PARTITION, DataFile, data_files, entry_names, escape_path_name, index_name, is_hidden, part_file_name,
+    partition_name, task_number, unescape_path_name,
 };
 pub use locks::Waiter;
 pub use metastore::Metastore;

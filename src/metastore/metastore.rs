@@ -48,6 +48,11 @@ impl Metastore {
         &self.0.paths.root
     }
 
+    /// The folder inside the warehouse that holds the catalog, staged files and the trash.
+    pub fn catalog_folder(&self) -> PathBuf {
+        self.paths().meta()
+    }
+
     /// Starts a statement. Takes no lock and touches no file.
     pub fn begin(&self, waiter: Waiter) -> Transaction {
         Transaction::new(self.clone(), waiter)

@@ -1,3 +1,4 @@
+use std::collections::BTreeSet;
 use std::mem;
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
@@ -27,7 +28,7 @@ struct State {
     locks: Option<Locks>,
     /// Sorted.
     writes: Vec<TableName>,
-    reads: Vec<TableName>,
+    reads: BTreeSet<TableName>,
     work: Option<WorkFolder>,
 }
 
@@ -86,9 +87,14 @@ impl Transaction {
                 locks.lock_read(name)?;
             }
             journal::recover(&self.store, std::slice::from_ref(name))?;
-            state.reads.push(name.clone());
         }
+        state.reads.insert(name.clone());
         self.store.table(name)
+    }
+
+    /// The names that [`Self::read`] has been given.
+    pub fn tables_read(&self) -> BTreeSet<TableName> {
+        lock(&self.state).reads.clone()
     }
 
     /// Says that every table has been read and its files listed.

@@ -8,6 +8,7 @@ use combdb_hiveql::ast::{self, InsertTarget, PartitionSpec};
 use combdb_metastore::{Change, ConstraintKind, Field, Table, TableName};
 use combdb_planner::{InsertPlan, Target, WritePlan};
 
+use super::definition;
 use crate::context::Context;
 use crate::execution::{self, Prepared};
 use crate::write::{Layout, Mode, Sink, TableWrite, bucketed};
@@ -166,8 +167,8 @@ impl Job {
         stored_as: Option<&ast::StoredAs>,
     ) -> Result<Self> {
         context.session.metastore.check_export(&folder)?;
-        let _ = (row_format, stored_as);
-        let storage = combdb_metastore::Storage::default();
+        let mut storage = definition::storage(context, row_format.cloned(), stored_as.cloned(), "TextFile")?;
+        storage.columns = rows.columns.iter().cloned().map(Field::from).collect();
         let format = context.file_format(&Table::default(), &storage)?;
         let layout = Layout { format, staging: context.transaction.staging_folder(&folder)? };
         Ok(Self {

@@ -6,9 +6,9 @@ use combdb_hiveql::{Column, ast};
 use combdb_planner::QueryPlan;
 
 use crate::context::Context;
-use crate::{Outcome, Result, Rows, execution};
+use crate::{Result, Rows, execution};
 
-pub(super) fn run(context: &Context, query: &ast::Query) -> Result<Outcome> {
+pub(super) fn rows(context: &Context, query: &ast::Query) -> Result<Rows> {
     let QueryPlan { plan, columns } = context.plan(|planner| planner.query(query))?;
     let prepared = execution::prepare(context, plan)?;
     context.transaction.finish_listing();
@@ -20,5 +20,5 @@ pub(super) fn run(context: &Context, query: &ast::Query) -> Result<Outcome> {
         let _keeps_the_files_in_place = &transaction;
         Ok(RecordBatch::try_new(schema.clone(), batch?.columns().to_vec())?)
     });
-    Ok(Outcome::Rows(Rows::new(columns, labels, batches)))
+    Ok(Rows::new(columns, labels, batches))
 }

@@ -42,7 +42,7 @@ const LEAST_PARALLEL_BYTES: u64 = 1 << 20;
 /// A smaller hash table is built once and shared, which saves shuffling the rows that probe it.
 const MOST_SHARED_BUILD_ROWS: f64 = 4e6;
 
-static CORES: LazyLock<usize> = LazyLock::new(|| thread::available_parallelism().map_or(1, usize::from));
+pub(crate) static CORES: LazyLock<usize> = LazyLock::new(|| thread::available_parallelism().map_or(1, usize::from));
 
 static OPTIONS: LazyLock<Arc<ConfigOptions>> = LazyLock::new(|| {
     let mut options = ConfigOptions::default();

@@ -16,5 +16,5 @@ mod table;
 
 pub(crate) use file::CountedFile;
 pub(crate) use listing::{ListedTable, list_tables};
-pub(crate) use splits::with_partition_per_split;
+pub(crate) use splits::{split_size, with_partition_per_split};
 pub(crate) use table::UnlistedTable;

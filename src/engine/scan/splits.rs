@@ -24,6 +24,11 @@ const SPLITS_PER_CORE: u64 = 8;
 const LEAST_SPLIT: u64 = 512 << 10;
 const MOST_SPLIT: u64 = 8 << 20;
 
+/// The most bytes in a split, for a scan of `bytes` in all.
+pub(crate) fn split_size(bytes: u64, cores: usize) -> u64 {
+    (bytes / (cores as u64 * SPLITS_PER_CORE)).clamp(LEAST_SPLIT, MOST_SPLIT)
+}
+
 impl ListedTable {
     pub fn execution_plan(
         &self,
@@ -56,7 +61,7 @@ impl ListedTable {
             Some(Sample::Bytes(bytes)) => bytes,
             None => u64::MAX,
         };
-        let split_size = (self.bytes() / (cores as u64 * SPLITS_PER_CORE)).clamp(LEAST_SPLIT, MOST_SPLIT);
+        let split_size = split_size(self.bytes(), cores);
         let mut splits = Vec::new();
         for folder in &self.folders {
             for file in &folder.files {

@@ -8,5 +8,5 @@ mod output;
 mod sink;
 mod table;
 
-pub(crate) use sink::{Layout, Sink};
+pub(crate) use sink::{Layout, Sink, Staged};
 pub(crate) use table::{Mode, TableWrite, bucketed};

@@ -93,6 +93,11 @@ impl TableWrite {
         Ok(())
     }
 
+    /// Files that come in as they are, for the partition with these values.
+    pub fn add_loaded(&mut self, values: Vec<String>, mode: Mode, staged: Vec<Staged>) {
+        self.folders.insert(values, (mode, staged));
+    }
+
     /// Appends what is to be committed to `changes`, and Hive's lines about it to `summary`.
     pub fn finish(mut self, context: &Context, changes: &mut Vec<Change>, summary: &mut Vec<String>) -> Result<()> {
         let (mut moves, mut partitions) = (Vec::new(), Vec::new());
@@ -145,7 +150,8 @@ impl TableWrite {
             return Err(Error::semantic(message).with_code(10256));
         }
         let statistics = staged.iter().fold(kept, |total, staged| total.plus(staged.statistics));
-        if kept.is_bucketed(&self.table, properties) {
+        // A loaded file has no row count, and nothing but its name says which bucket it holds.
+        if kept.is_bucketed(&self.table, properties) && staged.iter().all(|staged| staged.statistics.rows.is_some()) {
             statistics.record_as_bucketed(&self.table, properties);
         }
         statistics.record(properties);

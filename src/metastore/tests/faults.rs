@@ -65,7 +65,7 @@ fn tables(root: &Path) -> Result<Vec<Option<String>>> {
 }
 
 /// The tables, and every file outside `_meta` once the next write has cleaned up.
-fn state(store: &Metastore) -> (Vec<Option<String>>, Vec<(PathBuf, Vec<u8>)>) {
+fn state(store: &Metastore) -> (Vec<Option<String>>, Tree) {
     let tables = tables(store.root()).unwrap();
     commit(store, &[], vec![]).unwrap();
     for leftovers in [store.paths().work(), store.paths().journals()] {

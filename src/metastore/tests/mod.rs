@@ -109,7 +109,9 @@ fn assert_refused<T>(result: Result<T>, reason: &str) {
 }
 
 /// Every file at any depth, with its contents.
-fn tree(folder: &Path) -> Vec<(PathBuf, Vec<u8>)> {
+type Tree = Vec<(PathBuf, Vec<u8>)>;
+
+fn tree(folder: &Path) -> Tree {
     let entry = |name| {
         let path = folder.join(name);
         if path.is_dir() { tree(&path) } else { vec![(path.clone(), fs::read(path).unwrap())] }

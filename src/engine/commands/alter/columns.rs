@@ -1,0 +1,91 @@
+//! Adding, changing, replacing and dropping columns.
+
+use std::sync::Arc;
+
+use combdb_formats::evolve::keeps_values;
+use combdb_hiveql::ast::{ColumnPlace, TableChange};
+use combdb_metastore::{Change, Field, Storage, Table};
+
+use crate::commands::definition::{self, find_field};
+use crate::commands::partition_spec;
+use crate::context::Context;
+use crate::{Error, Result};
+
+pub(super) fn apply(storage: &mut Storage, change: TableChange) -> Result<()> {
+    let columns = &mut storage.columns;
+    match change {
+        TableChange::AddColumns { columns: new, cascade: _ } => columns.extend(new.into_iter().map(definition::field)),
+        TableChange::ReplaceColumns { columns: new, cascade: _ } => {
+            *columns = new.into_iter().map(definition::field).collect();
+        }
+        TableChange::DropColumn { name, if_exists, cascade: _ } => match position(columns, &name.name) {
+            Ok(position) => drop(columns.remove(position)),
+            Err(error) if !if_exists => return Err(error),
+            Err(_) => {}
+        },
+        TableChange::ChangeColumn { old, new, constraints: _, place, cascade: _ } => {
+            let (at, new) = (position(columns, &old.name)?, definition::field(new));
+            let comment = new.comment.or(columns.remove(at).comment);
+            let at = match place {
+                None => at,
+                Some(ColumnPlace::First) => 0,
+                Some(ColumnPlace::After(other)) => position(columns, &other.name)? + 1,
+            };
+            columns.insert(at, Field { name: new.name.clone(), ty: new.ty, comment });
+            let buckets = storage.buckets.iter_mut().flat_map(|buckets| {
+                buckets.columns.iter_mut().chain(buckets.sorted_by.iter_mut().map(|sort| &mut sort.name))
+            });
+            rename(buckets.chain(storage.skew.iter_mut().flat_map(|skew| &mut skew.columns)), &old.name, &new.name);
+        }
+        // The SerDe is asked for its columns after every change.
+        TableChange::UpdateColumns { cascade: _ } => {}
+        _ => return Err(Error::semantic("This change applies to a whole table, and takes no PARTITION clause")),
+    }
+    Ok(())
+}
+
+fn position(columns: &[Field], name: &str) -> Result<usize> {
+    find_field(columns, name)?;
+    Ok(columns.iter().take_while(|field| field.name != name).count())
+}
+
+fn rename<'a>(names: impl Iterator<Item = &'a mut String>, old: &str, new: &str) {
+    names.filter(|name| *name == old).for_each(|name| new.clone_into(name));
+}
+
+/// Constraints follow a renamed column, and go with a dropped one.
+pub(super) fn update_constraints(context: &Context, table: &mut Table, change: &TableChange) -> Result<()> {
+    if let TableChange::ChangeColumn { old, new, constraints, .. } = change {
+        rename(table.constraints.iter_mut().flat_map(|constraint| &mut constraint.columns), &old.name, &new.name.name);
+        constraints.iter().try_for_each(|constraint| definition::add_constraint(context, table, constraint.clone()))?;
+    }
+    let names: Vec<_> = table.fields().map(|field| field.name.clone()).collect();
+    table.constraints.retain(|constraint| constraint.columns.iter().all(|column| names.contains(column)));
+    Ok(())
+}
+
+pub(super) fn cascades(change: &TableChange) -> bool {
+    matches!(
+        change,
+        TableChange::AddColumns { cascade: true, .. }
+            | TableChange::ReplaceColumns { cascade: true, .. }
+            | TableChange::ChangeColumn { cascade: true, .. }
+            | TableChange::DropColumn { cascade: true, .. }
+            | TableChange::UpdateColumns { cascade: true }
+    )
+}
+
+/// Gives every partition the table's columns.
+pub(super) fn cascade(context: &Context, table: &Table) -> Result<Change> {
+    let mut partitions = partition_spec::covered(context, table, &Vec::new())?;
+    for partition in &mut partitions {
+        Arc::make_mut(&mut partition.storage).columns.clone_from(&table.storage.columns);
+    }
+    Ok(Change::PutPartitions { table: table.name.clone(), partitions })
+}
+
+/// The first column whose new type cannot hold all that its old one did.
+pub(super) fn narrowed<'a>(old: &[Field], new: &'a [Field]) -> Option<&'a Field> {
+    let is_narrower = |new: &&Field| old.iter().any(|old| old.name == new.name && !keeps_values(&old.ty, &new.ty));
+    new.iter().find(is_narrower)
+}

@@ -1,0 +1,69 @@
+//! ADD PARTITION and DROP PARTITION.
+
+use std::collections::{BTreeSet, HashSet};
+
+use combdb_hiveql::ast::{PartitionFilter, PartitionSpec};
+use combdb_metastore::{Change, Table, real_path};
+
+use crate::commands::drop::always_purges;
+use crate::commands::{definition, partition_spec};
+use crate::context::Context;
+use crate::statistics::Statistics;
+use crate::{Error, Result};
+
+pub(super) fn already_exists(table: &Table, values: &[String]) -> Error {
+    Error::execution(format!("Partition {} of {} already exists", table.partition_name(values), table.name))
+}
+
+pub(super) fn add(
+    context: &Context,
+    table: &Table,
+    specs: Vec<(PartitionSpec, Option<String>)>,
+    if_not_exists: bool,
+) -> Result<Vec<Change>> {
+    let (mut partitions, mut seen) = (Vec::new(), HashSet::new());
+    for (spec, location) in specs {
+        let values = partition_spec::full_values(context, table, &spec)?;
+        if !seen.insert(values.clone()) || context.session.metastore.partition(table, &values)?.is_some() {
+            if if_not_exists {
+                continue;
+            }
+            return Err(already_exists(table, &values));
+        }
+        let mut partition = table.new_partition(values);
+        match location {
+            Some(_) if table.is_view() => return Err(Error::semantic("A view's partition has no LOCATION")),
+            Some(text) if text.starts_with('/') || text.contains(":/") => {
+                partition.location = definition::location(context, &text)?;
+            }
+            // Here alone, Hive starts a relative path at the table's folder.
+            Some(text) => partition.location = real_path(&table.location.join(text))?,
+            None => {}
+        }
+        if !table.is_view() && !partition.location.exists() {
+            Statistics::EMPTY.record(&mut partition.properties);
+        }
+        partitions.push(partition);
+    }
+    Ok(vec![Change::PutPartitions { table: table.name.clone(), partitions }])
+}
+
+pub(super) fn drop(
+    context: &Context,
+    table: &Table,
+    clauses: &[Vec<PartitionFilter>],
+    if_exists: bool,
+    purge: bool,
+) -> Result<Vec<Change>> {
+    let metastore = &context.session.metastore;
+    let (all, mut dropped) = (metastore.partition_values(table)?, BTreeSet::new());
+    for filters in clauses {
+        let found = partition_spec::passing(context, table, all.clone(), filters)?;
+        if found.is_empty() && !if_exists && !context.session.settings.is_on("hive.exec.drop.ignorenonexistent") {
+            return Err(partition_spec::not_found(table, &partition_spec::describe(filters)));
+        }
+        dropped.extend(found);
+    }
+    let partitions = metastore.partitions(table, &Vec::from_iter(dropped))?;
+    Ok(vec![Change::DropPartitions { table: table.name.clone(), partitions, purge: purge || always_purges(table) }])
+}

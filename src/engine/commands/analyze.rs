@@ -1,0 +1,66 @@
+//! ANALYZE TABLE.
+
+use std::fs;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use combdb_formats::codec::{Codec, lzop_index};
+use combdb_formats::{Container, FileFormat, Scan};
+use combdb_hiveql::ast::{self, Ident, PartitionSpec};
+use combdb_metastore::{Change, DataFile, data_files};
+
+use super::{definition, lock_table, partition_spec};
+use crate::context::Context;
+use crate::scan::CountedFile;
+use crate::statistics::Statistics;
+use crate::{Error, Outcome, Result};
+
+/// No statistics are stored for columns: DESCRIBE FORMATTED computes them when it is asked.
+pub(super) fn run(
+    context: &Context,
+    name: &ast::TableName,
+    spec: &PartitionSpec,
+    noscan: bool,
+    columns: &[Ident],
+) -> Result<Outcome> {
+    let table = lock_table(context, name)?;
+    columns.iter().try_for_each(|column| definition::find_field(table.fields(), &column.name).map(drop))?;
+    let mut parts = partition_spec::parts(context, &table, spec)?;
+    let (mut changes, mut summary) = (Vec::new(), Vec::new());
+    for part in &mut parts {
+        let files = data_files(&part.location, true)?;
+        let mut statistics = Statistics::of_files(&files, &part.properties);
+        if !noscan {
+            let format = context.file_format(&table, &part.storage)?;
+            let files = || files.iter().filter(|file| file.size > 0);
+            statistics.rows = Some(files().map(|file| count_rows(context, &format, file)).sum::<Result<_>>()?);
+            for file in files().filter(|_| format.container == Container::LzoText) {
+                changes.extend(stage_missing_index(context, file)?);
+            }
+        }
+        statistics.record(&mut part.properties);
+        summary.push(statistics.describe(&table, &part.values));
+    }
+    changes.push(partition_spec::save(table, parts));
+    context.commit(changes)?;
+    summary.iter().for_each(|line| context.info(line));
+    Ok(Outcome::Done)
+}
+
+fn count_rows(context: &Context, format: &FileFormat, file: &DataFile) -> Result<u64> {
+    let source = Arc::new(CountedFile::open(&file.path, &context.activity)?);
+    format.read(source, 0..file.size, &Scan::default())?.map(|batch| Ok(batch?.num_rows() as u64)).sum()
+}
+
+fn stage_missing_index(context: &Context, file: &DataFile) -> Result<Option<Change>> {
+    let path = file.path.to_string_lossy();
+    let index = PathBuf::from(format!("{path}{}", Codec::LZOP_INDEX_SUFFIX));
+    let (Some(folder), Some(name)) = (index.parent(), index.file_name()) else { return Ok(None) };
+    if Codec::from_path(&path) != Some(Codec::Lzop) || index.exists() {
+        return Ok(None);
+    }
+    let bytes = lzop_index(Arc::new(CountedFile::open(&file.path, &context.activity)?))?;
+    let staged = context.transaction.staging_folder(folder)?;
+    fs::write(staged.join(name), bytes).map_err(|cause| Error::io(&staged, cause))?;
+    Ok(Some(Change::AddFiles { staged, folder: folder.into() }))
+}

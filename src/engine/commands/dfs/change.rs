@@ -1,0 +1,159 @@
+//! The `dfs` commands that change files. Each is one commit, under the locks of the tables that it touches.
+
+use std::fs::File;
+use std::io;
+use std::path::{Path, PathBuf};
+
+use combdb_metastore::{Change, entry_names};
+
+use super::{Arguments, Item, printed};
+use crate::commands::lock_with_owners;
+use crate::context::Context;
+use crate::{Error, Outcome, Result};
+
+fn commit(context: &Context, changes: Vec<Change>) -> Result<Outcome> {
+    context.commit(changes).map(|()| Outcome::Done)
+}
+
+fn resolve_all(context: &Context, paths: &[String]) -> Result<Vec<PathBuf>> {
+    paths.iter().map(|text| context.session.paths.resolve(text, false)).collect()
+}
+
+/// Each source with its new path: inside the last argument if that is a folder, and otherwise that itself.
+fn sources_and_targets(context: &Context, arguments: &Arguments) -> Result<Vec<(Item, PathBuf)>> {
+    let (target, sources) = match arguments.paths {
+        [sources @ .., target] if !sources.is_empty() => (target.as_str(), sources),
+        sources => (".", sources),
+    };
+    let from_local = matches!(arguments.command, "-put" | "-copyFromLocal");
+    let to_local = matches!(arguments.command, "-get" | "-copyToLocal");
+    let sources = arguments.existing(context, sources, from_local)?;
+    let path = context.session.paths.resolve(target, to_local)?;
+    let is_folder = path.is_dir() || target.ends_with('/');
+    if sources.len() > 1 && !is_folder {
+        return Err(arguments.error(target, "Is not a directory"));
+    }
+    let target_of = |source: Item| {
+        let target = if is_folder { path.join(source.path.file_name().unwrap_or_default()) } else { path.clone() };
+        if target.starts_with(&source.path) {
+            return Err(arguments.error(&source.shown, "The target is the source, or inside it"));
+        }
+        Ok((source, target))
+    };
+    sources.into_iter().map(target_of).collect()
+}
+
+/// Stages a new file or folder with `make`, and gives the changes that put it at `target`.
+fn publish(
+    context: &Context,
+    arguments: &Arguments,
+    target: &Path,
+    make: impl FnOnce(&Path) -> Result<()>,
+) -> Result<Vec<Change>> {
+    let mut changes = Vec::new();
+    if target.exists() {
+        if target.is_dir() || !(arguments.has("-f") || arguments.command == "-getmerge") {
+            return Err(arguments.error(&target.display().to_string(), "File exists"));
+        }
+        changes.push(Change::Remove { path: target.into(), purge: false });
+    }
+    let folder = target.parent().unwrap_or(target);
+    let staged = context.transaction.staging_folder(folder)?;
+    make(&staged.join(target.file_name().unwrap_or_default()))?;
+    changes.push(Change::AddFiles { staged, folder: folder.into() });
+    Ok(changes)
+}
+
+pub(super) fn copy(context: &Context, arguments: &Arguments) -> Result<Outcome> {
+    let pairs = sources_and_targets(context, arguments)?;
+    lock_with_owners(context, [], pairs.iter().map(|(_, target)| target))?;
+    let mut changes = Vec::new();
+    for (source, target) in &pairs {
+        changes.extend(publish(context, arguments, target, |staged| copy_tree(context, source, staged))?);
+    }
+    commit(context, changes)
+}
+
+fn copy_tree(context: &Context, source: &Item, staged: &Path) -> Result<()> {
+    context.activity.check_cancelled()?;
+    if !source.path.is_dir() {
+        return Ok(context.transaction.stage_copy(&source.path, staged)?);
+    }
+    std::fs::create_dir(staged).map_err(|cause| Error::io(staged, cause))?;
+    let copy_child = |child: &Item| copy_tree(context, child, &staged.join(child.path.file_name().unwrap_or_default()));
+    source.children(context)?.iter().try_for_each(copy_child)
+}
+
+pub(super) fn get_merged(context: &Context, arguments: &Arguments) -> Result<Outcome> {
+    let Some((target, sources)) = arguments.paths.split_last() else { return Ok(Outcome::Done) };
+    let mut files = Vec::new();
+    for item in arguments.existing(context, sources, false)? {
+        files.extend(combdb_metastore::data_files(&item.path, true)?);
+    }
+    let target = context.session.paths.resolve(target, true)?;
+    lock_with_owners(context, [], [&target])?;
+    let merge = |staged: &Path| {
+        let mut merged = File::create_new(staged).map_err(|cause| Error::io(staged, cause))?;
+        files.iter().try_for_each(|file| {
+            let copied = File::open(&file.path).and_then(|mut source| io::copy(&mut source, &mut merged));
+            copied.map(drop).map_err(|cause| Error::io(&file.path, cause))
+        })
+    };
+    commit(context, publish(context, arguments, &target, merge)?)
+}
+
+pub(super) fn make_empty_files(context: &Context, arguments: &Arguments) -> Result<Outcome> {
+    let mut files = resolve_all(context, arguments.paths)?;
+    lock_with_owners(context, [], &files)?;
+    files.retain(|file| !file.metadata().is_ok_and(|metadata| metadata.is_file() && metadata.len() == 0));
+    let create = |staged: &Path| File::create_new(staged).map(drop).map_err(|cause| Error::io(staged, cause));
+    let changes = files.iter().map(|file| publish(context, arguments, file, create));
+    commit(context, changes.collect::<Result<Vec<_>>>()?.concat())
+}
+
+pub(super) fn rename(context: &Context, arguments: &Arguments) -> Result<Outcome> {
+    let pairs = sources_and_targets(context, arguments)?;
+    lock_with_owners(context, [], pairs.iter().flat_map(|(source, target)| [&source.path, target]))?;
+    commit(context, pairs.into_iter().map(|(source, to)| Change::Move { from: source.path, to }).collect())
+}
+
+/// Makes missing parents with or without `-p`, as the Hadoop did for which most scripts were written.
+pub(super) fn make_folders(context: &Context, arguments: &Arguments) -> Result<Outcome> {
+    let folders = resolve_all(context, arguments.paths)?;
+    if let Some((_, text)) = folders.iter().zip(arguments.paths).find(|(path, _)| path.exists() && !arguments.has("-p"))
+    {
+        return Err(arguments.error(text, "File exists"));
+    }
+    commit(context, folders.into_iter().map(Change::CreateFolder).collect())
+}
+
+pub(super) fn remove(context: &Context, arguments: &Arguments) -> Result<Outcome> {
+    let mut items = Vec::new();
+    if arguments.has("-f") {
+        for text in arguments.paths {
+            items.extend(Item::matching(context, text, false)?);
+        }
+    } else {
+        items = arguments.existing(context, arguments.paths, false)?;
+    }
+    lock_with_owners(context, [], items.iter().map(|item| &item.path))?;
+    let only_empty_folders = arguments.command == "-rmdir";
+    let recursive = arguments.has("-r") || arguments.has("-R") || arguments.command == "-rmr";
+    for item in &items {
+        let problem = match item.is_walked() {
+            false if only_empty_folders => "Is not a directory",
+            true if only_empty_folders && !entry_names(&item.path)?.is_empty() => "Directory is not empty",
+            true if !only_empty_folders && !recursive => "Is a directory",
+            _ => continue,
+        };
+        return Err(arguments.error(&item.shown, problem));
+    }
+    let purge = only_empty_folders || arguments.has("-skipTrash");
+    context.commit(items.iter().map(|item| Change::Remove { path: item.path.clone(), purge }).collect())?;
+    printed(items.iter().filter(|_| !only_empty_folders).map(|item| format!("Deleted {}", item.shown)))
+}
+
+/// Every commit deletes the trash that has expired, so without `-immediate` an empty one is enough.
+pub(super) fn empty_trash(context: &Context, arguments: &Arguments) -> Result<Outcome> {
+    commit(context, arguments.has("-immediate").then_some(Change::EmptyTrash).into_iter().collect())
+}

@@ -1,0 +1,65 @@
+//! Hadoop's globs: `*`, `?`, `[a-c]`, `[^a]` and `{a,b}`.
+
+use std::path::PathBuf;
+
+use glob::Pattern;
+
+use crate::paths::Paths;
+use crate::{Error, Result};
+
+/// Each `{a,b}` doubles the patterns.
+const MAX_PATTERNS: usize = 10_000;
+
+/// The start of `text` that holds no wildcard, and the sorted paths that all of it matches. A path that exists is
+/// taken as it stands, whatever its name holds.
+pub(super) fn expand<'a>(paths: &Paths, text: &'a str, local: bool) -> Result<(&'a str, Vec<PathBuf>)> {
+    let literal = paths.resolve(text, local)?;
+    let exists = literal.symlink_metadata().is_ok();
+    let Some(wildcard) = text.find(['*', '?', '[', '{']).filter(|_| !exists) else {
+        return Ok((text, exists.then_some(literal).into_iter().collect()));
+    };
+    let (base, rest) = text.split_at(text[..wildcard].rfind('/').map_or(0, |slash| slash + 1));
+    let folder = paths.resolve(if base.is_empty() { "." } else { base }, local)?;
+    let invalid = |cause: &str| Error::semantic(format!("'{text}' is not a valid glob: {cause}"));
+    let mut found = Vec::new();
+    for pattern in alternatives(rest).ok_or_else(|| invalid("it has too many alternatives"))? {
+        let pattern = format!("{}/{}", Pattern::escape(&folder.to_string_lossy()), pattern.replace("[^", "[!"));
+        for path in glob::glob(&pattern).map_err(|error| invalid(error.msg))? {
+            found.push(path.map_err(|error| Error::io(error.path(), error.error()))?);
+        }
+    }
+    found.sort_unstable();
+    found.dedup();
+    Ok((base, found))
+}
+
+fn alternatives(pattern: &str) -> Option<Vec<String>> {
+    let (mut pending, mut done) = (vec![pattern.to_owned()], Vec::new());
+    while let Some(pattern) = pending.pop() {
+        let innermost = pattern.split_once('}').and_then(|(start, after)| Some((start.rsplit_once('{')?, after)));
+        match innermost {
+            Some(((before, choices), after)) => {
+                pending.extend(choices.split(',').map(|choice| format!("{before}{choice}{after}")));
+            }
+            None => done.push(pattern),
+        }
+        if pending.len() + done.len() > MAX_PATTERNS {
+            return None;
+        }
+    }
+    Some(done)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn braces_multiply_out_within_a_limit() {
+        let mut patterns = alternatives("{a,b{1,2}}.*").unwrap();
+        patterns.sort();
+        patterns.dedup();
+        assert_eq!(patterns, ["a.*", "b1.*", "b2.*"]);
+        assert_eq!(alternatives(&"{a,b}".repeat(40)), None);
+    }
+}

@@ -1,0 +1,181 @@
+//! LOAD DATA. Files go in as they are, unless their rows must be sorted into partitions or buckets.
+
+use std::collections::HashSet;
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use combdb_formats::{Container, FileFormat};
+use combdb_hiveql::ast::{Ident, Insert, InsertBranch, InsertTarget, Load, PartitionValue, StoredAs};
+use combdb_hiveql::parse_query;
+use combdb_metastore::{Change, DataFile, Storage, Table, TableName, data_files, is_hidden, real_path, task_number};
+
+use super::show_create::qualified;
+use super::{definition, globs, insert, lock_with_owners, partition_spec};
+use crate::context::Context;
+use crate::scan::CountedFile;
+use crate::statistics::Statistics;
+use crate::write::{Mode, Staged, TableWrite};
+use crate::{Error, Outcome, Result};
+
+pub(super) fn run(context: &mut Context, load: &Load) -> Result<Outcome> {
+    let Load { path, local, overwrite, table: name, partition, input_format } = load;
+    let (_, sources) = globs::expand(&context.session.paths, path, *local)?;
+    // Without LOCAL the files are moved, perhaps out of another table.
+    lock_with_owners(context, [context.qualify(name)], sources.iter().filter(|_| !local))?;
+    let table = context.table(name)?;
+    if table.is_view() {
+        let message = format!("A view cannot be used as target table for LOAD or INSERT: {}", table.name);
+        return Err(Error::semantic(message).with_code(10090));
+    }
+    let mut files = Vec::new();
+    for source in sources.iter().filter(|source| !source.file_name().is_some_and(is_hidden)) {
+        files.extend(data_files(source, true)?);
+    }
+    if files.is_empty() {
+        let resolved = context.session.paths.resolve(path, *local)?;
+        let hint = if sources.is_empty() { "" } else { " (names that start with _ or . are skipped)" };
+        return Err(Error::semantic(format!(
+            "Invalid path '{path}': No files matching path file:{}{hint}",
+            resolved.display()
+        )));
+    }
+    let mode = if *overwrite { Mode::Overwrite } else { Mode::Append };
+    let values = partition_spec::given_values(context, &table, partition)?;
+    match values.iter().cloned().collect::<Option<Vec<_>>>() {
+        Some(values) if input_format.is_none() && are_buckets_of(&table, &files) => {
+            load_files(context, table, values, mode, &files, !local)
+        }
+        _ => load_rows(context, load, &table, &values, &files),
+    }
+}
+
+/// Whether each file is named as a different one of the table's buckets, if it has any.
+fn are_buckets_of(table: &Table, files: &[DataFile]) -> bool {
+    let Some(buckets) = &table.storage.buckets else { return true };
+    let mut seen = HashSet::new();
+    let number = |file: &DataFile| task_number(file.path.file_name()?.to_str()?);
+    files.iter().all(|file| number(file).is_some_and(|number| number < buckets.count as usize && seen.insert(number)))
+}
+
+fn load_files(
+    context: &Context,
+    table: Table,
+    values: Vec<String>,
+    mode: Mode,
+    files: &[DataFile],
+    moves: bool,
+) -> Result<Outcome> {
+    let partition = if values.is_empty() { None } else { context.session.metastore.partition(&table, &values)? };
+    let storage = partition.as_ref().filter(|_| mode == Mode::Append).map_or(&table.storage, |it| &it.storage);
+    let format = context.file_format(&table, storage)?;
+    let folder = partition.map_or_else(|| table.location.join(table.partition_name(&values)), |it| it.location);
+    let real_folder = real_path(&folder)?;
+
+    let (mut changes, mut staged) = (Vec::new(), Vec::new());
+    for file in files {
+        if real_path(file.path.parent().unwrap_or(&file.path))? == real_folder && moves && mode == Mode::Append {
+            return Err(Error::semantic(format!("{} is already in table {}", file.path.display(), table.name)));
+        }
+        check_format(context, &format, file)?;
+        // Each file has a staging folder of its own, since files of different folders may share a name.
+        let staging = context.transaction.staging_folder(&folder)?;
+        for (source, name) in with_index(&file.path) {
+            if moves {
+                context.transaction.stage_move(&source, &staging.join(name))?;
+                changes.push(Change::Remove { path: source, purge: true });
+            } else {
+                context.transaction.stage_copy(&source, &staging.join(name))?;
+            }
+        }
+        let statistics = Statistics { files: 1, bytes: file.size, rows: None };
+        staged.push(Staged { folder: staging, dynamic_values: Vec::new(), statistics });
+    }
+    let mut summary = vec![format!("Loading data to table {}", table.name)];
+    let mut write = TableWrite::existing(table);
+    write.add_loaded(values, mode, staged);
+    write.finish(context, &mut changes, &mut summary)?;
+    context.commit(changes)?;
+    summary.iter().for_each(|line| context.info(line));
+    Ok(Outcome::Done)
+}
+
+/// A file, and the index beside it if it has one, each with its name.
+fn with_index(file: &Path) -> impl Iterator<Item = (PathBuf, OsString)> {
+    let name = file.file_name().unwrap_or_default().to_owned();
+    let index = combdb_metastore::index_name(&name).filter(|index| file.with_file_name(index).is_file());
+    [name].into_iter().chain(index).map(|name| (file.with_file_name(&name), name))
+}
+
+fn check_format(context: &Context, format: &FileFormat, file: &DataFile) -> Result<()> {
+    context.activity.check_cancelled()?;
+    if file.size == 0 || !context.session.settings.is_on("hive.fileformat.check") {
+        return Ok(());
+    }
+    let source = CountedFile::open(&file.path, &context.activity)?;
+    let (found, wanted) = (Container::sniff(&source)?.name(), format.container.name());
+    if found != wanted {
+        return Err(Error::semantic(format!(
+            "Unable to load data to destination table. The file that you are trying to load does not match the file \
+             format of the destination table: {} is {found}, and the table is {wanted}. Load it into a table that is \
+             STORED AS {found}, and INSERT from there",
+            file.path.display()
+        )));
+    }
+    Ok(())
+}
+
+/// Does as Hive 3: inserts from a temporary table over the files, which have the dynamic partition columns last and
+/// stay where they are.
+fn load_rows(
+    context: &mut Context,
+    load: &Load,
+    table: &Table,
+    values: &[Option<String>],
+    files: &[DataFile],
+) -> Result<Outcome> {
+    let mut storage = Storage { buckets: None, skew: None, ..Storage::clone(&table.storage) };
+    let dynamic = table.partition_columns.iter().zip(values).filter(|(_, value)| value.is_none());
+    storage.columns.extend(dynamic.map(|(field, _)| field.clone()));
+    if let Some((input_format, serde)) = load.input_format.clone() {
+        let output_format = Container::from_input_format(&input_format)?.output_format().to_owned();
+        let stored_as = StoredAs::Classes { input_format, output_format, serde: Some(serde) };
+        definition::set_file_format(context, &mut storage, stored_as)?;
+    }
+    let name = TableName::new(&table.name.database, "rows__for__load__data");
+    let mut source = definition::blank_table(name.clone());
+    source.properties = definition::without_internal(&table.properties);
+    source.properties.retain(|key, _| !key.starts_with("transactional"));
+    source.location = context.session.metastore.default_location(&name, true)?;
+    (source.temporary, source.storage) = (true, Arc::new(storage));
+
+    let format = context.file_format(&source, &source.storage)?;
+    let mut changes = vec![Change::CreateTable(source.clone())];
+    for file in files {
+        check_format(context, &format, file)?;
+        let staged = context.transaction.staging_folder(&source.location)?;
+        context.transaction.stage_move(&file.path, &staged.join(file.path.file_name().unwrap_or_default()))?;
+        changes.push(Change::AddFiles { staged, folder: source.location.clone() });
+    }
+    context.commit(changes)?;
+    let outcome = insert_from(context, load, table, &name);
+    // This is not the statement's own transaction, so that it also runs after a failure or a cancellation.
+    let cleanup = Context::new(context.session, Arc::default());
+    cleanup.transaction.commit(vec![Change::DropTable { name, purge: true }])?;
+    outcome
+}
+
+fn insert_from(context: &Context, load: &Load, table: &Table, source: &TableName) -> Result<Outcome> {
+    let given = |name: &String| load.partition.iter().find(|given| given.column.name == *name).cloned();
+    let dynamic = |name: &String| PartitionValue { column: Ident::new(name), value: None };
+    let names = table.partition_columns.iter().map(|field| &field.name);
+    let target = InsertTarget::Table {
+        name: load.table.clone(),
+        partition: names.map(|name| given(name).unwrap_or_else(|| dynamic(name))).collect(),
+        columns: Vec::new(),
+        overwrite: load.overwrite,
+        if_not_exists: false,
+    };
+    let query = parse_query(&format!("SELECT * FROM {}", qualified(source)))?;
+    insert::run(context, &Insert { with: Vec::new(), from: None, branches: vec![InsertBranch { target, query }] })
+}

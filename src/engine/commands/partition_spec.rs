@@ -1,0 +1,157 @@
+//! Finds the partitions that a PARTITION clause names.
+
+use arrow::array::Scalar;
+use arrow::compute::kernels::cmp;
+use combdb_hiveql::ast::{Comparison, Ident, PartitionFilter, PartitionSpec, PartitionValue};
+use combdb_metastore::{Change, DEFAULT_PARTITION, Partition, Table};
+
+use super::definition::check_distinct;
+use crate::context::Context;
+use crate::partitions::{canonical, typed_values};
+use crate::{Error, Result};
+
+pub(super) fn check_partitioned(table: &Table) -> Result<()> {
+    match table.is_partitioned() {
+        true => Ok(()),
+        false => Err(Error::semantic(format!("Table {} is not a partitioned table", table.name)).with_code(10241)),
+    }
+}
+
+/// Which of the partition columns this is.
+pub(super) fn position(table: &Table, column: &Ident) -> Result<usize> {
+    check_partitioned(table)?;
+    table.partition_columns.iter().position(|field| field.name == column.name).ok_or_else(|| {
+        Error::semantic(format!("{column} is not a partition column of {}", table.name))
+            .with_code(10098)
+            .at(column.position)
+    })
+}
+
+/// For each partition column, the value that the clause gives it, if any.
+pub(super) fn given_values(context: &Context, table: &Table, spec: &PartitionSpec) -> Result<Vec<Option<String>>> {
+    check_distinct(spec.iter().map(|given| given.column.name.as_str()))?;
+    let mut values = vec![None; table.partition_columns.len()];
+    for PartitionValue { column, value } in spec {
+        let position = position(table, column)?;
+        let (column, zone) = (table.partition_columns[position].column(), context.session.settings.time_zone());
+        values[position] = value.as_ref().map(|text| canonical(&column, text, zone)).transpose()?;
+    }
+    Ok(values)
+}
+
+/// The values of a clause that must name exactly one partition.
+pub(super) fn full_values(context: &Context, table: &Table, spec: &PartitionSpec) -> Result<Vec<String>> {
+    let values = given_values(context, table, spec)?.into_iter().zip(&table.partition_columns);
+    let missing = |name| Error::semantic(format!("The PARTITION clause needs a value for the column {name}"));
+    values.map(|(value, field)| value.ok_or_else(|| missing(&field.name))).collect()
+}
+
+pub(super) fn not_found(table: &Table, clause: &str) -> Error {
+    Error::semantic(format!("Partition not found: {} has no partition {clause}", table.name)).with_code(10006)
+}
+
+pub(super) fn one(context: &Context, table: &Table, spec: &PartitionSpec) -> Result<Partition> {
+    let values = full_values(context, table, spec)?;
+    let partition = context.session.metastore.partition(table, &values)?;
+    partition.ok_or_else(|| not_found(table, &table.partition_name(&values)))
+}
+
+pub(super) fn filters(spec: &PartitionSpec) -> Vec<PartitionFilter> {
+    let filter = |PartitionValue { column, value }: &PartitionValue| {
+        Some(PartitionFilter { column: column.clone(), comparison: Comparison::Equal, value: value.clone()? })
+    };
+    spec.iter().filter_map(filter).collect()
+}
+
+/// Those of `partitions` that pass every filter, compared as values of the columns' types.
+pub(super) fn passing(
+    context: &Context,
+    table: &Table,
+    mut partitions: Vec<Vec<String>>,
+    filters: &[PartitionFilter],
+) -> Result<Vec<Vec<String>>> {
+    let zone = context.session.settings.time_zone();
+    for PartitionFilter { column, comparison, value } in filters {
+        let position = position(table, column)?;
+        let is_default = value == DEFAULT_PARTITION;
+        // A value that a change of type has made invalid can still be named, so that it can be dropped.
+        if !partitions.iter().any(|values| values[position] == *value) {
+            canonical(&table.partition_columns[position].column(), value, zone)?;
+        }
+        let mut constant = vec![DEFAULT_PARTITION.to_owned(); table.partition_columns.len()];
+        constant[position].clone_from(value);
+        let typed = |values| typed_values(table, values, zone).map(|batch| batch.column(position).clone());
+        let (left, right) = (typed(&partitions)?, Scalar::new(typed(&[constant])?));
+        let verdicts = match comparison {
+            Comparison::Equal | Comparison::NotEqual => cmp::eq(&left, &right),
+            _ if is_default => return Err(Error::semantic("The default partition can be compared only with = and !=")),
+            Comparison::Less => cmp::lt(&left, &right),
+            Comparison::LessOrEqual => cmp::lt_eq(&left, &right),
+            Comparison::Greater => cmp::gt(&left, &right),
+            Comparison::GreaterOrEqual => cmp::gt_eq(&left, &right),
+        }?;
+        let mut verdicts = verdicts.iter();
+        partitions.retain(|values| {
+            let (holds, text) = (verdicts.next() == Some(Some(true)), &values[position]);
+            match comparison {
+                Comparison::Equal => holds || text == value,
+                Comparison::NotEqual => !holds && text != value && text != DEFAULT_PARTITION,
+                _ => holds && text != DEFAULT_PARTITION,
+            }
+        });
+    }
+    Ok(partitions)
+}
+
+/// The partitions that a partial clause covers: all of them if it is empty. A clause with values must cover some.
+pub(super) fn covered(context: &Context, table: &Table, spec: &PartitionSpec) -> Result<Vec<Partition>> {
+    let metastore = &context.session.metastore;
+    if !spec.is_empty() && given_values(context, table, spec)?.iter().all(Option::is_some) {
+        return Ok(vec![one(context, table, spec)?]);
+    }
+    let filters = filters(spec);
+    let values = passing(context, table, metastore.partition_values(table)?, &filters)?;
+    if values.is_empty() && !filters.is_empty() {
+        return Err(not_found(table, &describe(&filters)));
+    }
+    Ok(metastore.partitions(table, &values)?)
+}
+
+pub(super) fn describe(filters: &[PartitionFilter]) -> String {
+    let text = |PartitionFilter { column, comparison, value }: &PartitionFilter| {
+        let sign = match comparison {
+            Comparison::Equal => "=",
+            Comparison::NotEqual => "!=",
+            Comparison::Less => "<",
+            Comparison::LessOrEqual => "<=",
+            Comparison::Greater => ">",
+            Comparison::GreaterOrEqual => ">=",
+        };
+        format!("{column}{sign}{value}")
+    };
+    filters.iter().map(text).collect::<Vec<_>>().join(", ")
+}
+
+/// As [`covered`], but a table without partitions counts as one partition with no values.
+pub(super) fn parts(context: &Context, table: &Table, spec: &PartitionSpec) -> Result<Vec<Partition>> {
+    if table.is_view() {
+        return Err(Error::semantic(format!("{} is a view, and has no files", table.name)));
+    }
+    if table.is_partitioned() || !spec.is_empty() {
+        return covered(context, table, spec);
+    }
+    Ok(vec![Partition {
+        properties: table.properties.clone(),
+        location: table.location.clone(),
+        ..table.new_partition(vec![])
+    }])
+}
+
+/// The change that stores the properties of what [`parts`] gave.
+pub(super) fn save(table: Table, mut parts: Vec<Partition>) -> Change {
+    let name = table.name.clone();
+    match parts.pop_if(|part| part.values.is_empty()) {
+        Some(Partition { properties, .. }) => Change::AlterTable { name, table: Table { properties, ..table } },
+        None => Change::PutPartitions { table: name, partitions: parts },
+    }
+}

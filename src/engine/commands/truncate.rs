@@ -1,0 +1,28 @@
+//! TRUNCATE TABLE.
+
+use combdb_hiveql::ast::{self, PartitionSpec};
+use combdb_metastore::Change;
+
+use super::drop::always_purges;
+use super::{definition, lock_table, partition_spec};
+use crate::context::Context;
+use crate::statistics::Statistics;
+use crate::{Error, Outcome, Result};
+
+pub(super) fn run(context: &Context, name: &ast::TableName, spec: &PartitionSpec, force: bool) -> Result<Outcome> {
+    let table = lock_table(context, name)?;
+    let mut parts = partition_spec::parts(context, &table, spec)?;
+    if !table.owns_files() && !force {
+        let message = format!("Cannot truncate non-managed table {}: add FORCE to remove its files", table.name);
+        return Err(Error::semantic(message).with_code(10146));
+    }
+    let mut changes = Vec::new();
+    for part in &mut parts {
+        Statistics::EMPTY.record(&mut part.properties);
+        definition::touch(&mut part.properties);
+        changes.push(Change::EmptyFolder { folder: part.location.clone(), purge: always_purges(&table) });
+    }
+    changes.push(partition_spec::save(table, parts));
+    context.commit(changes)?;
+    Ok(Outcome::Done)
+}
