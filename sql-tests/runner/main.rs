@@ -1,9 +1,27 @@
 //! The integration tests: each `.slt` file under `sql-tests/` by its name, and the tests of the binary itself.
 
+/// The trials for these test functions, named after their module.
+macro_rules! trials {
+    ($($test:ident),* $(,)?) => {
+        pub fn trials() -> Vec<libtest_mimic::Trial> {
+            let module = module_path!().rsplit("::").next().unwrap_or_default();
+            vec![$(libtest_mimic::Trial::test(format!("{module}::{}", stringify!($test)), $test)),*]
+        }
+    };
+}
+
+mod command_line;
+mod home;
+mod prompt;
+mod suites;
+
 use std::path::Path;
-use std::process::Command;
 
 use libtest_mimic::{Arguments, Failed, Trial};
+
+use crate::home::Home;
+
+type Tested<T = ()> = Result<T, Failed>;
 
 fn main() -> Result<(), Box<dyn std::error::Error>> {
     let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("sql-tests");
@@ -15,23 +33,15 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     if trials.is_empty() {
         return Err(format!("there are no .slt files in {}", folder.display()).into());
     }
+    trials.extend([command_line::trials(), prompt::trials(), suites::trials()].into_iter().flatten());
     libtest_mimic::run(&Arguments::from_args(), trials).exit()
 }
 
-fn run_slt(path: &Path) -> Result<(), Failed> {
-    let output = combdb().arg("test").arg(path).output()?;
+fn run_slt(path: &Path) -> Tested {
+    let home = Home::new()?;
+    let output = home.combdb().current_dir(env!("CARGO_MANIFEST_DIR")).arg("test").arg(path).output()?;
     if output.status.success() {
         return Ok(());
     }
     Err(String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into())
-}
-
-/// The binary, cut off from the settings of whoever runs the tests.
-fn combdb() -> Command {
-    let mut command = Command::new(env!("CARGO_BIN_EXE_combdb"));
-    for name in ["COMBDB_WAREHOUSE", "HADOOP_CONF_DIR", "HIVE_CONF_DIR", "NO_COLOR"] {
-        command.env_remove(name);
-    }
-    command.env("TZ", "UTC");
-    command
 }

@@ -13,8 +13,10 @@ pub type Result<T, E = Failure> = std::result::Result<T, E>;
 pub enum Failure {
     Statement(combdb::Error),
     Other(String),
-    /// There is nothing more to say: the cause is printed, the user quit, or the reader of stdout has gone.
+    /// The cause is already printed, and this is the exit status.
     Exit(u8),
+    /// The user quit, or the reader of stdout has gone. Neither is an error.
+    Quit,
 }
 
 impl Failure {
@@ -27,6 +29,7 @@ impl Failure {
             Self::Statement(error) => error.exit_code(),
             Self::Other(_) => 1,
             Self::Exit(code) => *code,
+            Self::Quit => 0,
         }
     }
 
@@ -35,7 +38,7 @@ impl Failure {
         match self {
             Self::Statement(error) => Some(format!("FAILED: {error}")),
             Self::Other(message) => Some(format!("FAILED: {message}")),
-            Self::Exit(_) => None,
+            Self::Exit(_) | Self::Quit => None,
         }
     }
 
@@ -61,6 +64,6 @@ impl From<combdb_formats::Error> for Failure {
 
 impl From<io::Error> for Failure {
     fn from(error: io::Error) -> Self {
-        if error.kind() == io::ErrorKind::BrokenPipe { Self::Exit(0) } else { Self::Other(error.to_string()) }
+        if error.kind() == io::ErrorKind::BrokenPipe { Self::Quit } else { Self::Other(error.to_string()) }
     }
 }

@@ -12,11 +12,12 @@ mod console;
 mod failure;
 mod interrupt;
 mod output;
+mod prompt;
 mod shell;
 mod suite;
 mod terminal;
 
-use std::io;
+use std::io::{self, IsTerminal, Write};
 use std::process::ExitCode;
 use std::thread;
 
@@ -45,7 +46,7 @@ fn run(arguments: Arguments) -> Result<()> {
         Some(Subcommand::Completions { shell }) => {
             let mut script = Vec::new();
             clap_complete::generate(*shell, &mut Arguments::command(), "combdb", &mut script);
-            Ok(io::Write::write_all(&mut io::stdout(), &script)?)
+            Ok(io::stdout().write_all(&script)?)
         }
         None => run_statements(&arguments),
     }
@@ -57,6 +58,8 @@ fn run_statements(arguments: &Arguments) -> Result<()> {
         shell.run_file(path)
     } else if !arguments.execute.is_empty() {
         arguments.execute.iter().try_for_each(|script| shell.run_script(script, None, 1))
+    } else if io::stdin().is_terminal() {
+        prompt::run(shell)
     } else {
         shell.run_stdin()
     }

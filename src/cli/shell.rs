@@ -82,18 +82,18 @@ impl Shell {
     pub fn run_script(&mut self, script: &str, name: Option<&str>, first_line: usize) -> Result<()> {
         for statement in split_script(script) {
             self.interrupt.check()?;
-            let Err(failure) = self.run_statement(&statement.text) else { continue };
+            let failure = match self.run_statement(&statement.text) {
+                Ok(()) => continue,
+                Err(Failure::Quit) => return Err(Failure::Quit),
+                Err(failure) => failure,
+            };
             self.report_failure(&failure, &statement.text, name, first_line + statement.line as usize - 1);
             let code = failure.exit_code();
-            if matches!(code, 0 | INTERRUPTED) || !self.is_on("hive.cli.errors.ignore") {
+            if code == INTERRUPTED || self.session.setting("hive.cli.errors.ignore") != Some("true") {
                 return Err(Failure::Exit(code));
             }
         }
         Ok(())
-    }
-
-    pub fn is_on(&self, key: &str) -> bool {
-        self.session.setting(key) == Some("true")
     }
 
     fn run_statement(&mut self, text: &str) -> Result<()> {
@@ -124,7 +124,7 @@ impl Shell {
             Outcome::Done => {}
             Outcome::Bytes(bytes) => output.copy(bytes)?,
             Outcome::Script { name, text } => self.source(&name, &text)?,
-            Outcome::Quit => return Err(Failure::Exit(0)),
+            Outcome::Quit => return Err(Failure::Quit),
         }
         Ok(0)
     }
