@@ -13,15 +13,20 @@ pub struct Error {
     pub code: Option<u32>,
     pub position: Option<Position>,
     pub message: String,
+    within_stored_text: bool,
 }
 
 impl Error {
     pub fn new(message: impl fmt::Display) -> Self {
-        Self { code: None, position: None, message: message.to_string() }
+        Self { code: None, position: None, message: message.to_string(), within_stored_text: false }
     }
 
     pub fn coded(code: u32, message: impl fmt::Display) -> Self {
         Self { code: Some(code), ..Self::new(message) }
+    }
+
+    pub(crate) fn wrong_arguments(error: combdb_functions::Error) -> Self {
+        Self::coded(10014, format!("Wrong arguments: {error}"))
     }
 
     /// Gives the error a place, unless it has a more exact one.
@@ -32,7 +37,8 @@ impl Error {
 
     /// For an error in stored text, such as a view's: its place there means nothing in the statement.
     pub(crate) fn within(self, what: impl fmt::Display) -> Self {
-        Self { code: self.code, position: None, message: format!("{} (in {what})", self.message) }
+        let message = if self.within_stored_text { self.message } else { format!("{} (in {what})", self.message) };
+        Self { code: self.code, position: None, message, within_stored_text: true }
     }
 
     pub(crate) fn suggest(mut self, nearest: Option<&str>) -> Self {

@@ -1,0 +1,150 @@
+//! The state of one statement's binding.
+
+use std::collections::HashSet;
+use std::mem;
+use std::rc::Rc;
+
+use combdb_functions::{Environment, Typed};
+use combdb_hiveql::{HiveType, ast};
+use datafusion_common::TableReference;
+use datafusion_expr::{Expr, LogicalPlan};
+
+use crate::relation::{Field, PlanColumn, Relation};
+use crate::view::Star;
+use crate::{Catalog, Error, Options, Result, nodes};
+
+/// Views, CTEs and macros are written out wherever they are used, so a short text can stand for a vast plan.
+const MAX_EXPANSIONS: usize = 20_000;
+const MAX_EXPANSION_DEPTH: usize = 200;
+
+pub(crate) struct Binder<'a> {
+    pub catalog: &'a dyn Catalog,
+    pub options: &'a Options,
+    pub names: Names,
+    /// The FROM that the branches of a multi-insert share.
+    pub shared: Option<Relation>,
+    /// The columns that the statement has named, itself or by `*`. Kept only for a multi-insert.
+    pub used: HashSet<PlanColumn>,
+    /// Each `*` of the statement's own text. Kept only for CREATE VIEW.
+    pub stars: Option<Vec<Star>>,
+    pub scans: HashSet<TableReference>,
+    /// The text partition columns, in which the default partition reads as its name.
+    pub text_partitions: HashSet<PlanColumn>,
+    last_id: usize,
+    expansions: usize,
+    expansion_depth: usize,
+}
+
+/// What is in sight at some point of the text, besides the columns of its own FROM.
+#[derive(Clone, Default)]
+pub(crate) struct Names {
+    pub database: String,
+    /// The last CTE that was defined. It leads to the earlier ones.
+    pub cte: Option<Rc<Cte>>,
+    /// The columns of the enclosing queries, the nearest last.
+    pub outer: Vec<Rc<[Field]>>,
+}
+
+pub(crate) struct Cte {
+    pub definition: ast::Cte,
+    /// What was in sight where it was defined.
+    pub names: Names,
+}
+
+impl<'a> Binder<'a> {
+    pub fn new(catalog: &'a dyn Catalog, options: &'a Options) -> Self {
+        Self {
+            catalog,
+            options,
+            names: Names { database: options.environment.database.clone(), ..Names::default() },
+            shared: None,
+            used: HashSet::new(),
+            stars: None,
+            scans: HashSet::new(),
+            text_partitions: HashSet::new(),
+            last_id: 0,
+            expansions: 0,
+            expansion_depth: 0,
+        }
+    }
+
+    pub fn environment(&self) -> &'a Environment {
+        &self.options.environment
+    }
+
+    pub fn next_id(&mut self) -> usize {
+        self.last_id += 1;
+        self.last_id
+    }
+
+    /// A column name that nothing else in the statement has. `hint` makes it readable in EXPLAIN.
+    pub fn fresh(&mut self, hint: &str) -> PlanColumn {
+        let hint: String = hint.chars().filter(|c| c.is_ascii_alphanumeric() || *c == '_').collect();
+        PlanColumn::from_name(format!("{hint}#{}", self.next_id()))
+    }
+
+    /// The column that holds `expr`. Unless it is a column already, its definition is added to `computed`.
+    pub fn column_for(&mut self, hint: &str, expr: Expr, computed: &mut Vec<Expr>) -> PlanColumn {
+        if let Expr::Column(column) = expr {
+            return column;
+        }
+        let column = self.fresh(hint);
+        computed.push(expr.alias(&column.name));
+        column
+    }
+
+    /// A plan whose fields are exactly `values`, even where two of them are the same column.
+    pub fn output(&mut self, plan: LogicalPlan, values: Vec<(String, Expr)>) -> Result<LogicalPlan> {
+        nodes::project(plan, values.into_iter().map(|(name, expr)| expr.alias(self.fresh(&name).name)).collect())
+    }
+
+    pub fn with_names<T>(&mut self, names: Names, bind: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
+        let saved = mem::replace(&mut self.names, names);
+        let bound = bind(self);
+        self.names = saved;
+        bound
+    }
+
+    /// Binds the text that a name stands for.
+    pub fn expand<T>(&mut self, names: Names, bind: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
+        self.expansions += 1;
+        if self.expansions > MAX_EXPANSIONS {
+            return Err(Error::new(format!("The statement uses views, CTEs and macros over {MAX_EXPANSIONS} times")));
+        }
+        if self.expansion_depth == MAX_EXPANSION_DEPTH {
+            return Err(Error::new(format!(
+                "A view or a macro refers to itself, or views, CTEs and macros nest over {MAX_EXPANSION_DEPTH} deep"
+            )));
+        }
+        self.expansion_depth += 1;
+        let bound = self.with_names(names, bind);
+        self.expansion_depth -= 1;
+        bound
+    }
+
+    /// Binds text from the catalog, which sees nothing of the statement.
+    pub fn expand_stored<T>(&mut self, database: &str, bind: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
+        let stars = self.stars.take();
+        let bound = self.expand(Names { database: database.to_owned(), ..Names::default() }, bind);
+        self.stars = stars;
+        bound
+    }
+
+    pub fn note_use(&mut self, field: &Field) {
+        if self.shared.is_some() {
+            self.used.insert(field.column.clone());
+        }
+    }
+
+    /// Calls a built-in scalar function or operator.
+    pub fn apply(&self, name: &str, arguments: Vec<Typed>) -> Result<Typed> {
+        combdb_functions::call(name, arguments, self.environment()).map_err(Error::wrong_arguments)
+    }
+
+    pub fn cast(&self, value: Typed, to: &HiveType) -> Result<Typed> {
+        if value.ty == *to {
+            return Ok(value);
+        }
+        Ok(combdb_functions::cast(value, to, self.environment())?)
+    }
+}

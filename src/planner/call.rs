@@ -1,0 +1,140 @@
+//! Calls: built-in functions, aggregates and macros.
+
+use combdb_functions::{self as functions, Kind, Typed};
+use combdb_hiveql::HiveType;
+use combdb_hiveql::ast::{self, Call, CreateMacro, PartitionValue};
+
+use crate::binder::Binder;
+use crate::block::{Aliases, Block, Place};
+use crate::{Error, Result};
+
+impl Binder<'_> {
+    pub(crate) fn call(&mut self, call: &Call, block: &mut Block, place: Place) -> Result<Typed> {
+        let name = call.name.name.as_str();
+        if let Some(definition) = self.catalog.find_macro(name) {
+            refuse_modifiers(call)?;
+            let arguments = self.arguments(call, block, place)?;
+            return self.call_macro(definition, arguments);
+        }
+        if name == "grouping" {
+            refuse_modifiers(call)?;
+            return self.grouping(call, block, place);
+        }
+        match self.function_kind(name)? {
+            Kind::Scalar => {
+                refuse_modifiers(call)?;
+                let arguments = self.arguments(call, block, place)?;
+                self.partition_null_test(name, &arguments).map_or_else(|| self.apply(name, arguments), Ok)
+            }
+            Kind::Aggregate if call.over.is_none() => self.call_aggregate(call, block, place),
+            Kind::Aggregate | Kind::Window => self.call_window(call, block, place),
+            Kind::Table => Err(Error::coded(
+                10081,
+                format!("UDTF's are not supported outside the SELECT clause, nor nested in expressions: {name}"),
+            )),
+        }
+    }
+
+    /// `IS [NOT] NULL` of a text partition column, where the default partition counts as NULL.
+    fn partition_null_test(&self, name: &str, arguments: &[Typed]) -> Option<Typed> {
+        let ("isnull" | "isnotnull", [Typed { expr, .. }]) = (name, arguments) else { return None };
+        self.text_partitions.get(expr.try_as_col()?)?;
+        let is_null = expr.clone().is_null().or(expr.clone().eq(Typed::string(PartitionValue::DEFAULT_PARTITION).expr));
+        Some(Typed::new(if name == "isnull" { is_null } else { !is_null }, HiveType::Boolean))
+    }
+
+    pub(crate) fn function_kind(&self, name: &str) -> Result<Kind> {
+        if let Some(function) = functions::lookup(name) {
+            return Ok(function.kind());
+        }
+        Err(match self.catalog.java_class(name) {
+            Some(class) => {
+                Error::new(format!("Function {name} is the Java class {class}, and combdb does not run Java"))
+            }
+            None => Error::coded(10011, format!("Invalid function {name}")).suggest(functions::nearest(name)),
+        })
+    }
+
+    /// `*` stands for all columns, except in `count(*)`, which has no arguments.
+    pub(crate) fn arguments(&mut self, call: &Call, block: &mut Block, place: Place) -> Result<Vec<Typed>> {
+        let mut arguments = Vec::with_capacity(call.args.len());
+        for argument in &call.args {
+            match argument {
+                ast::Expr::Star { table: None, .. } if call.name.name == "count" && !call.distinct => {}
+                ast::Expr::Star { table, position } => {
+                    arguments.extend(self.star(table.as_ref(), *position, block)?.iter().map(|field| field.typed()));
+                }
+                _ => arguments.push(self.expr(argument, block, place)?),
+            }
+        }
+        Ok(arguments)
+    }
+
+    fn call_aggregate(&mut self, call: &Call, block: &mut Block, place: Place) -> Result<Typed> {
+        let name = &call.name.name;
+        if !place.aggregates {
+            return Err(Error::coded(10128, format!("Not yet supported place for UDAF '{name}': {}", place.clause)));
+        }
+        if call.ignore_nulls {
+            return Err(Error::new(format!("IGNORE NULLS needs OVER: {name}")));
+        }
+        let aliases = if place.aliases == Aliases::Never { Aliases::Never } else { Aliases::Fallback };
+        let inner = Place { aliases, ..Place::row("the argument of an aggregate") };
+        let environment = self.environment();
+        let bound = self.with_ordered_set(call, block, inner, |arguments| {
+            functions::aggregate(name, arguments, call.distinct, environment)
+        })?;
+        self.defer_aggregates(bound, name, block)
+    }
+
+    /// Binds the arguments and calls `function`. `f(fraction) WITHIN GROUP (ORDER BY x)` is `f(x, fraction)`.
+    pub(crate) fn with_ordered_set(
+        &mut self,
+        call: &Call,
+        block: &mut Block,
+        place: Place,
+        function: impl FnOnce(Vec<Typed>) -> functions::Result<Typed>,
+    ) -> Result<Typed> {
+        let mut arguments = self.arguments(call, block, place)?;
+        let descending = match (call.within_group.as_slice(), call.name.name.as_str()) {
+            ([], _) => false,
+            ([item], "percentile_cont" | "percentile_disc") => {
+                let value = self.expr(&item.expr, block, place)?;
+                arguments.insert(0, if item.descending { self.apply("negative", vec![value])? } else { value });
+                item.descending
+            }
+            _ => return Err(Error::new("WITHIN GROUP takes one sort key, after percentile_cont or percentile_disc")),
+        };
+        let bound = function(arguments).map_err(Error::wrong_arguments)?;
+        if descending { self.apply("negative", vec![bound]) } else { Ok(bound) }
+    }
+
+    fn call_macro(&mut self, definition: &CreateMacro, arguments: Vec<Typed>) -> Result<Typed> {
+        let CreateMacro { name, parameters, body } = definition;
+        if arguments.len() != parameters.len() {
+            let message = format!("The macro {name} takes {} arguments, not {}", parameters.len(), arguments.len());
+            return Err(Error::coded(10015, message));
+        }
+        let mut block = Block::default();
+        for (parameter, argument) in parameters.iter().zip(arguments) {
+            block.aliases.push((parameter.name.name.clone(), self.cast(argument, &parameter.ty)?));
+        }
+        let place = Place { aliases: Aliases::First, ..Place::scalar("a macro") };
+        self.expand_stored(&self.environment().database, |binder| binder.expr(&body.node, &mut block, place))
+            .map_err(|error| error.within(format_args!("macro {name}")))
+    }
+}
+
+pub(crate) fn refuse_modifiers(call: &Call) -> Result<()> {
+    let Call { name, args: _, distinct, ignore_nulls, within_group, over } = call;
+    let modifiers = [
+        (*distinct, "DISTINCT"),
+        (*ignore_nulls, "IGNORE NULLS"),
+        (!within_group.is_empty(), "WITHIN GROUP"),
+        (over.is_some(), "OVER"),
+    ];
+    match modifiers.into_iter().find(|(written, _)| *written) {
+        Some((_, modifier)) => Err(Error::new(format!("{name} does not take {modifier}")).at(name.position)),
+        None => Ok(()),
+    }
+}

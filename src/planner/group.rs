@@ -1,0 +1,244 @@
+//! GROUP BY, grouping sets and aggregates.
+
+use arrow::datatypes::DataType;
+use combdb_functions::Typed;
+use combdb_hiveql::HiveType;
+use combdb_hiveql::ast::{self, Call, GroupBy, Grouping, SelectItem};
+use datafusion_expr::expr::AggregateFunction;
+use datafusion_expr::{Aggregate, Expr, GroupingSet, LogicalPlan, SortExpr, cast, lit};
+
+use crate::binder::Binder;
+use crate::block::{Block, Place};
+use crate::query::position_in;
+use crate::relation::PlanColumn;
+use crate::{Error, Result, nodes};
+
+/// GROUPING__ID has one bit for each key.
+const MAX_SET_KEYS: usize = 63;
+const MAX_CUBE_KEYS: usize = 12;
+
+#[derive(Default)]
+pub(crate) struct Groups {
+    /// The block is grouped even if it has no aggregate.
+    declared: bool,
+    /// Each key's expression over FROM, and the column that holds it after grouping.
+    keys: Vec<(Typed, PlanColumn)>,
+    sets: Option<Sets>,
+    aggregates: Vec<(AggregateFunction, PlanColumn)>,
+}
+
+struct Sets {
+    /// The GROUPING__ID of each set: a key that the set lacks has its bit set, the first key highest.
+    ids: Vec<i64>,
+    id_column: PlanColumn,
+}
+
+impl Groups {
+    pub fn is_grouped(&self) -> bool {
+        self.declared || !self.aggregates.is_empty()
+    }
+
+    /// Whether a column of FROM can still be read after grouping.
+    pub fn keeps(&self, column: &PlanColumn) -> bool {
+        !self.is_grouped() || self.keys.iter().any(|(_, key)| key == column)
+    }
+
+    fn bit(&self, key: usize) -> i64 {
+        1 << (self.keys.len() - 1 - key)
+    }
+
+    fn key_index(&self, value: &Typed) -> Option<usize> {
+        self.keys.iter().position(|(key, _)| key == value)
+    }
+}
+
+impl Binder<'_> {
+    pub(crate) fn group_by(&mut self, group_by: &GroupBy, items: &[SelectItem], block: &mut Block) -> Result<()> {
+        block.groups.declared = true;
+        let mut keys = vec![];
+        for key in &group_by.keys {
+            let value = self.group_key(key, items, block)?;
+            keys.push(block.groups.key_index(&value).unwrap_or_else(|| {
+                let column = self.column_for("key", value.expr.clone(), &mut vec![]);
+                block.groups.keys.push((value, column));
+                block.groups.keys.len() - 1
+            }));
+        }
+        let sets: Vec<Vec<usize>> = match &group_by.grouping {
+            Grouping::Plain => return Ok(()),
+            _ if keys.len() > MAX_SET_KEYS => {
+                return Err(Error::coded(10411, format!("Grouping sets take at most {MAX_SET_KEYS} keys")));
+            }
+            Grouping::Cube if keys.len() > MAX_CUBE_KEYS => {
+                return Err(Error::new(format!("CUBE takes at most {MAX_CUBE_KEYS} keys")));
+            }
+            Grouping::Rollup => (0..=keys.len()).rev().map(|length| keys[..length].to_vec()).collect(),
+            Grouping::Cube => {
+                let subset =
+                    |mask: usize| (0..keys.len()).filter(|at| mask >> at & 1 == 1).map(|at| keys[at]).collect();
+                (0..1 << keys.len()).map(subset).collect()
+            }
+            Grouping::Sets(sets) => {
+                let mut index = |key: &ast::Expr| {
+                    let value = self.group_key(key, items, block)?;
+                    let error = || Error::coded(10213, "Grouping sets expression is not in GROUP BY key");
+                    block.groups.key_index(&value).ok_or_else(|| error().at(key.position()))
+                };
+                sets.iter().map(|set| set.iter().map(&mut index).collect()).collect::<Result<_>>()?
+            }
+        };
+        let groups = &mut block.groups;
+        let none = (0..groups.keys.len()).fold(0, |id, key| id | groups.bit(key));
+        let mut ids: Vec<_> = sets.iter().map(|set| set.iter().fold(none, |id, key| id & !groups.bit(*key))).collect();
+        ids.sort_unstable();
+        ids.dedup();
+        groups.sets = Some(Sets { ids, id_column: self.fresh("grouping__id") });
+        Ok(())
+    }
+
+    fn group_key(&mut self, key: &ast::Expr, items: &[SelectItem], block: &mut Block) -> Result<Typed> {
+        let item = if self.options.group_by_position { position_in(key, items, "GROUP BY")? } else { None };
+        self.expr(item.map_or(key, |item| &item.expr), block, Place::row("GROUP BY"))
+    }
+
+    /// The column of the GROUP BY key that `expr` repeats, where that key is more than a column of FROM.
+    pub(crate) fn computed_key(&mut self, expr: &ast::Expr, block: &mut Block, place: Place) -> Option<Typed> {
+        let groups = &block.groups;
+        if !place.aggregates || groups.keys.iter().all(|(key, _)| key.expr.try_as_col().is_some()) {
+            return None;
+        }
+        let value = self.expr(expr, block, Place { aliases: place.aliases, ..Place::scalar(place.clause) }).ok()?;
+        let (_, column) = &block.groups.keys[block.groups.key_index(&value)?];
+        // A function may need its argument to stay constant.
+        value.constant().is_none().then(|| Typed::new(Expr::Column(column.clone()), value.ty))
+    }
+
+    pub(crate) fn grouping_id(&self, block: &Block) -> Result<Typed> {
+        match &block.groups.sets {
+            Some(sets) => Ok(Typed::new(Expr::Column(sets.id_column.clone()), HiveType::BigInt)),
+            None if block.groups.declared => Ok(Typed::bigint(0)),
+            None => Err(Error::new("GROUPING__ID needs GROUP BY")),
+        }
+    }
+
+    /// `grouping(a, b)`: the bits of GROUPING__ID for these keys, the first one highest.
+    pub(crate) fn grouping(&mut self, call: &Call, block: &mut Block, place: Place) -> Result<Typed> {
+        if !place.aggregates || call.args.is_empty() || call.args.len() > MAX_SET_KEYS {
+            return Err(Error::new(format!(
+                "grouping takes 1 to {MAX_SET_KEYS} keys, and is evaluated after GROUP BY"
+            )));
+        }
+        let id = self.grouping_id(block)?.expr;
+        let mut bits = lit(0i64);
+        for argument in &call.args {
+            let value = self.expr(argument, block, Place::scalar("the argument of grouping"))?;
+            let error = || Error::coded(10409, "Expression in GROUPING function not present in GROUP BY");
+            let key = block.groups.key_index(&value).ok_or_else(|| error().at(argument.position()))?;
+            if block.groups.sets.is_some() {
+                let is_absent = (id.clone() & lit(block.groups.bit(key))).not_eq(lit(0i64));
+                bits = bits * lit(2i64) + cast(is_absent, DataType::Int64);
+            }
+        }
+        Ok(Typed::new(bits, HiveType::BigInt))
+    }
+
+    /// Moves the aggregate functions in `bound` into the block, and leaves their columns in their place.
+    pub(crate) fn defer_aggregates(&mut self, bound: Typed, hint: &str, block: &mut Block) -> Result<Typed> {
+        let aggregates = &mut block.groups.aggregates;
+        let expr = nodes::replace(bound.expr, |part| {
+            let Expr::AggregateFunction(function) = part else { return None };
+            let index = aggregates.iter().position(|(known, _)| known == function).unwrap_or_else(|| {
+                aggregates.push((function.clone(), self.fresh(hint)));
+                aggregates.len() - 1
+            });
+            Some(Expr::Column(aggregates[index].1.clone()))
+        })?;
+        Ok(Typed::new(expr, bound.ty))
+    }
+
+    /// Groups the rows of FROM. `order` is the order that FROM was given.
+    pub(crate) fn group(&mut self, plan: LogicalPlan, order: &[SortExpr], block: &Block) -> Result<LogicalPlan> {
+        let groups = &block.groups;
+        let computed = groups.keys.iter().filter(|(key, _)| key.expr.try_as_col().is_none());
+        let computed: Vec<_> = computed.map(|(key, column)| key.expr.clone().alias(&column.name)).collect();
+        let keys: Vec<_> = groups.keys.iter().map(|(_, column)| Expr::Column(column.clone())).collect();
+        let mut functions: Vec<_> = groups.aggregates.iter().map(|(function, _)| function.clone()).collect();
+        for function in &mut functions {
+            if function.func.name().starts_with("collect_") && !function.params.distinct {
+                function.params.order_by = order.to_vec();
+            }
+        }
+
+        let inputs =
+            functions.iter().flat_map(|function| function.params.args.iter().chain(function.params.filter.as_deref()));
+        let plan = self.provide(plan, computed.iter().chain(inputs), block)?;
+        let mut plan = nodes::extend(plan, computed)?;
+        if groups.sets.is_none() {
+            plan = self.deduplicate_arguments(plan, &keys, &mut functions)?;
+        }
+        let names = groups.aggregates.iter().map(|(_, column)| &column.name);
+        let aggregates =
+            functions.into_iter().zip(names).map(|(f, name)| Expr::AggregateFunction(f).alias(name)).collect();
+        match &groups.sets {
+            Some(sets) => group_by_sets(plan, groups, sets, aggregates),
+            None => nodes::aggregate(plan, keys, aggregates),
+        }
+    }
+
+    /// Where every aggregate is DISTINCT over the same arguments, a grouping of its own removes the duplicates. That
+    /// runs on all cores and can spill, which a set of values in each group cannot.
+    fn deduplicate_arguments(
+        &mut self,
+        plan: LogicalPlan,
+        keys: &[Expr],
+        functions: &mut [AggregateFunction],
+    ) -> Result<LogicalPlan> {
+        let Some(arguments) = functions.first().map(|function| function.params.args.clone()) else { return Ok(plan) };
+        let alike =
+            |f: &AggregateFunction| f.params.distinct && f.params.filter.is_none() && f.params.args == arguments;
+        if !functions.iter().all(alike) || !arguments.iter().all(Expr::any_column_refs) {
+            return Ok(plan);
+        }
+        let mut computed = vec![];
+        let column = |argument| Expr::Column(self.column_for("distinct", argument, &mut computed));
+        let columns: Vec<_> = arguments.into_iter().map(column).collect();
+        for function in functions {
+            function.params.distinct = false;
+            function.params.args.clone_from(&columns);
+        }
+        nodes::distinct(nodes::extend(plan, computed)?, [keys, &columns].concat())
+    }
+}
+
+fn group_by_sets(plan: LogicalPlan, groups: &Groups, sets: &Sets, aggregates: Vec<Expr>) -> Result<LogicalPlan> {
+    let key = |index: usize| Expr::Column(groups.keys[index].1.clone());
+    let members = |id: i64| (0..groups.keys.len()).filter(move |key| id & groups.bit(*key) == 0);
+    // DataFusion numbers the sets too, but has bits only for the keys that some set has, in the order it meets them.
+    let mut met: Vec<usize> = vec![];
+    for key in sets.ids.iter().flat_map(|id| members(*id)) {
+        if !met.contains(&key) {
+            met.push(key);
+        }
+    }
+    let (plan, id) = if let [id] = sets.ids[..] {
+        (nodes::aggregate(plan, members(id).map(key).collect(), aggregates)?, lit(id))
+    } else {
+        let all = GroupingSet::GroupingSets(sets.ids.iter().map(|id| members(*id).map(key).collect()).collect());
+        let number = cast(Expr::Column(PlanColumn::from_name(Aggregate::INTERNAL_GROUPING_ID)), DataType::Int64);
+        let number_of = |id: i64| met.iter().fold(0i64, |bits, key| bits * 2 + i64::from(id & groups.bit(*key) != 0));
+        let id = if sets.ids.iter().all(|id| number_of(*id) == *id) {
+            number
+        } else {
+            nodes::case(sets.ids.iter().map(|id| (number.clone().eq(lit(number_of(*id))), lit(*id))).collect(), None)
+        };
+        (nodes::aggregate(plan, vec![Expr::GroupingSet(all)], aggregates)?, id)
+    };
+    let mut outputs = vec![id.alias(&sets.id_column.name)];
+    for (index, (value, column)) in groups.keys.iter().enumerate() {
+        let absent =
+            || Ok::<_, Error>(Typed::null(&value.ty)?.expr.alias_qualified(column.relation.clone(), &column.name));
+        outputs.push(if met.contains(&index) { key(index) } else { absent()? });
+    }
+    outputs.extend(groups.aggregates.iter().map(|(_, column)| Expr::Column(column.clone())));
+    nodes::project(plan, outputs)
+}

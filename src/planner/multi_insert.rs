@@ -1,0 +1,83 @@
+//! `FROM source INSERT ... INSERT ...`: the source is read once, for all branches.
+
+use std::sync::Arc;
+
+use combdb_hiveql::ast::{self, Ident, Insert, InsertBranch, QueryBody, TableName, TableRef};
+use datafusion_common::TableReference;
+use datafusion_expr::logical_plan::builder::LogicalTableSource;
+use datafusion_expr::{Expr, LogicalPlan, lit};
+
+use crate::binder::Binder;
+use crate::block::{Block, Place};
+use crate::plans::SHARED_SOURCE;
+use crate::relation::{Field, PlanColumn, Relation};
+use crate::{InsertPlan, Result, Target, nodes};
+
+impl Binder<'_> {
+    pub(crate) fn multi_insert(
+        &mut self,
+        from: &ast::Relation,
+        branches: &[InsertBranch],
+        targets: &[Option<Target>],
+    ) -> Result<InsertPlan> {
+        let mut source = self.relation(from)?;
+        if let Some(wanted) = self.wanted_rows(&source.fields, branches) {
+            source.plan = nodes::filter(source.plan, vec![wanted])?;
+        }
+        let branches: Vec<_> = branches.iter().cloned().map(reading_shared_source).collect();
+
+        // Binding the branches over the source itself shows which columns they name.
+        self.shared = Some(source.clone());
+        self.branches(&branches, targets)?;
+        source.fields.retain(|field| self.used.contains(&field.column));
+
+        let (shared, stand_in) = self.stand_in(source)?;
+        self.shared = Some(stand_in);
+        Ok(InsertPlan { shared: Some(shared), branches: self.branches(&branches, targets)? })
+    }
+
+    /// True of every row that some branch keeps, if each has a WHERE that can be evaluated twice.
+    fn wanted_rows(&mut self, fields: &[Field], branches: &[InsertBranch]) -> Option<Expr> {
+        let mut block = Block::new(fields.into());
+        let filters = branches.iter().map(|branch| {
+            let QueryBody::Select(select) = &branch.query.body else { return None };
+            let mut conditions = self.conditions(select.filter.as_ref()?, &mut block, Place::scalar("WHERE")).ok()?;
+            conditions.retain(|condition| !condition.is_volatile());
+            nodes::all_of(conditions)
+        });
+        nodes::any_of(filters.collect::<Option<_>>()?)
+    }
+
+    /// The plan that yields the source's fields, and a relation that scans that plan's rows.
+    fn stand_in(&mut self, source: Relation) -> Result<(LogicalPlan, Relation)> {
+        let Relation { plan, mut fields, mut arrangement } = source;
+        let keys = arrangement.exprs().map(|key| ("key".to_owned(), key.clone()));
+        let mut values: Vec<_> = fields.iter().map(|field| (field.name.clone(), field.expr())).chain(keys).collect();
+        if values.is_empty() {
+            values.push(("row".to_owned(), lit(true)));
+        }
+        let shared = self.output(plan, values)?;
+        let placeholder = Arc::new(LogicalTableSource::new(Arc::clone(shared.schema().inner())));
+        let plan = crate::table::scan(TableReference::bare(SHARED_SOURCE), placeholder)?;
+        let mut columns = plan.schema().iter().map(PlanColumn::from);
+        for (field, column) in fields.iter_mut().zip(&mut columns) {
+            if self.text_partitions.contains(&field.column) {
+                self.text_partitions.insert(column.clone());
+            }
+            field.column = column;
+        }
+        for (key, column) in arrangement.exprs_mut().zip(columns) {
+            *key = column.into();
+        }
+        Ok((shared, Relation { plan, fields, arrangement }))
+    }
+}
+
+fn reading_shared_source(mut branch: InsertBranch) -> InsertBranch {
+    if let QueryBody::Select(select) = &mut branch.query.body {
+        let name = TableName { database: None, name: Ident::new(Insert::SHARED_SOURCE) };
+        let table = TableRef { name, properties: vec![], sample: None, alias: None };
+        select.from.get_or_insert(ast::Relation::Table(Box::new(table)));
+    }
+    branch
+}

@@ -1,0 +1,182 @@
+//! Builds plan nodes directly. `LogicalPlanBuilder` would search and normalise names that are exact already.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+
+use datafusion_common::tree_node::{Transformed, TreeNode};
+use datafusion_common::{DFSchema, JoinConstraint, JoinType, NullEquality, ScalarValue};
+use datafusion_expr::expr::{Case, WindowFunction};
+use datafusion_expr::utils::split_conjunction_owned;
+use datafusion_expr::{
+    Aggregate, BinaryExpr, EmptyRelation, Expr, ExprSchemable, Filter, Join, Limit, LogicalPlan, Operator, Projection,
+    SortExpr, Union, Window, WindowFrame, lit,
+};
+use datafusion_functions_window::row_number::row_number_udwf;
+
+use crate::Result;
+use crate::relation::PlanColumn;
+
+/// What a SELECT without FROM reads.
+pub(crate) fn one_row() -> LogicalPlan {
+    LogicalPlan::EmptyRelation(EmptyRelation { produce_one_row: true, schema: Arc::new(DFSchema::empty()) })
+}
+
+pub(crate) fn columns(plan: &LogicalPlan) -> Vec<Expr> {
+    plan.schema().columns().into_iter().map(Expr::Column).collect()
+}
+
+/// `exprs`, with each column in it once.
+fn without_repeats(mut exprs: Vec<Expr>) -> Vec<Expr> {
+    let mut seen = HashSet::new();
+    exprs.retain(|expr| expr.try_as_col().is_none_or(|column| seen.insert(column.clone())));
+    exprs
+}
+
+/// Each of `exprs` is a column or has an alias.
+pub(crate) fn project(plan: LogicalPlan, exprs: Vec<Expr>) -> Result<LogicalPlan> {
+    Ok(LogicalPlan::Projection(Projection::try_new(without_repeats(exprs), Arc::new(plan))?))
+}
+
+/// Keeps all of the plan's columns, and adds `computed`.
+pub(crate) fn extend(plan: LogicalPlan, computed: Vec<Expr>) -> Result<LogicalPlan> {
+    if computed.is_empty() {
+        return Ok(plan);
+    }
+    let exprs = columns(&plan).into_iter().chain(computed).collect();
+    project(plan, exprs)
+}
+
+pub(crate) fn filter(plan: LogicalPlan, conditions: Vec<Expr>) -> Result<LogicalPlan> {
+    match all_of(hashable(conditions, plan.schema())?) {
+        Some(predicate) => Ok(LogicalPlan::Filter(Filter::try_new(predicate, Arc::new(plan))?)),
+        None => Ok(plan),
+    }
+}
+
+pub(crate) fn join(
+    left: LogicalPlan,
+    right: LogicalPlan,
+    kind: JoinType,
+    conditions: Vec<Expr>,
+) -> Result<LogicalPlan> {
+    let both = left.schema().join(right.schema())?;
+    let filter = all_of(hashable(conditions, &both)?).or_else(|| (kind != JoinType::Inner).then(|| lit(true)));
+    let (left, right, nulls) = (Arc::new(left), Arc::new(right), NullEquality::NullEqualsNothing);
+    Ok(LogicalPlan::Join(Join::try_new(left, right, vec![], filter, kind, JoinConstraint::On, nulls, false)?))
+}
+
+/// Spells `a <=> b` as two plain equalities. DataFusion has one rule for NULL keys in a whole tree of inner joins,
+/// and applies it to the other keys of the tree too.
+fn hashable(conditions: Vec<Expr>, schema: &DFSchema) -> Result<Vec<Expr>> {
+    let mut plain = vec![];
+    for condition in conditions.into_iter().flat_map(split_conjunction_owned) {
+        match condition {
+            Expr::BinaryExpr(BinaryExpr { left, op: Operator::IsNotDistinctFrom, right })
+                if left.any_column_refs() && right.any_column_refs() && !left.get_type(schema)?.is_nested() =>
+            {
+                let filler = lit(ScalarValue::new_default(&left.get_type(schema)?)?);
+                plain.push(left.clone().is_null().eq(right.clone().is_null()));
+                if !left.get_type(schema)?.is_null() {
+                    plain.push(or_else(*left, filler.clone()).eq(or_else(*right, filler)));
+                }
+            }
+            other => plain.push(other),
+        }
+    }
+    Ok(plain)
+}
+
+/// A balanced tree, so that its depth stays small.
+fn balanced(mut terms: Vec<Expr>, combine: fn(Expr, Expr) -> Expr) -> Option<Expr> {
+    if terms.len() <= 1 {
+        return terms.pop();
+    }
+    let right = terms.split_off(terms.len() / 2);
+    Some(combine(balanced(terms, combine)?, balanced(right, combine)?))
+}
+
+pub(crate) fn all_of(terms: Vec<Expr>) -> Option<Expr> {
+    balanced(terms, Expr::and)
+}
+
+pub(crate) fn any_of(terms: Vec<Expr>) -> Option<Expr> {
+    balanced(terms, Expr::or)
+}
+
+pub(crate) fn case(branches: Vec<(Expr, Expr)>, otherwise: Option<Expr>) -> Expr {
+    let branches = branches.into_iter().map(|(when, then)| (Box::new(when), Box::new(then))).collect();
+    Expr::Case(Case::new(None, branches, otherwise.map(Box::new)))
+}
+
+/// `value`, or `fallback` where it is NULL. Both have one type.
+pub(crate) fn or_else(value: Expr, fallback: Expr) -> Expr {
+    case(vec![(value.clone().is_not_null(), value)], Some(fallback))
+}
+
+pub(crate) fn null_safe_equal(left: Expr, right: Expr) -> Expr {
+    datafusion_expr::binary_expr(left, Operator::IsNotDistinctFrom, right)
+}
+
+/// Each key is a column, and each aggregate has an alias. With neither, there is one row.
+pub(crate) fn aggregate(plan: LogicalPlan, keys: Vec<Expr>, aggregates: Vec<Expr>) -> Result<LogicalPlan> {
+    if keys.is_empty() && aggregates.is_empty() {
+        return Ok(one_row());
+    }
+    Ok(LogicalPlan::Aggregate(Aggregate::try_new(Arc::new(plan), without_repeats(keys), aggregates)?))
+}
+
+pub(crate) fn distinct(plan: LogicalPlan, columns: Vec<Expr>) -> Result<LogicalPlan> {
+    aggregate(plan, columns, vec![])
+}
+
+/// The functions have aliases, and all partition and order alike.
+pub(crate) fn window(plan: LogicalPlan, functions: Vec<Expr>) -> Result<LogicalPlan> {
+    Ok(LogicalPlan::Window(Window::try_new(functions, Arc::new(plan))?))
+}
+
+/// Adds `number`, an unsigned count from 1 within each partition.
+pub(crate) fn number_rows(
+    plan: LogicalPlan,
+    partition_by: Vec<Expr>,
+    order_by: Vec<SortExpr>,
+    number: &PlanColumn,
+) -> Result<LogicalPlan> {
+    let mut function = WindowFunction::new(row_number_udwf(), vec![]);
+    function.params.partition_by = without_repeats(partition_by);
+    function.params.order_by = order_by;
+    function.params.window_frame = WindowFrame::new(Some(true));
+    window(plan, vec![Expr::from(function).alias(&number.name)])
+}
+
+/// The result's columns have the names of the first input's, which must be unqualified.
+pub(crate) fn union(inputs: Vec<LogicalPlan>) -> Result<LogicalPlan> {
+    Ok(LogicalPlan::Union(Union::try_new(inputs.into_iter().map(Arc::new).collect())?))
+}
+
+pub(crate) fn limit(plan: LogicalPlan, skip: u64, fetch: Option<u64>) -> LogicalPlan {
+    // DataFusion adds the two counts, and no table comes near this many rows.
+    let count = |rows: u64| Box::new(lit(rows.min(1 << 60) as i64));
+    LogicalPlan::Limit(Limit { skip: (skip > 0).then(|| count(skip)), fetch: fetch.map(count), input: Arc::new(plan) })
+}
+
+/// Replaces the largest parts of `expr` for which `replacement` has something.
+pub(crate) fn replace(expr: Expr, mut replacement: impl FnMut(&Expr) -> Option<Expr>) -> Result<Expr> {
+    let replaced = expr.transform_down(|part| {
+        Ok(match replacement(&part) {
+            Some(new) => Transformed::new(new, true, datafusion_common::tree_node::TreeNodeRecursion::Jump),
+            None => Transformed::no(part),
+        })
+    })?;
+    Ok(replaced.data)
+}
+
+/// The columns that `exprs` read, each once, in a fixed order.
+pub(crate) fn columns_read<'a>(exprs: impl IntoIterator<Item = &'a Expr>) -> Vec<PlanColumn> {
+    let mut columns = HashSet::new();
+    for expr in exprs {
+        expr.add_column_refs(&mut columns);
+    }
+    let mut columns: Vec<_> = columns.into_iter().cloned().collect();
+    columns.sort();
+    columns
+}

@@ -1,0 +1,88 @@
+//! UNION, INTERSECT and EXCEPT.
+
+use combdb_functions::rules::union_type;
+use combdb_hiveql::HiveType;
+use combdb_hiveql::ast::SetOperator;
+use datafusion_expr::{Expr, LogicalPlan, lit};
+use datafusion_functions_aggregate::expr_fn::{max, min};
+
+use crate::binder::Binder;
+use crate::relation::{Field, Relation};
+use crate::{Error, Result, nodes};
+
+impl Binder<'_> {
+    pub(crate) fn set_operation(
+        &mut self,
+        operator: SetOperator,
+        all: bool,
+        inputs: Vec<Relation>,
+    ) -> Result<Relation> {
+        let types = common_types(&inputs)?;
+        let mut converted = vec![];
+        for input in inputs {
+            let mut values = vec![];
+            for (field, ty) in input.fields.iter().zip(&types) {
+                values.push((field.name.clone(), self.cast(field.typed(), ty)?.expr));
+            }
+            let plan = self.output(input.plan, values)?;
+            let columns = input.fields.iter().zip(plan.schema().columns()).zip(&types);
+            let fields = columns.map(|((field, column), ty)| Field::new(&field.name, column, ty.clone())).collect();
+            converted.push(Relation::new(plan, fields));
+        }
+        let mut converted = converted.into_iter();
+        let Relation { mut plan, fields, .. } = converted.next().ok_or_else(|| Error::new("UNION needs a query"))?;
+        let others = converted.map(|relation| relation.plan);
+        if operator == SetOperator::Union {
+            plan = nodes::union(std::iter::once(plan).chain(others).collect())?;
+            if !all {
+                plan = nodes::distinct(plan, fields.iter().map(Field::expr).collect())?;
+            }
+        } else {
+            for other in others {
+                plan = self.match_rows(plan, other, operator == SetOperator::Intersect, all)?;
+            }
+        }
+        Ok(Relation::new(plan, fields))
+    }
+
+    /// The rows of `left` that `right` has, or lacks. Both sides are grouped together, so NULLs are equal. For ALL,
+    /// the copies of a row are numbered, and each matches the copy with its number.
+    fn match_rows(&mut self, left: LogicalPlan, right: LogicalPlan, in_both: bool, all: bool) -> Result<LogicalPlan> {
+        let outputs = nodes::columns(&left);
+        let (copy, side) = (self.fresh("copy"), self.fresh("side"));
+        let tag = |mut plan: LogicalPlan, number: i8| {
+            if all {
+                let columns = nodes::columns(&plan);
+                plan = nodes::number_rows(plan, columns, vec![], &copy)?;
+            }
+            nodes::extend(plan, vec![lit(number).alias(&side.name)])
+        };
+        let both = nodes::union(vec![tag(left, 0)?, tag(right, 1)?])?;
+
+        let keys = outputs.iter().cloned().chain(all.then(|| copy.into())).collect();
+        let (first, last) = (self.fresh("first_side"), self.fresh("last_side"));
+        let sides = vec![min(side.clone().into()).alias(&first.name), max(side.into()).alias(&last.name)];
+        let wanted = vec![Expr::Column(first).eq(lit(0i8)), Expr::Column(last).eq(lit(i8::from(in_both)))];
+        nodes::project(nodes::filter(nodes::aggregate(both, keys, sides)?, wanted)?, outputs)
+    }
+}
+
+fn common_types(inputs: &[Relation]) -> Result<Vec<HiveType>> {
+    let mut types = vec![HiveType::Void; inputs.first().map_or(0, |input| input.fields.len())];
+    for Relation { fields, .. } in inputs {
+        if fields.len() != types.len() {
+            let counts = format!("one has {} columns, and another has {}", types.len(), fields.len());
+            return Err(Error::new(format!("Schema of both sides of union should match: {counts}")));
+        }
+        for (ty, field) in types.iter_mut().zip(fields) {
+            *ty = union_type(ty, &field.ty).ok_or_else(|| {
+                let types = format!(
+                    "Column {} is of type {ty} on first table and type {} on second table",
+                    field.name, field.ty
+                );
+                Error::new(format!("Schema of both sides of union should match: {types}"))
+            })?;
+        }
+    }
+    Ok(types)
+}

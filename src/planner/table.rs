@@ -1,0 +1,137 @@
+//! FROM's leaves: tables, CTEs and subqueries, with TABLESAMPLE.
+
+use std::sync::Arc;
+
+use combdb_functions::{BucketingVersion, Typed};
+use combdb_hiveql::ast::{self, Ident, Insert, TableName, TableRef, TableSample};
+use datafusion_common::TableReference;
+use datafusion_expr::{LogicalPlan, TableScanBuilder, TableSource, lit};
+
+use crate::binder::{Binder, Cte};
+use crate::block::{Block, Place};
+use crate::relation::{Field, PlanColumn, Qualifier, Relation, Visibility, qualify};
+use crate::{Entry, Error, Read, Result, Sample, Table, nearest, nodes};
+
+impl Binder<'_> {
+    #[recursive::recursive]
+    pub(crate) fn relation(&mut self, relation: &ast::Relation) -> Result<Relation> {
+        match relation {
+            ast::Relation::Table(table) => self.table(table),
+            ast::Relation::Subquery { query, alias, columns } => self.query(query)?.aliased(alias.as_ref(), columns),
+            ast::Relation::Join(join) => self.join(join),
+            ast::Relation::LateralView(view) => self.lateral_view(view),
+            ast::Relation::UniqueJoin(inputs) => self.unique_join(inputs),
+        }
+    }
+
+    pub(crate) fn table(&mut self, reference: &TableRef) -> Result<Relation> {
+        let TableRef { name, properties, sample, alias } = reference;
+        if let Some(shared) = self.shared.as_ref().filter(|_| name.name.name == Insert::SHARED_SOURCE) {
+            return Ok(shared.clone());
+        }
+        let read = Read { properties: properties.clone(), sample: size_sample(sample.as_ref())? };
+        let place = name.database.as_ref().unwrap_or(&name.name).position;
+        let found = self.find(name, &read).map_err(|error| error.at(place))?;
+        let Found { mut relation, database, bucketing } = found;
+        if bucketing.is_none() && read != Read::default() {
+            let message = format!("{name} is no table, so it takes neither properties nor a sample by size");
+            return Err(Error::new(message).at(place));
+        }
+        let qualifier = match alias {
+            Some(alias) => Qualifier { database: None, name: alias.name.clone() },
+            None => Qualifier { database, name: name.name.name.clone() },
+        };
+        qualify(&mut relation.fields, Some(qualifier));
+        match sample {
+            Some(TableSample::Rows(rows)) => relation.plan = nodes::limit(relation.plan, 0, Some(*rows)),
+            Some(TableSample::Bucket { bucket, of, on }) => {
+                let (columns, version) = bucketing.unwrap_or((vec![], BucketingVersion::V2));
+                let own: Vec<_> = columns.into_iter().map(|column| ast::Expr::Column(Ident::new(column))).collect();
+                let keys = self.sample_keys(if on.is_empty() { &own } else { on }, &relation, name);
+                let number =
+                    combdb_functions::bucket(keys.map_err(|error| error.at(place))?, *of, version, self.environment())?;
+                relation.plan = nodes::filter(relation.plan, vec![number.expr.eq(lit(*bucket as i32 - 1))])?;
+            }
+            Some(TableSample::Percent(_) | TableSample::Bytes(_)) | None => {}
+        }
+        Ok(relation)
+    }
+
+    fn sample_keys(&mut self, keys: &[ast::Expr], relation: &Relation, name: &TableName) -> Result<Vec<Typed>> {
+        if keys.is_empty() {
+            return Err(Error::coded(10063, format!("Sampling expression needed for non-bucketed table {name}")));
+        }
+        let mut block = Block::new(relation.fields.as_slice().into());
+        keys.iter().map(|key| self.expr(key, &mut block, Place::scalar("TABLESAMPLE"))).collect()
+    }
+
+    fn find(&mut self, name: &TableName, read: &Read) -> Result<Found> {
+        let table_name = name.name.name.as_str();
+        let last_cte = self.names.cte.clone().filter(|_| name.database.is_none());
+        let ctes = || std::iter::successors(last_cte.as_deref(), |cte| cte.names.cte.as_deref());
+        if let Some(Cte { definition, names }) = ctes().find(|cte| cte.definition.name == name.name) {
+            let relation = self.expand(names.clone(), |binder| binder.query(&definition.query))?;
+            return Ok(Found {
+                relation: relation.aliased(None, &definition.columns)?,
+                database: None,
+                bucketing: None,
+            });
+        }
+        let database = name.database.as_ref().map_or(&self.names.database, |database| &database.name).clone();
+        let (relation, bucketing) = match self.catalog.find(&database, table_name, read)? {
+            Some(Entry::Table(table)) => {
+                (self.scan_table(&database, table_name, &table)?, Some((table.bucket_columns, table.bucketing_version)))
+            }
+            Some(Entry::View(view)) => {
+                (self.view(&view).map_err(|error| error.within(format_args!("view {database}.{table_name}")))?, None)
+            }
+            None => {
+                let tables = self.catalog.table_names(&database);
+                let known = tables.iter().chain(ctes().map(|cte| &cte.definition.name.name)).map(String::as_str);
+                return Err(
+                    Error::coded(10001, format!("Table not found '{name}'")).suggest(nearest(table_name, known))
+                );
+            }
+        };
+        Ok(Found { relation, database: Some(database), bucketing })
+    }
+
+    fn scan_table(&mut self, database: &str, name: &str, table: &Table) -> Result<Relation> {
+        // Each scan of one table has a name of its own, so that a self-join needs no alias.
+        let mut reference = TableReference::partial(database, name);
+        if !self.scans.insert(reference.clone()) {
+            reference = TableReference::partial(database, format!("{name}#{}", self.next_id()));
+        }
+        let plan = scan(reference, Arc::clone(&table.source))?;
+        let visible = table.columns.iter().chain(&table.partition_columns).map(|column| (column, Visibility::Plain));
+        let all = visible.chain(table.virtual_columns.iter().map(|column| (column, Visibility::Virtual)));
+        let fields = all.zip(plan.schema().iter()).map(|((column, visibility), field)| Field {
+            visibility,
+            ..Field::new(&column.name, PlanColumn::from(field), column.ty.clone())
+        });
+        let fields: Vec<_> = fields.collect();
+        let partitions = fields.iter().skip(table.columns.len()).take(table.partition_columns.len());
+        self.text_partitions.extend(partitions.filter(|field| field.ty.is_text()).map(|field| field.column.clone()));
+        Ok(Relation::new(plan, fields))
+    }
+}
+
+struct Found {
+    relation: Relation,
+    /// A CTE has none.
+    database: Option<String>,
+    /// Only a table has it.
+    bucketing: Option<(Vec<String>, BucketingVersion)>,
+}
+
+pub(crate) fn scan(name: TableReference, source: Arc<dyn TableSource>) -> Result<LogicalPlan> {
+    Ok(LogicalPlan::TableScan(TableScanBuilder::new(name, source).build()?))
+}
+
+fn size_sample(sample: Option<&TableSample>) -> Result<Option<Sample>> {
+    Ok(match sample {
+        Some(TableSample::Percent(text)) => Some(Sample::Percent(text.parse().map_err(Error::new)?)),
+        Some(TableSample::Bytes(bytes)) => Some(Sample::Bytes(*bytes)),
+        Some(TableSample::Bucket { .. } | TableSample::Rows(_)) | None => None,
+    })
+}

@@ -1,0 +1,187 @@
+//! Window functions: OVER, named windows and frames.
+
+use arrow::datatypes::DataType;
+use combdb_formats::arrays::arrow_type;
+use combdb_functions::{self as functions, Over, Typed};
+use combdb_hiveql::HiveType;
+use combdb_hiveql::ast::{self, Call, Frame, FrameBound, FrameUnits};
+use datafusion_common::ScalarValue;
+use datafusion_expr::{Expr, LogicalPlan, SortExpr, WindowFrame, WindowFrameBound, WindowFrameUnits, cast};
+
+use crate::binder::Binder;
+use crate::block::{Aliases, Block, Deferred, Place};
+use crate::{Error, Result, nodes};
+
+impl Binder<'_> {
+    pub(crate) fn call_window(&mut self, call: &Call, block: &mut Block, place: Place) -> Result<Typed> {
+        let name = call.name.name.as_str();
+        if !place.windows {
+            return Err(Error::new(format!("The window function {name} is not allowed in {}", place.clause)));
+        }
+        let place = if place.aliases == Aliases::First { Place { aliases: Aliases::Fallback, ..place } } else { place };
+        let mut over = match (&call.over, &block.enclosing_window) {
+            (Some(window), _) => self.over(&complete(window, &block.named_windows)?, block, place)?,
+            (None, Some(enclosing)) if matches!(name, "lag" | "lead") => enclosing.clone(),
+            (None, _) => return Err(Error::coded(10247, format!("Missing over clause for function : {name}"))),
+        };
+        over.distinct = call.distinct;
+        over.ignore_nulls = call.ignore_nulls;
+
+        let environment = self.environment();
+        let enclosing = block.enclosing_window.replace(over.clone());
+        let bound = self.with_ordered_set(call, block, place, |args| functions::window(name, args, &over, environment));
+        block.enclosing_window = enclosing;
+        let Typed { expr, ty } = bound?;
+        Ok(Typed::new(self.defer_windows(expr, name, block)?, ty))
+    }
+
+    fn defer_windows(&mut self, expr: Expr, hint: &str, block: &mut Block) -> Result<Expr> {
+        nodes::replace(expr, |part| {
+            matches!(part, Expr::WindowFunction(_)).then(|| self.defer(block, hint, Deferred::Window(part.clone())))
+        })
+    }
+
+    fn over(&mut self, window: &ast::Window, block: &mut Block, place: Place) -> Result<Over> {
+        let mut partition_by = vec![];
+        for expr in &window.partition_by {
+            let key = self.expr(expr, block, place)?;
+            if let Some(column) = self.window_key(key, block).filter(|column| !partition_by.contains(column)) {
+                partition_by.push(column);
+            }
+        }
+
+        let frame = window.frame.unwrap_or(Frame {
+            units: FrameUnits::Range,
+            start: FrameBound::Preceding(None),
+            end: FrameBound::CurrentRow,
+        });
+        check_frame(&frame)?;
+        let by_distance = frame.units == FrameUnits::Range && [frame.start, frame.end].into_iter().any(has_offset);
+        if by_distance && window.order_by.len() > 1 {
+            return Err(Error::new("A RANGE frame with an offset takes exactly one ORDER BY key"));
+        }
+        let mut order_by: Vec<SortExpr> = vec![];
+        let mut first_type = None;
+        for item in &window.order_by {
+            let mut key = self.expr(&item.expr, block, place)?;
+            if by_distance {
+                key = measurable(key);
+            }
+            let ty = key.ty.clone();
+            let is_new =
+                |column: &Expr| !partition_by.contains(column) && order_by.iter().all(|key| key.expr != *column);
+            if let Some(column) = self.window_key(key, block).filter(is_new) {
+                first_type.get_or_insert(ty);
+                order_by.push(self.sort_key(column, item));
+            }
+        }
+        let frame = match (frame.units, first_type) {
+            (FrameUnits::Rows, _) => bind_frame(&frame, WindowFrameUnits::Rows, &DataType::UInt64)?,
+            (FrameUnits::Range, Some(ty)) => {
+                bind_frame(&peers_unless_measurable(frame, &ty), WindowFrameUnits::Range, &arrow_type(&ty))?
+            }
+            // Without a key, all rows are peers.
+            (FrameUnits::Range, None) => WindowFrame::new(None),
+        };
+        Ok(Over { distinct: false, ignore_nulls: false, partition_by, order_by, frame })
+    }
+
+    /// The column that holds a key, or nothing for a constant, which separates no rows.
+    fn window_key(&mut self, key: Typed, block: &mut Block) -> Option<Expr> {
+        match key.expr {
+            _ if key.ty == HiveType::Void => None,
+            Expr::Literal(..) => None,
+            column @ Expr::Column(_) => Some(column),
+            other => Some(self.defer(block, "key", Deferred::Computed(other))),
+        }
+    }
+}
+
+/// Fills the parts that a window leaves out from the named windows that it builds on.
+fn complete(window: &ast::Window, named: &[(ast::Ident, ast::Window)]) -> Result<ast::Window> {
+    let mut window = window.clone();
+    for _ in 0..=named.len() {
+        let Some(name) = window.base.take() else { return Ok(window) };
+        let Some((_, base)) = named.iter().find(|(known, _)| *known == name) else {
+            let nearest = crate::nearest(&name.name, named.iter().map(|(known, _)| known.name.as_str()));
+            return Err(Error::new(format!("Window {name} is not defined")).at(name.position).suggest(nearest));
+        };
+        window.base.clone_from(&base.base);
+        if window.partition_by.is_empty() {
+            window.partition_by.clone_from(&base.partition_by);
+        }
+        if window.order_by.is_empty() {
+            window.order_by.clone_from(&base.order_by);
+        }
+        window.frame = window.frame.or(base.frame);
+    }
+    Err(Error::new("Cycle in Window references"))
+}
+
+fn has_offset(bound: FrameBound) -> bool {
+    matches!(bound, FrameBound::Preceding(Some(_)) | FrameBound::Following(Some(_)))
+}
+
+fn check_frame(frame: &Frame) -> Result<()> {
+    let place = |bound| match bound {
+        FrameBound::Preceding(offset) => offset.map_or(i128::MIN, |offset| -i128::from(offset) - 1),
+        FrameBound::CurrentRow => 0,
+        FrameBound::Following(offset) => offset.map_or(i128::MAX, |offset| i128::from(offset) + 1),
+    };
+    let (start, end) = (place(frame.start), place(frame.end));
+    if start > end || start == i128::MAX || end == i128::MIN {
+        return Err(Error::new("Window range invalid, start boundary is greater than end boundary"));
+    }
+    Ok(())
+}
+
+/// A sort key in a type to which any offset can be added: days for a DATE. A TIMESTAMP is held as seconds already.
+fn measurable(key: Typed) -> Typed {
+    let convert = |expr, ty: HiveType| Typed::new(cast(expr, arrow_type(&ty)), ty);
+    match key.ty {
+        HiveType::TinyInt | HiveType::SmallInt | HiveType::Int => convert(key.expr, HiveType::BigInt),
+        HiveType::Date => convert(cast(key.expr, DataType::Int32), HiveType::BigInt),
+        HiveType::Float => convert(key.expr, HiveType::Double),
+        HiveType::Decimal { scale, .. } => convert(key.expr, HiveType::decimal(HiveType::MAX_PRECISION, scale)),
+        _ => key,
+    }
+}
+
+/// Values such as strings have no distance: in Hive, an offset reaches only the equal ones.
+fn peers_unless_measurable(frame: Frame, key: &HiveType) -> Frame {
+    let is_measurable = key.is_numeric() || matches!(key, HiveType::Timestamp | HiveType::TimestampLocalTz);
+    let bound = |bound| if has_offset(bound) && !is_measurable { FrameBound::CurrentRow } else { bound };
+    Frame { units: frame.units, start: bound(frame.start), end: bound(frame.end) }
+}
+
+fn bind_frame(frame: &Frame, units: WindowFrameUnits, offset_type: &DataType) -> Result<WindowFrame> {
+    // DataFusion adds an offset to a row's number, and no partition comes near this many rows.
+    let largest = if units == WindowFrameUnits::Rows { 1 << 60 } else { u64::MAX };
+    let offset = |offset: Option<u64>| match offset {
+        Some(offset) => ScalarValue::from(offset.min(largest)).cast_to(offset_type),
+        None => ScalarValue::try_new_null(offset_type),
+    };
+    let bound = |bound| match bound {
+        FrameBound::Preceding(distance) => offset(distance).map(WindowFrameBound::Preceding),
+        FrameBound::CurrentRow => Ok(WindowFrameBound::CurrentRow),
+        FrameBound::Following(distance) => offset(distance).map(WindowFrameBound::Following),
+    };
+    Ok(WindowFrame::new_bounds(units, bound(frame.start)?, bound(frame.end)?))
+}
+
+/// Computes `function`, and with it every deferred function over the same window whose input is there.
+pub(crate) fn attach(plan: LogicalPlan, function: &Expr, block: &Block) -> Result<LogicalPlan> {
+    fn keys(function: &Expr) -> Option<(&[Expr], &[SortExpr])> {
+        let Expr::WindowFunction(function) = function else { return None };
+        Some((&function.params.partition_by, &function.params.order_by))
+    }
+    let schema = plan.schema();
+    let alike = block.deferred.iter().filter_map(|(column, source)| match source {
+        Deferred::Window(other) if keys(other) == keys(function) && !schema.has_column(column) => {
+            other.column_refs().iter().all(|input| schema.has_column(input)).then(|| other.clone().alias(&column.name))
+        }
+        _ => None,
+    });
+    let functions = alike.collect();
+    nodes::window(plan, functions)
+}
