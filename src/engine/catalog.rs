@@ -34,7 +34,7 @@ impl Catalog for Context<'_> {
         Ok(Some(Entry::Table(combdb_planner::Table {
             columns: table.storage.columns.iter().map(Field::column).collect(),
             partition_columns: table.partition_columns.iter().map(Field::column).collect(),
-            virtual_columns: UnlistedTable::virtual_columns(),
+            virtual_columns: UnlistedTable::virtual_columns(&table),
             bucket_columns: table.storage.buckets.as_ref().map(|buckets| buckets.columns.clone()).unwrap_or_default(),
             bucketing_version: bucketing_version(&table),
             source: Arc::new(UnlistedTable::new(table, read.sample)),

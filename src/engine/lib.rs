@@ -9,6 +9,7 @@
 //! 4. A query streams batches as [`Rows`]. A write puts its batches into staged files (`write`).
 //! 5. The command commits, and files and catalog change together.
 
+mod acid;
 mod activity;
 mod catalog;
 mod commands;

@@ -9,7 +9,7 @@ use combdb_formats::arrays::arrow_schema;
 use combdb_formats::evolve::{Evolution, Matching};
 use combdb_formats::value::{Printer, write_decimal_trimmed};
 use combdb_hiveql::{Column, HiveType};
-use combdb_metastore::{DEFAULT_PARTITION, Field, Table};
+use combdb_metastore::{Change, DEFAULT_PARTITION, Field, Metastore, Partition, Table};
 use datafusion::logical_expr::Expr;
 
 use crate::execution::compile;
@@ -75,4 +75,23 @@ fn parse<'a>(texts: impl Iterator<Item = &'a str>, column: &Column, zone: Tz) ->
     }
     let texts: ArrayRef = Arc::new(texts.map(present).collect::<StringViewArray>());
     Ok(Evolution { fields: Matching::Position, zone }.convert(&texts, &HiveType::String, &column.ty)?)
+}
+
+/// A table without partitions, as one partition with no values: commands then need not tell the two apart.
+pub(crate) fn whole(table: &Table) -> Partition {
+    Partition { properties: table.properties.clone(), location: table.location.clone(), ..table.new_partition(vec![]) }
+}
+
+/// Those of the partitions that exist, or the [`whole`] of a table that has none.
+pub(crate) fn with_values(metastore: &Metastore, table: &Table, values: &[Vec<String>]) -> Result<Vec<Partition>> {
+    Ok(if table.is_partitioned() { metastore.partitions(table, values)? } else { vec![whole(table)] })
+}
+
+/// The change that stores the partitions, or the properties of a [`whole`] table.
+pub(crate) fn save(table: Table, mut parts: Vec<Partition>) -> Change {
+    let name = table.name.clone();
+    match parts.pop_if(|part| part.values.is_empty()) {
+        Some(Partition { properties, .. }) => Change::AlterTable { name, table: Table { properties, ..table } },
+        None => Change::PutPartitions { table: name, partitions: parts },
+    }
 }

@@ -8,6 +8,7 @@
 //! A file that is written goes the other way: [`FileFormat::write`] gives a [`FileWriter`] over any
 //! `Write`. Nothing here opens a file.
 
+pub mod acid;
 pub mod arrays;
 pub mod codec;
 pub mod avro;

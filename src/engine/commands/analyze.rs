@@ -7,13 +7,13 @@ use std::sync::Arc;
 use combdb_formats::codec::{Codec, lzop_index};
 use combdb_formats::{Container, FileFormat, Scan};
 use combdb_hiveql::ast::{self, Ident, PartitionSpec};
-use combdb_metastore::{Change, DataFile, data_files};
+use combdb_metastore::{Change, DataFile, Partition, Table, data_files};
 
 use super::{definition, lock_table, partition_spec};
 use crate::context::Context;
-use crate::scan::CountedFile;
+use crate::scan::{CountedFile, files_with_rows};
 use crate::statistics::Statistics;
-use crate::{Error, Outcome, Result};
+use crate::{Error, Outcome, Result, partitions};
 
 /// No statistics are stored for columns: DESCRIBE FORMATTED computes them when it is asked.
 pub(super) fn run(
@@ -33,7 +33,7 @@ pub(super) fn run(
         if !noscan {
             let format = context.file_format(&table, &part.storage)?;
             let files = || files.iter().filter(|file| file.size > 0);
-            statistics.rows = Some(files().map(|file| count_rows(context, &format, file)).sum::<Result<_>>()?);
+            statistics.rows = Some(count_rows(context, &table, part, &format)?);
             for file in files().filter(|_| format.container == Container::LzoText) {
                 changes.extend(stage_missing_index(context, file)?);
             }
@@ -41,15 +41,25 @@ pub(super) fn run(
         statistics.record(&mut part.properties);
         summary.push(statistics.describe(&table, &part.values));
     }
-    changes.push(partition_spec::save(table, parts));
+    changes.push(partitions::save(table, parts));
     context.commit(changes)?;
     summary.iter().for_each(|line| context.info(line));
     Ok(Outcome::Done)
 }
 
-fn count_rows(context: &Context, format: &FileFormat, file: &DataFile) -> Result<u64> {
-    let source = Arc::new(CountedFile::open(&file.path, &context.activity)?);
-    format.read(source, 0..file.size, &Scan::default())?.map(|batch| Ok(batch?.num_rows() as u64)).sum()
+fn count_rows(context: &Context, table: &Table, part: &Partition, format: &FileFormat) -> Result<u64> {
+    let mut rows = 0;
+    for (file, versioned) in files_with_rows(context, table, &part.location)?.1 {
+        let (source, scan) = (Arc::new(CountedFile::open(&file.path, &context.activity)?), Scan::default());
+        let batches = match versioned {
+            Some(versioned) => versioned.read(format, source, 0..file.size, scan, &context.activity)?,
+            None => format.read(source, 0..file.size, &scan)?,
+        };
+        for batch in batches {
+            rows += batch?.num_rows() as u64;
+        }
+    }
+    Ok(rows)
 }
 
 fn stage_missing_index(context: &Context, file: &DataFile) -> Result<Option<Change>> {

@@ -28,7 +28,7 @@ const COPIED_PROPERTIES: &[&str] = &[
     "transactional",
 ];
 
-pub(super) fn run(context: &Context, statement: CreateTable) -> Result<Outcome> {
+pub(super) fn run(context: &mut Context, statement: CreateTable) -> Result<Outcome> {
     let name = context.qualify(&statement.name);
     context.transaction.lock_for_write(std::slice::from_ref(&name))?;
     super::database::existing(context, &name.database)?;
@@ -51,7 +51,7 @@ pub(super) fn run(context: &Context, statement: CreateTable) -> Result<Outcome> 
             define(context, CreateTable { stored_as, ..statement }, listed(fields(&columns)))?
         }
         TableSource::Query { query, partitioned_by } => {
-            return insert::create_table_as(context, &query, &partitioned_by, |columns, partition_columns| {
+            return insert::create_table_as(context, &query, &partitioned_by, |context, columns, partition_columns| {
                 let model = Table { partition_columns: fields(partition_columns), ..listed(fields(columns)) };
                 define(context, statement, model)
             });

@@ -193,6 +193,7 @@ pub(super) fn complete(context: &Context, table: &mut Table) -> Result<()> {
         let message = format!("Partition column must be of primitive type: {name} is {ty}");
         return Err(Error::semantic(message).with_code(10126));
     }
+    crate::acid::check_definition(table)?;
     table.constraints.iter().try_for_each(|constraint| check_constraint(context, table, constraint))
 }
 

@@ -1,73 +1,77 @@
 //! INSERT into tables and directories, multi-insert, and the writing half of CREATE TABLE AS.
 
-use std::collections::BTreeMap;
-use std::path::PathBuf;
-
+use combdb_formats::FileFormat;
 use combdb_hiveql::Column;
 use combdb_hiveql::ast::{self, InsertTarget, PartitionSpec};
-use combdb_metastore::{Change, ConstraintKind, Field, Table, TableName};
+use combdb_metastore::{ConstraintKind, Field, Table};
 use combdb_planner::{InsertPlan, Target, WritePlan};
 
 use super::definition;
 use crate::context::Context;
-use crate::execution::{self, Prepared};
-use crate::write::{Layout, Mode, Sink, TableWrite, bucketed};
-use crate::{Error, Outcome, Result, partitions};
+use crate::write::{Mode, Writes};
+use crate::{Error, Outcome, Result, execution, partitions};
 
-pub(super) fn run(context: &Context, insert: &ast::Insert) -> Result<Outcome> {
+pub(super) fn run(context: &mut Context, insert: &ast::Insert) -> Result<Outcome> {
     let named = |branch: &ast::InsertBranch| match &branch.target {
         InsertTarget::Table { name, .. } => Some(context.qualify(name)),
         InsertTarget::Directory { .. } => None,
     };
     context.transaction.lock_for_write(&insert.branches.iter().filter_map(named).collect::<Vec<_>>())?;
-    let (tables, InsertPlan { shared, branches }) = plan(context, insert)?;
-    let shared = shared.map(|plan| {
-        let schema = plan.schema().inner().clone();
-        execution::spool(context, execution::prepare(context, plan)?, schema)
-    });
-    let shared = shared.transpose()?;
-
-    let mut writes: BTreeMap<TableName, TableWrite> = BTreeMap::new();
-    let mut jobs = Vec::new();
-    for ((branch, table), mut rows) in insert.branches.iter().zip(tables).zip(branches) {
-        if let Some(shared) = &shared {
-            rows = rows.read_shared_from(shared)?;
-        }
-        jobs.extend(match (&branch.target, table) {
+    let (tables, plan) = plan(context, insert)?;
+    let mut writes = Writes::default();
+    for ((branch, table), rows) in insert.branches.iter().zip(tables).zip(run_shared_source(context, plan)?) {
+        match (&branch.target, table) {
             (InsertTarget::Table { partition, overwrite, if_not_exists, .. }, Some(table)) => {
-                let write = writes.entry(table.name.clone()).or_insert(TableWrite::existing(table));
-                let fixed = static_values(context, &write.table, partition, &rows)?;
-                let is_there =
-                    || context.session.metastore.partition(&write.table, &fixed).map(|found| found.is_some());
+                let fixed = static_values(context, &table, partition, &rows)?;
                 let mode = if *overwrite { Mode::Overwrite } else { Mode::Append };
-                if *if_not_exists && is_there()? {
-                    None
-                } else {
-                    Some(Job::for_table(context, write, rows, fixed, mode)?)
+                if !*if_not_exists || context.session.metastore.partition(&table, &fixed)?.is_none() {
+                    writes.add_to_table(context, &table, rows, fixed, mode)?;
                 }
             }
             (InsertTarget::Directory { path, local, row_format, stored_as }, _) => {
-                let folder = context.session.paths.resolve(path, *local)?;
-                Some(Job::for_directory(context, folder, rows, row_format.as_ref(), stored_as.as_ref())?)
+                let format = directory_format(context, &rows.columns, row_format.as_ref(), stored_as.as_ref())?;
+                writes.add_to_directory(context, context.session.paths.resolve(path, *local)?, format, rows)?;
             }
-            (InsertTarget::Table { .. }, None) => None,
-        });
+            (InsertTarget::Table { .. }, None) => {}
+        }
     }
-    write_and_commit(context, jobs, writes)
+    writes.run_and_commit(context)?;
+    Ok(Outcome::Done)
+}
+
+/// Runs the FROM of a multi-insert, and returns the branches, which now read its rows.
+pub(super) fn run_shared_source(context: &Context, plan: InsertPlan) -> Result<Vec<WritePlan>> {
+    let InsertPlan { shared: Some(shared), branches } = plan else { return Ok(plan.branches) };
+    let schema = shared.schema().inner().clone();
+    let rows = execution::spool(context, execution::prepare(context, shared)?, schema)?;
+    branches.into_iter().map(|branch| Ok(branch.read_shared_from(&rows)?)).collect()
+}
+
+fn directory_format(
+    context: &Context,
+    columns: &[Column],
+    row_format: Option<&ast::RowFormat>,
+    stored_as: Option<&ast::StoredAs>,
+) -> Result<FileFormat> {
+    let mut storage = definition::storage(context, row_format.cloned(), stored_as.cloned(), "TextFile")?;
+    storage.columns = columns.iter().cloned().map(Field::from).collect();
+    context.file_format(&Table::default(), &storage)
 }
 
 /// Creates and fills a table in one commit. The caller holds its write lock; `define` is given the query's data columns
 /// and partition columns.
 pub(super) fn create_table_as(
-    context: &Context,
+    context: &mut Context,
     query: &ast::Query,
     partitioned_by: &[ast::Ident],
-    define: impl FnOnce(&[Column], &[Column]) -> Result<Table>,
+    define: impl FnOnce(&Context, &[Column], &[Column]) -> Result<Table>,
 ) -> Result<Outcome> {
     let rows = context.plan(|planner| planner.create_table_as(query, partitioned_by))?;
-    let write = TableWrite::creating(define(&rows.columns, &rows.dynamic_columns)?);
-    let job = Job::for_table(context, &write, rows, Vec::new(), Mode::Append)?;
-    write_and_commit(context, vec![job], BTreeMap::from([(write.table.name.clone(), write)]))
+    let table = define(context, &rows.columns, &rows.dynamic_columns)?;
+    let mut writes = Writes::default();
+    writes.create(context, &table, rows)?;
+    writes.run_and_commit(context)?;
+    Ok(Outcome::Done)
 }
 
 /// Binds the statement. Each branch comes with its table, unless it writes a directory.
@@ -87,7 +91,7 @@ pub(super) fn plan(context: &Context, insert: &ast::Insert) -> Result<(Vec<Optio
     Ok((tables, context.plan(|planner| planner.insert(insert, &targets))?))
 }
 
-fn target(table: &Table) -> Target {
+pub(super) fn target(table: &Table) -> Target {
     let mut target = Target {
         name: table.name.to_string(),
         columns: table.storage.columns.iter().map(Field::column).collect(),
@@ -129,76 +133,4 @@ fn static_values(context: &Context, table: &Table, spec: &PartitionSpec, rows: &
         partitions::canonical(&field.column(), text, settings.time_zone())
     };
     table.partition_columns[..count].iter().map(value).collect()
-}
-
-/// One branch, ready to run.
-struct Job {
-    rows: Prepared,
-    sink: Sink,
-    destination: Destination,
-}
-
-enum Destination {
-    Table { name: TableName, fixed: Vec<String>, mode: Mode },
-    Directory(PathBuf),
-}
-
-impl Job {
-    fn for_table(
-        context: &Context,
-        write: &TableWrite,
-        rows: WritePlan,
-        fixed: Vec<String>,
-        mode: Mode,
-    ) -> Result<Self> {
-        let rows = bucketed(context, &write.table, rows)?;
-        Ok(Self {
-            sink: write.sink(context, &rows, &fixed, mode)?,
-            rows: execution::prepare(context, rows.plan)?,
-            destination: Destination::Table { name: write.table.name.clone(), fixed, mode },
-        })
-    }
-
-    fn for_directory(
-        context: &Context,
-        folder: PathBuf,
-        rows: WritePlan,
-        row_format: Option<&ast::RowFormat>,
-        stored_as: Option<&ast::StoredAs>,
-    ) -> Result<Self> {
-        context.session.metastore.check_export(&folder)?;
-        let mut storage = definition::storage(context, row_format.cloned(), stored_as.cloned(), "TextFile")?;
-        storage.columns = rows.columns.iter().cloned().map(Field::from).collect();
-        let format = context.file_format(&Table::default(), &storage)?;
-        let layout = Layout { format, staging: context.transaction.staging_folder(&folder)? };
-        Ok(Self {
-            sink: Sink::new(context, layout, &rows),
-            rows: execution::prepare(context, rows.plan)?,
-            destination: Destination::Directory(folder),
-        })
-    }
-}
-
-fn write_and_commit(context: &Context, jobs: Vec<Job>, mut writes: BTreeMap<TableName, TableWrite>) -> Result<Outcome> {
-    context.transaction.finish_listing();
-    let (mut changes, mut summary) = (Vec::new(), Vec::new());
-    for Job { rows, sink, destination } in jobs {
-        let staged = sink.stage(rows.run(), &context.activity)?;
-        match destination {
-            Destination::Table { name, fixed, mode } => {
-                writes.get_mut(&name).map(|write| write.add(&fixed, mode, staged)).transpose()?;
-            }
-            Destination::Directory(folder) => {
-                changes
-                    .extend(staged.into_iter().map(|it| Change::Export { staged: it.folder, folder: folder.clone() }));
-            }
-        }
-    }
-    for (name, write) in writes {
-        summary.push(format!("Loading data to table {name}"));
-        write.finish(context, &mut changes, &mut summary)?;
-    }
-    context.commit(changes)?;
-    summary.iter().for_each(|line| context.info(line));
-    Ok(Outcome::Done)
 }

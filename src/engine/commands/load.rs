@@ -1,4 +1,4 @@
-//! LOAD DATA. Files go in as they are, unless their rows must be sorted into partitions or buckets.
+//! LOAD DATA. Files go in as they are, unless their rows must be sorted into partitions or buckets, or given row ids.
 
 use std::collections::HashSet;
 use std::ffi::OsString;
@@ -12,10 +12,11 @@ use combdb_metastore::{Change, DataFile, Storage, Table, TableName, data_files, 
 
 use super::show_create::qualified;
 use super::{definition, globs, insert, lock_with_owners, partition_spec};
+use crate::acid::Kind;
 use crate::context::Context;
 use crate::scan::CountedFile;
 use crate::statistics::Statistics;
-use crate::write::{Mode, Staged, TableWrite};
+use crate::write::{Mode, Staged, Writes};
 use crate::{Error, Outcome, Result};
 
 pub(super) fn run(context: &mut Context, load: &Load) -> Result<Outcome> {
@@ -43,7 +44,7 @@ pub(super) fn run(context: &mut Context, load: &Load) -> Result<Outcome> {
     let mode = if *overwrite { Mode::Overwrite } else { Mode::Append };
     let values = partition_spec::given_values(context, &table, partition)?;
     match values.iter().cloned().collect::<Option<Vec<_>>>() {
-        Some(values) if input_format.is_none() && are_buckets_of(&table, &files) => {
+        Some(values) if input_format.is_none() && Kind::of(&table).is_none() && are_buckets_of(&table, &files) => {
             load_files(context, table, values, mode, &files, !local)
         }
         _ => load_rows(context, load, &table, &values, &files),
@@ -59,7 +60,7 @@ fn are_buckets_of(table: &Table, files: &[DataFile]) -> bool {
 }
 
 fn load_files(
-    context: &Context,
+    context: &mut Context,
     table: Table,
     values: Vec<String>,
     mode: Mode,
@@ -91,20 +92,15 @@ fn load_files(
         let statistics = Statistics { files: 1, bytes: file.size, rows: None };
         staged.push(Staged { folder: staging, dynamic_values: Vec::new(), statistics });
     }
-    let mut summary = vec![format!("Loading data to table {}", table.name)];
-    let mut write = TableWrite::existing(table);
-    write.add_loaded(values, mode, staged);
-    write.finish(context, &mut changes, &mut summary)?;
-    context.commit(changes)?;
-    summary.iter().for_each(|line| context.info(line));
+    Writes::of_loaded(table, values, mode, staged, changes).run_and_commit(context)?;
     Ok(Outcome::Done)
 }
 
 /// A file, and the index beside it if it has one, each with its name.
-fn with_index(file: &Path) -> impl Iterator<Item = (PathBuf, OsString)> {
+pub(super) fn with_index(file: &Path) -> Vec<(PathBuf, OsString)> {
     let name = file.file_name().unwrap_or_default().to_owned();
     let index = combdb_metastore::index_name(&name).filter(|index| file.with_file_name(index).is_file());
-    [name].into_iter().chain(index).map(|name| (file.with_file_name(&name), name))
+    [name].into_iter().chain(index).map(|name| (file.with_file_name(&name), name)).collect()
 }
 
 fn check_format(context: &Context, format: &FileFormat, file: &DataFile) -> Result<()> {
@@ -165,7 +161,7 @@ fn load_rows(
     outcome
 }
 
-fn insert_from(context: &Context, load: &Load, table: &Table, source: &TableName) -> Result<Outcome> {
+fn insert_from(context: &mut Context, load: &Load, table: &Table, source: &TableName) -> Result<Outcome> {
     let given = |name: &String| load.partition.iter().find(|given| given.column.name == *name).cloned();
     let dynamic = |name: &String| PartitionValue { column: Ident::new(name), value: None };
     let names = table.partition_columns.iter().map(|field| &field.name);

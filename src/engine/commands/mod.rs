@@ -13,10 +13,12 @@ mod function;
 mod globs;
 mod insert;
 mod load;
+mod modify;
 mod msck;
 mod partition_spec;
 mod query;
 mod resources;
+mod rewrite;
 mod set;
 mod shell;
 mod show;
@@ -37,9 +39,9 @@ pub(crate) fn run(context: &mut Context, statement: Statement) -> Result<Outcome
     match statement {
         Statement::Query(query) => query::rows(context, &query).map(Outcome::Rows),
         Statement::Insert(insert) => insert::run(context, &insert),
-        Statement::Update(_) => unsupported("UPDATE"),
-        Statement::Delete(_) => unsupported("DELETE"),
-        Statement::Merge(_) => unsupported("MERGE"),
+        Statement::Update(update) => modify::update(context, *update),
+        Statement::Delete(delete) => modify::delete(context, *delete),
+        Statement::Merge(merge) => modify::merge(context, *merge),
         Statement::Load(load) => load::run(context, &load),
         Statement::Explain(explain) => explain::run(context, &explain),
         Statement::CreateDatabase(statement) => database::create(context, statement),
@@ -93,7 +95,7 @@ fn run_show(context: &Context, statement: Show) -> Result<Outcome> {
         Show::TableProperties { table, key } => show::table_properties(context, &table, key.as_deref()),
         Show::Functions { pattern } => function::show(context, pattern.as_deref()),
         Show::Conf(key) => set::show_conf(&key),
-        Show::Compactions => unsupported("SHOW COMPACTIONS"),
+        Show::Compactions => rewrite::show_compactions(context),
         Show::Transactions => unsupported("SHOW TRANSACTIONS"),
         Show::Locks { .. } => unsupported("SHOW LOCKS"),
         Show::Codecs => show_files::codecs(),

@@ -3,11 +3,11 @@
 use arrow::array::Scalar;
 use arrow::compute::kernels::cmp;
 use combdb_hiveql::ast::{Comparison, Ident, PartitionFilter, PartitionSpec, PartitionValue};
-use combdb_metastore::{Change, DEFAULT_PARTITION, Partition, Table};
+use combdb_metastore::{DEFAULT_PARTITION, Partition, Table};
 
 use super::definition::check_distinct;
 use crate::context::Context;
-use crate::partitions::{canonical, typed_values};
+use crate::partitions::{canonical, typed_values, whole};
 use crate::{Error, Result};
 
 pub(super) fn check_partitioned(table: &Table) -> Result<()> {
@@ -140,18 +140,5 @@ pub(super) fn parts(context: &Context, table: &Table, spec: &PartitionSpec) -> R
     if table.is_partitioned() || !spec.is_empty() {
         return covered(context, table, spec);
     }
-    Ok(vec![Partition {
-        properties: table.properties.clone(),
-        location: table.location.clone(),
-        ..table.new_partition(vec![])
-    }])
-}
-
-/// The change that stores the properties of what [`parts`] gave.
-pub(super) fn save(table: Table, mut parts: Vec<Partition>) -> Change {
-    let name = table.name.clone();
-    match parts.pop_if(|part| part.values.is_empty()) {
-        Some(Partition { properties, .. }) => Change::AlterTable { name, table: Table { properties, ..table } },
-        None => Change::PutPartitions { table: name, partitions: parts },
-    }
+    Ok(vec![whole(table)])
 }

@@ -7,7 +7,7 @@ use super::drop::always_purges;
 use super::{definition, lock_table, partition_spec};
 use crate::context::Context;
 use crate::statistics::Statistics;
-use crate::{Error, Outcome, Result};
+use crate::{Error, Outcome, Result, partitions};
 
 pub(super) fn run(context: &Context, name: &ast::TableName, spec: &PartitionSpec, force: bool) -> Result<Outcome> {
     let table = lock_table(context, name)?;
@@ -22,7 +22,7 @@ pub(super) fn run(context: &Context, name: &ast::TableName, spec: &PartitionSpec
         definition::touch(&mut part.properties);
         changes.push(Change::EmptyFolder { folder: part.location.clone(), purge: always_purges(&table) });
     }
-    changes.push(partition_spec::save(table, parts));
+    changes.push(partitions::save(table, parts));
     context.commit(changes)?;
     Ok(Outcome::Done)
 }

@@ -8,7 +8,7 @@ use std::sync::{Arc, OnceLock};
 use arrow::datatypes::SchemaRef;
 use combdb_formats::{Container, FileFormat};
 use combdb_functions::bucket_numbers;
-use combdb_metastore::{DataFile, Field, Properties, Storage, Table, data_files, task_number};
+use combdb_metastore::{DataFile, Field, Properties, Storage, Table, data_files};
 use combdb_planner::Sample;
 use datafusion::common::ScalarValue;
 use datafusion::common::tree_node::{Transformed, TransformedResult};
@@ -20,6 +20,7 @@ use datafusion::physical_expr::utils::{Guarantee, LiteralGuarantee};
 use super::CountedFile;
 use super::table::{Stage, UnlistedTable};
 use crate::Result;
+use crate::acid::{Kind, State, VersionedFile, bucket_of};
 use crate::catalog::bucketing_version;
 use crate::context::Context;
 use crate::execution::compile;
@@ -44,7 +45,7 @@ pub(super) struct Folder {
     pub format: Arc<FileFormat>,
     pub values: Vec<ScalarValue>,
     /// Without the empty ones.
-    pub files: Vec<DataFile>,
+    pub files: Vec<RowFile>,
     rows: Option<u64>,
 }
 
@@ -82,7 +83,7 @@ impl ListedTable {
     pub fn estimated_rows(&self) -> f64 {
         *self.estimated_rows.get_or_init(|| {
             let uncounted = || self.folders.iter().filter(|folder| folder.rows.is_none());
-            let row_size = uncounted().find_map(|folder| Some(row_size(&folder.format, folder.files.first()?)));
+            let row_size = uncounted().find_map(|folder| Some(row_size(&folder.format, &folder.files.first()?.0)));
             let counted: u64 = self.folders.iter().filter_map(|folder| folder.rows).sum();
             counted as f64 + uncounted().map(Folder::bytes).sum::<u64>() as f64 / row_size.unwrap_or(1.0)
         })
@@ -122,7 +123,7 @@ impl ListedTable {
 
 impl Folder {
     fn bytes(&self) -> u64 {
-        self.files.iter().map(|file| file.size).sum()
+        self.files.iter().map(|(file, _)| file.size).sum()
     }
 }
 
@@ -160,15 +161,13 @@ impl Lister<'_> {
     ) -> Result<Folder> {
         self.context.activity.check_cancelled()?;
         let settings = &self.context.session.settings;
-        let mut files = data_files(location, settings.is_on("mapreduce.input.fileinputformat.input.dir.recursive"))?;
-        let statistics = Statistics::of_files(&files, recorded);
-        files.retain(|file| file.size > 0);
+        let (listed, mut files) = files_with_rows(self.context, self.table, location)?;
+        let statistics = Statistics::of_files(&listed, recorded);
         if let Some(buckets) = &self.buckets
             && storage.buckets == self.table.storage.buckets
             && (settings.is_on("hive.tez.bucket.pruning") || statistics.is_bucketed(self.table, recorded))
         {
-            let bucket = |file: &DataFile| task_number(file.path.file_name()?.to_str()?);
-            files.retain(|file| bucket(file).is_none_or(|bucket| buckets.contains(&bucket)));
+            files.retain(|(file, _)| bucket_of(file).is_none_or(|bucket| buckets.contains(&bucket)));
         }
         Ok(Folder { format: self.format(storage)?, values, files, rows: statistics.rows })
     }
@@ -185,6 +184,28 @@ impl Lister<'_> {
         self.formats.push((storage.clone(), Arc::new(format)));
         self.format(storage)
     }
+}
+
+/// A file that holds rows. In a transactional table, some of them may be deleted.
+type RowFile = (DataFile, Option<VersionedFile>);
+
+/// All the current files of a table's or partition's folder, and those of them that hold rows.
+pub(crate) fn files_with_rows(
+    context: &Context,
+    table: &Table,
+    folder: &Path,
+) -> Result<(Vec<DataFile>, Vec<RowFile>)> {
+    let listed = match Kind::of(table) {
+        None => data_files(folder, context.session.settings.reads_subfolders())?,
+        Some(Kind::InsertOnly) => State::of(folder)?.files(),
+        Some(Kind::Full) => {
+            let state = State::of(folder)?;
+            let files = VersionedFile::all(&state.layers, &context.activity)?;
+            return Ok((state.files(), files.into_iter().map(|(file, versioned)| (file, Some(versioned))).collect()));
+        }
+    };
+    let with_rows = listed.iter().filter(|file| file.size > 0).map(|file| (file.clone(), None)).collect();
+    Ok((listed, with_rows))
 }
 
 /// The buckets of the values to which the filters hold every bucket column.

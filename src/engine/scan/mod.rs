@@ -15,6 +15,6 @@ mod splits;
 mod table;
 
 pub(crate) use file::CountedFile;
-pub(crate) use listing::{ListedTable, list_tables};
+pub(crate) use listing::{ListedTable, files_with_rows, list_tables};
 pub(crate) use splits::{split_size, with_partition_per_split};
 pub(crate) use table::UnlistedTable;

@@ -23,9 +23,15 @@ use object_store::ObjectStore;
 use super::filter::{ExpressionFilter, OptionalFilter};
 use super::source::TableFiles;
 use super::{CountedFile, predicate};
+use crate::acid::{self, VersionedFile};
 use crate::{Error, Result};
 
-#[derive(Clone)]
+/// What a split brings along, besides its range and partition values.
+pub(super) struct Reading {
+    pub format: Arc<FileFormat>,
+    pub versioned: Option<VersionedFile>,
+}
+
 pub(super) struct SplitOpener(Arc<Opener>);
 
 struct Opener {
@@ -86,11 +92,19 @@ impl Opener {
     ) -> Result<Option<impl Iterator<Item = Result<RecordBatch>> + use<>>> {
         let mut constants = split.partition_values.clone();
         constants.push(ScalarValue::Utf8View(Some(format!("file:/{}", split.object_meta.location))));
-        let Some(scan) = self.scan_with_dynamic_filters(&constants)? else { return Ok(None) };
-        let format = split.extension::<Arc<FileFormat>>().ok_or_else(|| Error::execution("a split has no format"))?;
-        let file = CountedFile::open_listed(&*self.store, &split.object_meta, self.files.activity.clone()).await?;
-        let (start, end) = split.range();
-        let mut batches = read_as_table(format, &self.files.data_columns, Arc::new(file), start..end, &scan)?;
+        let Some(mut scan) = self.scan_with_dynamic_filters(&constants)? else { return Ok(None) };
+        let Reading { format, versioned } =
+            split.extension().ok_or_else(|| Error::execution("a split has no format"))?;
+        let (activity, columns) = (&self.files.activity, &self.files.data_columns);
+        let file = Arc::new(CountedFile::open_listed(&*self.store, &split.object_meta, activity.clone()).await?);
+        let range = split.range().0..split.range().1;
+        if self.outputs.contains(&(columns.len() + constants.len())) {
+            scan.projection.extend(columns.len()..columns.len() + 3);
+        }
+        let mut batches = match versioned {
+            Some(versioned) => versioned.read(format, file, range, scan.clone(), activity)?,
+            None => read_as_table(format, columns, file, range, &scan)?,
+        };
         if !scan.filters.is_empty() && !scan.projection.is_empty() {
             batches = coalesce(batches);
         }
@@ -105,7 +119,7 @@ impl Opener {
             for condition in split_conjunction(&snapshot_physical_expr(dynamic.clone())?) {
                 let filter = ExpressionFilter::new(condition, self.files.table_schema().table_schema())?;
                 match (filter.columns().first(), filter.columns().last()) {
-                    (Some(first), _) if *first >= data_end => {
+                    (Some(first), Some(last)) if *first >= data_end && *last < data_end + constants.len() => {
                         let values = filter.columns().iter().map(|column| constants[column - data_end].to_array());
                         if !filter.evaluate(&values.collect::<Result<Vec<_>, _>>()?)?.value(0) {
                             return Ok(None);
@@ -127,9 +141,12 @@ impl Opener {
         self.files.activity.check_cancelled()?;
         let column = |column: &usize| match self.scan.projection.binary_search(column) {
             Ok(position) => Ok(batch.column(position).clone()),
-            Err(_) => constants[column - self.files.data_columns.len()].to_array_of_size(batch.num_rows()),
+            Err(_) => match constants.get(column - self.files.data_columns.len()) {
+                Some(constant) => Ok(constant.to_array_of_size(batch.num_rows())?),
+                None => Ok(acid::row_ids(&batch.columns()[self.scan.projection.len()..])?),
+            },
         };
-        let columns = self.outputs.iter().map(column).collect::<Result<_, _>>()?;
+        let columns = self.outputs.iter().map(column).collect::<Result<_>>()?;
         let options = RecordBatchOptions::new().with_row_count(Some(batch.num_rows()));
         Ok(RecordBatch::try_new_with_options(self.output_schema.clone(), columns, &options)?)
     }

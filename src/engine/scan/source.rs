@@ -26,7 +26,7 @@ use crate::activity::Activity;
 pub(super) struct TableFiles {
     summary: String,
     schema: TableSchema,
-    /// The first columns of the schema. The rest are constant within a file.
+    /// The first columns of the schema. The rest are constant within a file, except for a row id at the end.
     pub data_columns: Arc<[Column]>,
     /// Only columns.
     pub projection: ProjectionExprs,

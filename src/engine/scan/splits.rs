@@ -13,6 +13,7 @@ use datafusion::logical_expr::TableScan;
 use datafusion::physical_plan::ExecutionPlan;
 use object_store::ObjectMeta;
 
+use super::opener::Reading;
 use super::source::TableFiles;
 use super::{CountedFile, ListedTable};
 use crate::activity::Activity;
@@ -64,7 +65,7 @@ impl ListedTable {
         let split_size = split_size(self.bytes(), cores);
         let mut splits = Vec::new();
         for folder in &self.folders {
-            for file in &folder.files {
+            for (file, versioned) in &folder.files {
                 let size = file.size.min(left);
                 left -= size;
                 let is_cut = cores > 1
@@ -73,7 +74,7 @@ impl ListedTable {
                 let step = if is_cut { size.div_ceil(size.div_ceil(split_size)) } else { size.max(1) };
                 let whole = PartitionedFile::new_from_meta(object(file)?)
                     .with_partition_values(folder.values.clone())
-                    .with_extension(folder.format.clone());
+                    .with_extension(Reading { format: folder.format.clone(), versioned: versioned.clone() });
                 let range = |start: u64| whole.clone().with_range(start as i64, size.min(start + step) as i64);
                 splits.extend((0..size).step_by(step as usize).map(range));
             }

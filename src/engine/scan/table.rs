@@ -11,6 +11,8 @@ use datafusion::common::Result;
 use datafusion::common::tree_node::TreeNode;
 use datafusion::logical_expr::{Expr, TableProviderFilterPushDown, TableSource};
 
+use crate::acid::{Kind, row_id_column};
+
 /// Its schema is the data columns, the partition columns and the virtual columns.
 pub(crate) struct UnlistedTable {
     pub(super) table: Table,
@@ -28,12 +30,13 @@ pub(super) enum Stage {
 
 impl UnlistedTable {
     pub fn new(table: Table, sample: Option<Sample>) -> Self {
-        let columns: Vec<_> = table.fields().map(Field::column).chain(Self::virtual_columns()).collect();
+        let columns: Vec<_> = table.fields().map(Field::column).chain(Self::virtual_columns(&table)).collect();
         Self { schema: arrow_schema(&columns), table, sample }
     }
 
-    pub fn virtual_columns() -> Vec<Column> {
-        vec![Column::new("input__file__name", HiveType::String)]
+    pub fn virtual_columns(table: &Table) -> Vec<Column> {
+        let row_id = (Kind::of(table) == Some(Kind::Full)).then(row_id_column);
+        [Column::new("input__file__name", HiveType::String)].into_iter().chain(row_id).collect()
     }
 
     pub(super) fn stage(&self, filter: &Expr) -> Result<Stage> {

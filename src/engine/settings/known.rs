@@ -99,6 +99,8 @@ pub static SETTINGS: &[Setting] = &[
     setting(&["hive.exec.max.dynamic.partitions"], "100000", POSITIVE, "The most partitions that one insert may fill."),
     setting(&["hive.tez.bucket.pruning"], "false", Values::Boolean,
         "Trust that loaded files are bucketed as their table says. Buckets that combdb wrote are always pruned."),
+    setting(&["hive.compactor.delta.num.threshold"], "10", POSITIVE,
+        "A write compacts a transactional table or partition that has more deltas than this."),
     setting(&["mapreduce.job.reduces", "mapred.reduce.tasks"], "-1", Values::Integer(-1..=100_000),
         "How many files DISTRIBUTE BY and CLUSTER BY write. Unless it is positive, they write one."),
     setting(&["hive.exec.drop.ignorenonexistent"], "true", Values::Boolean,

@@ -101,6 +101,10 @@ impl Settings {
         wanted.map(|(key, value)| (key.clone(), value.clone())).collect()
     }
 
+    pub fn reads_subfolders(&self) -> bool {
+        self.is_on("mapreduce.input.fileinputformat.input.dir.recursive")
+    }
+
     pub fn time_zone(&self) -> Tz {
         self.get("hive.local.time.zone").and_then(parse_zone).unwrap_or(Tz::UTC)
     }

@@ -6,28 +6,44 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use combdb_formats::{FileFormat, FileWriter};
+use combdb_formats::{FileFormat, Output, Written};
 use combdb_metastore::part_file_name;
 
+use super::{Sink, Versioned};
 use crate::activity::Activity;
 use crate::{Error, Result};
 
-pub(super) struct PartFile {
+pub(super) struct StagedFile {
     path: PathBuf,
-    pub writer: Box<dyn FileWriter>,
 }
 
-impl PartFile {
-    pub fn create(folder: &Path, task: usize, format: &FileFormat, activity: &Arc<Activity>) -> Result<Self> {
-        let path = folder.join(part_file_name(task, format.file_suffix()?));
-        File::create_new(&path).map_err(|cause| Error::io(&path, cause))?;
-        let writer = format.write(Box::new(Appender { path: path.clone(), activity: activity.clone() }))?;
-        Ok(Self { path, writer })
+impl StagedFile {
+    /// Names the file as Hive does. `task` is the bucket, where there are buckets.
+    pub fn create(
+        sink: &Sink,
+        folder: &Path,
+        task: usize,
+        format: &FileFormat,
+        activity: &Arc<Activity>,
+    ) -> Result<(Self, Output)> {
+        let folder = sink.versioned.as_ref().map_or(folder.to_owned(), |versioned| folder.join(&versioned.folder));
+        let has_events = matches!(sink.versioned, Some(Versioned { events: Some(_), .. }));
+        let name = if has_events { format!("bucket_{task:05}") } else { part_file_name(task, format.file_suffix()?) };
+        let path = folder.join(name);
+        let create = || {
+            fs::create_dir_all(&folder)?;
+            if has_events {
+                fs::write(folder.join("_orc_acid_version"), "2")?;
+            }
+            File::create_new(&path)
+        };
+        create().map_err(|cause| Error::io(&path, cause))?;
+        Ok((Self { path: path.clone() }, Box::new(Appender { path, activity: activity.clone() })))
     }
 
     /// Returns the file's size.
-    pub fn close(self, activity: &Activity) -> Result<u64> {
-        if let Some((suffix, bytes)) = self.writer.close()?.sidecar {
+    pub fn finish(self, written: Written, activity: &Activity) -> Result<u64> {
+        if let Some((suffix, bytes)) = written.sidecar {
             let path = PathBuf::from([self.path.as_os_str(), suffix.as_ref()].into_iter().collect::<OsString>());
             fs::write(&path, &bytes).map_err(|cause| Error::io(&path, cause))?;
             activity.bytes_written.add(bytes.len() as u64);

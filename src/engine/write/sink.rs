@@ -1,8 +1,7 @@
 //! Routes rows to staged files.
 
-use std::collections::{BTreeMap, HashMap};
-use std::fs;
-use std::path::PathBuf;
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use arrow::array::{ArrayRef, AsArray, RecordBatch};
@@ -10,16 +9,22 @@ use arrow::compute::interleave_record_batch;
 use arrow::datatypes::{Int32Type, SchemaRef};
 use arrow::row::{RowConverter, SortField};
 use combdb_formats::arrays::{arrow_schema, arrow_type};
-use combdb_formats::{FileFormat, Scan};
+use combdb_formats::{FileFormat, FileWriter, Scan};
 use combdb_hiveql::Column;
 use serde::{Deserialize, Serialize};
 
-use super::output::PartFile;
+use super::output::StagedFile;
+use crate::acid::{self, EventWriter, Events};
 use crate::activity::Activity;
+use crate::context::Context;
 use crate::statistics::Statistics;
 use crate::{Error, Result, partitions};
 
+/// More would make no file better.
+const MOST_MEMORY: usize = 384 << 20;
+
 /// Takes rows of the data columns, then the dynamic partition columns, then (with `files`) the number of a file.
+/// Some [`Events`] have a row id after the data columns, or in their place.
 #[derive(Debug, Serialize, Deserialize)]
 pub(crate) struct Sink {
     pub layout: Layout,
@@ -28,6 +33,7 @@ pub(crate) struct Sink {
     pub dynamic_columns: Vec<Column>,
     /// The buckets or reducers of each folder.
     pub files: Option<u32>,
+    pub versioned: Option<Versioned>,
     pub most_partitions: usize,
     /// In bytes.
     pub memory: usize,
@@ -39,6 +45,22 @@ pub(crate) struct Layout {
     pub staging: PathBuf,
 }
 
+/// How a transactional table is written.
+#[derive(Debug, Serialize, Deserialize)]
+pub(crate) struct Versioned {
+    /// The base or delta that the files go in.
+    pub folder: String,
+    /// `None` in an insert-only table.
+    pub events: Option<Events>,
+}
+
+impl Layout {
+    pub fn new(context: &Context, format: FileFormat, destination: &Path) -> Result<Self> {
+        format.validate()?;
+        Ok(Self { format, staging: context.transaction.staging_folder(destination)? })
+    }
+}
+
 /// The new files of one partition, or of a table or directory.
 pub(crate) struct Staged {
     pub dynamic_values: Vec<String>,
@@ -47,7 +69,42 @@ pub(crate) struct Staged {
 }
 
 impl Sink {
-    /// A target without dynamic columns gets its files even if no row comes, as in Hive.
+    /// For one file in one folder.
+    pub fn new(context: &Context, layout: Layout) -> Self {
+        let settings = &context.session.settings;
+        Self {
+            layout,
+            exceptions: Vec::new(),
+            dynamic_columns: Vec::new(),
+            files: None,
+            versioned: None,
+            most_partitions: settings.number("hive.exec.max.dynamic.partitions").map_or(usize::MAX, |it| it as usize),
+            memory: (settings.memory_limit() / 2).min(MOST_MEMORY),
+        }
+    }
+
+    fn events(&self) -> Option<Events> {
+        self.versioned.as_ref()?.events
+    }
+
+    fn has_row_ids(&self) -> bool {
+        matches!(self.events(), Some(Events::Carried | Events::Delete { .. }))
+    }
+
+    /// What the files are given.
+    fn schema(&self) -> SchemaRef {
+        let data = self.layout.format.columns.iter().filter(|_| !matches!(self.events(), Some(Events::Delete { .. })));
+        arrow_schema(data.chain(&self.has_row_ids().then(acid::row_id_column)))
+    }
+
+    /// The files that a folder gets even if they have no rows, as in Hive. A delta needs none.
+    fn required_files(&self) -> usize {
+        match &self.versioned {
+            Some(versioned) => usize::from(versioned.folder.starts_with("base")),
+            None => self.files.unwrap_or(1) as usize,
+        }
+    }
+
     pub fn stage(
         &self,
         batches: impl Iterator<Item = Result<RecordBatch>>,
@@ -57,7 +114,7 @@ impl Sink {
         let mut router = Router {
             sink: self,
             activity,
-            schema: arrow_schema(&self.layout.format.columns),
+            schema: self.schema(),
             exceptions: self.exceptions.iter().map(|(values, layout)| (values.as_slice(), layout)).collect(),
             keys: RowConverter::new(key_fields.collect())?,
             by_key: HashMap::new(),
@@ -94,9 +151,10 @@ struct Router<'a> {
 struct Folder<'a> {
     values: Vec<String>,
     path: PathBuf,
+    sink: &'a Sink,
     format: &'a FileFormat,
     rows: u64,
-    files: BTreeMap<usize, PartFile>,
+    files: BTreeMap<usize, (StagedFile, Box<dyn FileWriter>)>,
     /// For each file, its rows among the pending batches.
     pending: BTreeMap<usize, Vec<(usize, usize)>>,
 }
@@ -105,14 +163,17 @@ impl Router<'_> {
     fn route(&mut self, batch: &RecordBatch) -> Result<()> {
         let (data, rest) = batch.columns().split_at(self.schema.fields().len());
         let data = RecordBatch::try_new(self.schema.clone(), data.to_vec())?;
-        if rest.is_empty() {
+        if rest.is_empty() && !self.sink.has_row_ids() {
             return self.folders[0].write(0, &data, self.activity);
         }
         let (dynamic, numbers) = rest.split_at(self.sink.dynamic_columns.len());
-        let numbers = numbers.first().map(|numbers| numbers.as_primitive::<Int32Type>().values());
+        let numbers = match data.columns().last().filter(|_| self.sink.has_row_ids()) {
+            Some(row_ids) => Some(acid::bucket_numbers(row_ids)),
+            None => numbers.first().map(|numbers| numbers.as_primitive::<Int32Type>().clone()),
+        };
         let folders = self.folders_of(dynamic, data.num_rows())?;
         for (row, folder) in folders.into_iter().enumerate() {
-            let file = numbers.map_or(0, |numbers| numbers[row] as usize);
+            let file = numbers.as_ref().map_or(0, |numbers| numbers.value(row) as usize);
             self.folders[folder].pending.entry(file).or_default().push((self.pending.len(), row));
         }
         self.pending_bytes += data.get_array_memory_size() + data.num_rows() * size_of::<(usize, usize)>();
@@ -160,10 +221,10 @@ impl Router<'_> {
         }
         let layout = self.exceptions.get(values.as_slice()).copied().unwrap_or(&self.sink.layout);
         let path = layout.staging.join(number.to_string());
-        fs::create_dir(&path).map_err(|cause| Error::io(&path, cause))?;
+        std::fs::create_dir(&path).map_err(|cause| Error::io(&path, cause))?;
         self.by_values.insert(values.clone(), number);
         let (files, pending) = Default::default();
-        self.folders.push(Folder { values, path, format: &layout.format, rows: 0, files, pending });
+        self.folders.push(Folder { values, path, sink: self.sink, format: &layout.format, rows: 0, files, pending });
         Ok(number)
     }
 
@@ -180,13 +241,13 @@ impl Router<'_> {
     /// Has the fullest writers give their memory back.
     fn limit_memory(&mut self) -> Result<()> {
         let files = self.folders.iter_mut().flat_map(|folder| folder.files.values_mut());
-        let mut files: Vec<_> = files.map(|file| (file.writer.buffered_bytes(), file)).collect();
+        let mut files: Vec<_> = files.map(|(_, writer)| (writer.buffered_bytes(), writer)).collect();
         let mut total: usize = files.iter().map(|(bytes, _)| bytes).sum();
         files.sort_unstable_by_key(|(bytes, _)| *bytes);
         while total > self.sink.memory / 2
-            && let Some((bytes, file)) = files.pop()
+            && let Some((bytes, writer)) = files.pop()
         {
-            file.writer.flush()?;
+            writer.flush()?;
             total -= bytes;
         }
         Ok(())
@@ -194,14 +255,15 @@ impl Router<'_> {
 
     fn finish(self) -> Result<Vec<Staged>> {
         let batches: Vec<_> = self.pending.iter().collect();
-        let file_count = self.sink.files.unwrap_or(1) as usize;
         let finish = |mut folder: Folder| {
             folder.write_pending(&batches, self.activity)?;
-            let mut bytes = 0;
-            for number in 0..file_count {
-                bytes += folder.take_file(number, self.activity)?.close(self.activity)?;
+            let mut statistics = Statistics { rows: Some(folder.rows), ..Statistics::EMPTY };
+            let numbers: BTreeSet<_> = folder.files.keys().copied().chain(0..self.sink.required_files()).collect();
+            for number in numbers {
+                let (file, writer) = folder.take_file(number, self.activity)?;
+                statistics.bytes += file.finish(writer.close()?, self.activity)?;
+                statistics.files += 1;
             }
-            let statistics = Statistics { files: file_count as u64, bytes, rows: Some(folder.rows) };
             Ok(Staged { dynamic_values: folder.values, folder: folder.path, statistics })
         };
         self.folders.into_iter().map(finish).collect()
@@ -209,15 +271,23 @@ impl Router<'_> {
 }
 
 impl Folder<'_> {
-    fn take_file(&mut self, number: usize, activity: &Arc<Activity>) -> Result<PartFile> {
-        self.files.remove(&number).map_or_else(|| PartFile::create(&self.path, number, self.format, activity), Ok)
+    fn take_file(&mut self, number: usize, activity: &Arc<Activity>) -> Result<(StagedFile, Box<dyn FileWriter>)> {
+        if let Some(open) = self.files.remove(&number) {
+            return Ok(open);
+        }
+        let (file, output) = StagedFile::create(self.sink, &self.path, number, self.format, activity)?;
+        let writer = match self.sink.events() {
+            Some(events) => Box::new(EventWriter::new(self.format, output, events, number)?),
+            None => self.format.write(output)?,
+        };
+        Ok((file, writer))
     }
 
     fn write(&mut self, number: usize, batch: &RecordBatch, activity: &Arc<Activity>) -> Result<()> {
         activity.check_cancelled()?;
-        let mut file = self.take_file(number, activity)?;
-        file.writer.write(batch)?;
-        self.files.insert(number, file);
+        let (file, mut writer) = self.take_file(number, activity)?;
+        writer.write(batch)?;
+        self.files.insert(number, (file, writer));
         self.rows += batch.num_rows() as u64;
         Ok(())
     }

@@ -1,38 +1,42 @@
 //! All that one statement writes to one table.
 
 use std::collections::BTreeMap;
-use std::path::Path;
 use std::sync::Arc;
 
 use combdb_formats::{Container, SerDe};
 use combdb_functions::Typed;
-use combdb_metastore::{Change, Partition, Properties, Storage, Table, unix_time};
+use combdb_metastore::{Change, Partition, Storage, Table, unix_time};
 use combdb_planner::WritePlan;
 use datafusion::logical_expr::{Expr, LogicalPlanBuilder};
 
-use super::sink::Staged;
-use super::{Layout, Sink};
+use super::{Layout, Sink, Staged, Versioned};
+use crate::acid::{Events, Kind, State, Version};
 use crate::catalog::bucketing_version;
 use crate::context::Context;
 use crate::statistics::Statistics;
-use crate::{Error, Result};
+use crate::{Error, Result, partitions};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Mode {
     Append,
     Overwrite,
+    /// The rows are the ids of a transactional table's rows.
+    Delete,
 }
 
-pub(crate) struct TableWrite {
+pub(super) struct TableWrite {
     pub table: Table,
     /// The table is created by this statement.
     is_new: bool,
     /// By partition values; a table without partitions has one entry, under none.
-    folders: BTreeMap<Vec<String>, (Mode, Vec<Staged>)>,
+    folders: BTreeMap<Vec<String>, Vec<(Mode, Staged)>>,
+    /// For a transactional table: its last write id before this statement, and the branches so far.
+    last_write_id: u64,
+    branches: u32,
 }
 
 /// Makes the plan number each row's bucket, and sort the rows as the table says.
-pub(crate) fn bucketed(context: &Context, table: &Table, mut rows: WritePlan) -> Result<WritePlan> {
+pub(super) fn bucketed(context: &Context, table: &Table, mut rows: WritePlan) -> Result<WritePlan> {
     let Some(buckets) = &table.storage.buckets else { return Ok(rows) };
     let mut fields: Vec<_> = rows.plan.schema().columns().into_iter().map(Expr::Column).collect();
     fields.truncate(rows.columns.len() + rows.dynamic_columns.len());
@@ -54,136 +58,170 @@ pub(crate) fn bucketed(context: &Context, table: &Table, mut rows: WritePlan) ->
 }
 
 impl TableWrite {
-    pub fn existing(table: Table) -> Self {
-        Self { table, is_new: false, folders: BTreeMap::new() }
+    pub fn new(table: Table, is_new: bool) -> Self {
+        Self { last_write_id: table.last_write_id, table, is_new, folders: BTreeMap::new(), branches: 0 }
     }
 
-    pub fn creating(table: Table) -> Self {
-        Self { is_new: true, ..Self::existing(table) }
-    }
-
-    /// Where the rows of one INSERT go. `fixed` are the values of its static partition columns.
-    pub fn sink(&self, context: &Context, rows: &WritePlan, fixed: &[String], mode: Mode) -> Result<Sink> {
+    /// Where the rows of one branch go. `fixed` are the values of its static partition columns.
+    pub fn sink(&mut self, context: &Context, rows: &WritePlan, fixed: &[String], mode: Mode) -> Result<Sink> {
+        let reachable = self.reachable(context, fixed)?;
+        let versioned = Kind::of(&self.table).map(|kind| self.next_version(kind, &reachable, mode)).transpose()?;
         let table = &self.table;
-        let layout = |storage: &Storage, folder: &Path| -> Result<Layout> {
-            let format = context.file_format(table, storage)?;
-            format.validate()?;
-            Ok(Layout { format, staging: context.transaction.staging_folder(folder)? })
-        };
+        let layout = |storage: &Storage, folder| Layout::new(context, context.file_format(table, storage)?, folder);
         let mut exceptions = Vec::new();
-        for partition in self.partitions_under(context, fixed)? {
-            let storage = self.storage_for(&partition, mode);
-            if storage != table.storage || !partition.location.starts_with(&table.location) {
-                exceptions.push((partition.values[fixed.len()..].to_vec(), layout(&storage, &partition.location)?));
+        for folder in &reachable {
+            let storage = self.storage_for(&folder.storage, mode);
+            if storage != table.storage || !folder.location.starts_with(&table.location) {
+                exceptions.push((folder.values[fixed.len()..].to_vec(), layout(&storage, &folder.location)?));
             }
         }
-        Ok(Sink { exceptions, ..Sink::new(context, layout(&table.storage, &table.location)?, rows) })
+        Ok(Sink {
+            exceptions,
+            dynamic_columns: rows.dynamic_columns.clone(),
+            files: rows.reducers,
+            versioned,
+            ..Sink::new(context, layout(&table.storage, &table.location)?)
+        })
+    }
+
+    /// The existing partitions that a branch could write to.
+    fn reachable(&self, context: &Context, fixed: &[String]) -> Result<Vec<Partition>> {
+        let metastore = &context.session.metastore;
+        if self.is_new {
+            return Ok(Vec::new());
+        }
+        let is_static = fixed.len() == self.table.partition_columns.len();
+        let mut values = if is_static { vec![fixed.to_vec()] } else { metastore.partition_values(&self.table)? };
+        values.retain(|values| values.starts_with(fixed));
+        partitions::with_values(metastore, &self.table, &values)
+    }
+
+    /// Folders that were copied from a cluster may have write ids that the catalog has never seen.
+    fn next_version(&mut self, kind: Kind, reachable: &[Partition], mode: Mode) -> Result<Versioned> {
+        let mut id = self.last_write_id + 1;
+        for folder in reachable {
+            id = id.max(State::of(&folder.location)?.highest_write_id + 1);
+        }
+        self.table.last_write_id = self.table.last_write_id.max(id);
+        let (write_id, statement) = (id as i64, self.branches);
+        self.branches += 1;
+        let (version, events) = match mode {
+            Mode::Append => (Version::of_statement(id, statement, false), Events::Insert { write_id, statement }),
+            Mode::Overwrite => (Version::Base(id), Events::Insert { write_id, statement }),
+            Mode::Delete => (Version::of_statement(id, statement, true), Events::Delete { write_id }),
+        };
+        Ok(Versioned { folder: version.to_string(), events: (kind == Kind::Full).then_some(events) })
     }
 
     pub fn add(&mut self, fixed: &[String], mode: Mode, staged: Vec<Staged>) -> Result<()> {
         for staged in staged {
-            let values = [fixed, &staged.dynamic_values].concat();
-            let (first_mode, folders) = self.folders.entry(values).or_insert((mode, Vec::new()));
-            if !folders.is_empty() && [mode, *first_mode].contains(&Mode::Overwrite) {
+            let branches = self.folders.entry([fixed, &staged.dynamic_values].concat()).or_default();
+            if branches.iter().any(|(other, _)| [mode, *other].contains(&Mode::Overwrite)) {
                 let message = format!("The same output cannot be present multiple times: {}", self.table.name);
                 return Err(Error::semantic(message).with_code(10087));
             }
-            folders.push(staged);
+            branches.push((mode, staged));
         }
         Ok(())
     }
 
-    /// Files that come in as they are, for the partition with these values.
     pub fn add_loaded(&mut self, values: Vec<String>, mode: Mode, staged: Vec<Staged>) {
-        self.folders.insert(values, (mode, staged));
+        self.folders.insert(values, staged.into_iter().map(|staged| (mode, staged)).collect());
+    }
+
+    /// Those that have been written.
+    pub fn partitions(&self) -> Vec<Vec<String>> {
+        self.folders.keys().cloned().collect()
     }
 
     /// Appends what is to be committed to `changes`, and Hive's lines about it to `summary`.
     pub fn finish(mut self, context: &Context, changes: &mut Vec<Change>, summary: &mut Vec<String>) -> Result<()> {
-        let (mut moves, mut partitions) = (Vec::new(), Vec::new());
-        for (values, (mode, staged)) in std::mem::take(&mut self.folders) {
-            let statistics = if values.is_empty() {
-                let mut properties = self.table.properties.clone();
-                let statistics = self.fill(&self.table.location, &mut properties, mode, staged, &mut moves)?;
-                self.table.properties = properties;
-                statistics
-            } else {
-                let known =
-                    if self.is_new { None } else { context.session.metastore.partition(&self.table, &values)? };
-                let mut partition = known.unwrap_or_else(|| self.table.new_partition(values.clone()));
-                self.check_old_files_stay_readable(&partition, mode)?;
-                partition.storage = self.storage_for(&partition, mode);
-                let statistics = self.fill(&partition.location, &mut partition.properties, mode, staged, &mut moves)?;
-                partitions.push(partition);
-                statistics
-            };
-            summary.push(statistics.describe(&self.table, &values));
+        let (mut moves, mut parts) = (Vec::new(), Vec::new());
+        for (values, branches) in std::mem::take(&mut self.folders) {
+            let mut part = self.partition(context, &values, &branches)?;
+            summary.push(self.fill(&mut part, branches, &mut moves)?.describe(&self.table, &values));
+            parts.push(part);
         }
-        let name = self.table.name.clone();
         if self.is_new {
-            changes.push(Change::CreateTable(self.table));
-        } else if !self.table.is_partitioned() {
-            changes.push(Change::AlterTable { name: name.clone(), table: self.table });
+            changes.push(Change::CreateTable(self.table.clone()));
+        } else if self.table.is_partitioned() && self.table.last_write_id > self.last_write_id {
+            changes.push(Change::AlterTable { name: self.table.name.clone(), table: self.table.clone() });
         }
         changes.extend(moves);
-        changes.extend((!partitions.is_empty()).then_some(Change::PutPartitions { table: name, partitions }));
+        changes.extend((!parts.is_empty()).then(|| partitions::save(self.table, parts)));
         Ok(())
+    }
+
+    /// The partition as it will be once it has the new files.
+    fn partition(&self, context: &Context, values: &[String], branches: &[(Mode, Staged)]) -> Result<Partition> {
+        if values.is_empty() {
+            return Ok(partitions::whole(&self.table));
+        }
+        let known = if self.is_new { None } else { context.session.metastore.partition(&self.table, values)? };
+        let has = |wanted| branches.iter().any(|(mode, _)| *mode == wanted);
+        let mode = if has(Mode::Overwrite) { Mode::Overwrite } else { Mode::Append };
+        let Some(partition) = known else {
+            let partition = self.table.new_partition(values.to_vec());
+            let has_versions = || State::of(&partition.location).map(|state| state.highest_write_id > 0);
+            if has(Mode::Delete) || (self.branches > 0 && mode == Mode::Append && has_versions()?) {
+                let name = self.table.partition_name(values);
+                let message =
+                    format!("{} has rows for {name}, but no partition of that name: add it first", self.table.name);
+                return Err(Error::semantic(message));
+            }
+            return Ok(partition);
+        };
+        self.check_old_files_stay_readable(&partition, mode)?;
+        Ok(Partition { storage: self.storage_for(&partition.storage, mode), ..partition })
     }
 
     fn fill(
         &self,
-        folder: &Path,
-        properties: &mut Properties,
-        mode: Mode,
-        staged: Vec<Staged>,
+        folder: &mut Partition,
+        branches: Vec<(Mode, Staged)>,
         moves: &mut Vec<Change>,
     ) -> Result<Statistics> {
-        let kept = if mode == Mode::Append { Statistics::of_folder(folder, properties)? } else { Statistics::EMPTY };
+        let location = folder.location.clone();
+        let overwrites = branches.iter().any(|(mode, _)| *mode == Mode::Overwrite);
+        let kept = if overwrites { Statistics::EMPTY } else { Statistics::of_folder(&location, &folder.properties)? };
         if kept.bytes > 0 && self.is_new {
+            let folder = location.display();
             return Err(Error::semantic(format!(
-                "CREATE-TABLE-AS-SELECT cannot create a table in {}, which already holds files",
-                folder.display()
+                "CREATE-TABLE-AS-SELECT cannot create a table in {folder}, which holds files"
             )));
         }
         if kept.bytes > 0 && self.table.has_flag("immutable") {
             let message = format!("Inserting into a non-empty immutable table is not allowed: {}", self.table.name);
             return Err(Error::semantic(message).with_code(10256));
         }
-        let statistics = staged.iter().fold(kept, |total, staged| total.plus(staged.statistics));
+        if overwrites {
+            moves.push(Change::EmptyFolder { folder: location.clone(), purge: self.table.has_flag("auto.purge") });
+        }
         // A loaded file has no row count, and nothing but its name says which bucket it holds.
-        if kept.is_bucketed(&self.table, properties) && staged.iter().all(|staged| staged.statistics.rows.is_some()) {
-            statistics.record_as_bucketed(&self.table, properties);
+        let is_all_ours = branches.iter().all(|(_, staged)| staged.statistics.rows.is_some());
+        let mut statistics = kept;
+        for (mode, staged) in branches {
+            let rows = statistics.rows.zip(staged.statistics.rows);
+            statistics = statistics.plus(staged.statistics);
+            if mode == Mode::Delete {
+                statistics.rows = rows.and_then(|(before, deleted)| before.checked_sub(deleted));
+            }
+            moves.push(Change::AddFiles { staged: staged.folder, folder: location.clone() });
         }
-        statistics.record(properties);
-        properties.insert("transient_lastDdlTime".to_owned(), unix_time().to_string());
-        if mode == Mode::Overwrite {
-            moves.push(Change::EmptyFolder { folder: folder.to_owned(), purge: self.table.has_flag("auto.purge") });
+        if is_all_ours && kept.is_bucketed(&self.table, &folder.properties) {
+            statistics.record_as_bucketed(&self.table, &mut folder.properties);
         }
-        let add = |staged: Staged| Change::AddFiles { staged: staged.folder, folder: folder.to_owned() };
-        moves.extend(staged.into_iter().map(add));
+        statistics.record(&mut folder.properties);
+        folder.properties.insert("transient_lastDdlTime".to_owned(), unix_time().to_string());
         Ok(statistics)
     }
 
-    /// The existing partitions that the insert could reach.
-    fn partitions_under(&self, context: &Context, fixed: &[String]) -> Result<Vec<Partition>> {
-        let metastore = &context.session.metastore;
-        if self.is_new || !self.table.is_partitioned() {
-            return Ok(Vec::new());
-        }
-        if fixed.len() == self.table.partition_columns.len() {
-            return Ok(metastore.partition(&self.table, fixed)?.into_iter().collect());
-        }
-        let mut values = metastore.partition_values(&self.table)?;
-        values.retain(|values| values.starts_with(fixed));
-        Ok(metastore.partitions(&self.table, &values)?)
-    }
-
     /// Files that are added share their folder's format. They have the table's columns, so that no value is dropped.
-    fn storage_for(&self, partition: &Partition, mode: Mode) -> Arc<Storage> {
-        if mode == Mode::Overwrite || partition.storage == self.table.storage {
+    fn storage_for(&self, own: &Arc<Storage>, mode: Mode) -> Arc<Storage> {
+        if mode == Mode::Overwrite || *own == self.table.storage {
             return self.table.storage.clone();
         }
-        Arc::new(Storage { columns: self.table.storage.columns.clone(), ..(*partition.storage).clone() })
+        Arc::new(Storage { columns: self.table.storage.columns.clone(), ..Storage::clone(own) })
     }
 
     /// The binary SerDes store no types, so their files cannot be read under other ones.
@@ -203,21 +241,5 @@ impl TableWrite {
             was.ty,
             is.ty
         )))
-    }
-}
-
-impl Sink {
-    pub fn new(context: &Context, layout: Layout, rows: &WritePlan) -> Self {
-        let settings = &context.session.settings;
-        Self {
-            layout,
-            exceptions: Vec::new(),
-            dynamic_columns: rows.dynamic_columns.clone(),
-            files: rows.reducers,
-            most_partitions: settings
-                .number("hive.exec.max.dynamic.partitions")
-                .map_or(usize::MAX, |most| most as usize),
-            memory: (settings.memory_limit() / 2).min(384 << 20),
-        }
     }
 }

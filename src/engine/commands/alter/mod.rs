@@ -10,7 +10,8 @@ use std::sync::Arc;
 use combdb_hiveql::ast::{AlterTable, PartitionSpec, RowFormat, TableChange};
 use combdb_metastore::{Change, Properties, Storage, Table, data_files, unix_time};
 
-use super::{definition, partition_spec, view};
+use super::{definition, partition_spec, rewrite, view};
+use crate::acid::{self, Scope};
 use crate::context::Context;
 use crate::{Error, Outcome, Result, settings};
 
@@ -40,8 +41,15 @@ pub(super) fn run(context: &Context, statement: AlterTable) -> Result<Outcome> {
         TableChange::DropPartitions { partitions, if_exists, purge } => {
             partitions::drop(context, &table, &partitions, if_exists, purge)?
         }
-        TableChange::Concatenate | TableChange::Compact { .. } => {
-            return Err(Error::semantic("CONCATENATE and COMPACT are not supported"));
+        TableChange::Concatenate => return rewrite::concatenate(context, table, &spec),
+        TableChange::Compact { major, properties } => {
+            return rewrite::compact(
+                context,
+                table,
+                &spec,
+                if major { Scope::Major } else { Scope::Minor },
+                properties,
+            );
         }
         change if spec.is_empty() => alter_table(context, table, change)?,
         change => alter_partitions(context, &table, &spec, &change)?,
@@ -85,6 +93,7 @@ fn alter_table(context: &Context, mut table: Table, change: TableChange) -> Resu
     }
     if !table.is_view() {
         definition::complete(context, &mut table)?;
+        acid::check_change(&old, &table)?;
     }
     if !table.is_partitioned() && !table.is_view() {
         warn_of_old_files(context, &table.location, &old.storage, &table.storage);

@@ -1,0 +1,165 @@
+//! Replaces a partition's many folders with few. Rows keep their ids.
+
+use std::ffi::OsStr;
+use std::path::Path;
+use std::sync::Arc;
+
+use arrow::array::{ArrayRef, Int32Array, Int64Array, RecordBatch};
+use combdb_formats::acid::RowId;
+use combdb_formats::arrays::arrow_schema;
+use combdb_formats::{ByteSource, FileFormat, Scan};
+use combdb_metastore::{Change, DataFile, Partition, Properties, Table, TableName, entry_names, is_hidden, unix_time};
+use itertools::Itertools;
+
+use super::layout::{Layer, State, Version};
+use super::{Events, Kind, VersionedFile, deletes, row_id_column, row_ids};
+use crate::context::Context;
+use crate::scan::CountedFile;
+use crate::statistics::Statistics;
+use crate::write::{Layout, Sink, Staged, Versioned, merge_files};
+use crate::{Result, partitions};
+
+/// The property of a table or partition that SHOW COMPACTIONS shows: the scope and the time.
+pub(crate) const LAST_COMPACTION: &str = "combdb.written.compaction";
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Scope {
+    /// The deltas become one delta and one delete delta.
+    Minor,
+    /// Everything becomes one base.
+    Major,
+}
+
+/// Compacts those of a table's partitions in which deltas have piled up. Runs after a write, as a statement of its own.
+pub(crate) fn compact_if_due(context: &Context, name: &TableName, written: &[Vec<String>]) -> Result<()> {
+    context.transaction.lock_for_write(std::slice::from_ref(name))?;
+    let Some(table) = context.transaction.read(name)?.filter(|table| Kind::of(table).is_some()) else { return Ok(()) };
+    let is_off = |(key, value): (&String, &String)| key.eq_ignore_ascii_case("no_auto_compaction") && value == "true";
+    let most_deltas = context.session.settings.number("hive.compactor.delta.num.threshold").unwrap_or(i64::MAX);
+    let mut due = Vec::new();
+    for folder in partitions::with_values(&context.session.metastore, &table, written)? {
+        let layers = State::of(&folder.location)?.layers;
+        let (deltas, base): (Vec<_>, Vec<_>) = layers.iter().partition(|layer| layer.is_delta());
+        let bytes = |layers: &[&Layer]| layers.iter().flat_map(|layer| &layer.files).map(|file| file.size).sum::<u64>();
+        if deltas.len() as i64 > most_deltas && !table.properties.iter().any(is_off) {
+            // Rewriting the base is worth it once the deltas are a tenth of it.
+            due.push((folder, if bytes(&deltas) * 10 > bytes(&base) { Scope::Major } else { Scope::Minor }));
+        }
+    }
+    if due.is_empty() { Ok(()) } else { compact(context, table, due, &Properties::new()) }
+}
+
+/// The caller holds the table's write lock. `overrides` are properties for the new files alone.
+pub(crate) fn compact(
+    context: &Context,
+    table: Table,
+    parts: Vec<(Partition, Scope)>,
+    overrides: &Properties,
+) -> Result<()> {
+    let (mut changes, mut compacted) = (Vec::new(), Vec::new());
+    for (mut part, scope) in parts {
+        let storage = if Kind::of(&table) == Some(Kind::Full) { &table.storage } else { &part.storage };
+        let mut format = context.file_format(&table, storage)?;
+        format.properties.extend(overrides.clone());
+        let compaction = Compaction { context, table: &table, location: &part.location, format };
+        let before = Statistics::of_folder(&part.location, &part.properties)?;
+        let Some(after) = compaction.run(scope, before, &mut changes)? else { continue };
+        if before.is_bucketed(&table, &part.properties) {
+            after.record_as_bucketed(&table, &mut part.properties);
+        }
+        after.record(&mut part.properties);
+        part.properties.insert(LAST_COMPACTION.to_owned(), format!("{scope:?} {}", unix_time()).to_uppercase());
+        compacted.push(part);
+    }
+    changes.extend((!compacted.is_empty()).then(|| partitions::save(table, compacted)));
+    context.commit(changes)
+}
+
+struct Compaction<'a> {
+    context: &'a Context<'a>,
+    table: &'a Table,
+    location: &'a Path,
+    format: FileFormat,
+}
+
+impl Compaction<'_> {
+    /// `None` if the folders are already as few as the scope can make them.
+    fn run(&self, scope: Scope, before: Statistics, changes: &mut Vec<Change>) -> Result<Option<Statistics>> {
+        let State { mut layers, highest_write_id: last } = State::of(self.location)?;
+        let mut statistics = Statistics::EMPTY;
+        let staged = if scope == Scope::Major {
+            if layers.iter().all(|layer| matches!(layer.version, Some(Version::Base(_)))) {
+                return Ok(None);
+            }
+            let old = entry_names(self.location)?.into_iter().filter(|name| !is_hidden(name));
+            // Files from before the table was transactional may be the user's own, so they go to the trash.
+            let is_version = |name: &OsStr| name.to_str().and_then(Version::parse).is_some();
+            changes.extend(old.map(|name| Change::Remove { purge: is_version(&name), path: self.location.join(name) }));
+            self.stage_rows(&layers, Version::Base(last))?
+        } else {
+            let kept: Vec<_> = layers.extract_if(.., |layer| !layer.is_delta()).flat_map(|layer| layer.files).collect();
+            statistics = Statistics::of_files(&kept, &Default::default());
+            let first = layers.iter().filter_map(|layer| layer.version).map(|it| it.write_ids().0).min().unwrap_or(0);
+            let (deleting, inserting): (Vec<_>, Vec<_>) = layers.into_iter().partition(Layer::holds_deletes);
+            if deleting.len() < 2 && inserting.len() < 2 {
+                return Ok(None);
+            }
+            let old = deleting.iter().chain(&inserting);
+            changes.extend(old.map(|layer| Change::Remove { path: layer.path.clone(), purge: true }));
+            let merged = |deletes| Version::Delta { deletes, first, last, statement: None };
+            let mut staged = self.stage_deletes(&deleting, merged(true))?;
+            staged.extend(self.stage_rows(&inserting, merged(false))?);
+            staged
+        };
+        for Staged { folder, statistics: added, .. } in staged {
+            statistics = statistics.plus(added);
+            changes.push(Change::AddFiles { staged: folder, folder: self.location.to_owned() });
+        }
+        let counted = statistics.rows.filter(|_| scope == Scope::Major);
+        Ok(Some(Statistics { rows: counted.or(before.rows), ..statistics }))
+    }
+
+    fn sink(&self, version: Version, events: Events) -> Result<Sink> {
+        let layout = Layout::new(self.context, self.format.clone(), self.location)?;
+        let events = (Kind::of(self.table) == Some(Kind::Full)).then_some(events);
+        Ok(Sink {
+            versioned: Some(Versioned { folder: version.to_string(), events }),
+            ..Sink::new(self.context, layout)
+        })
+    }
+
+    fn stage_rows(&self, layers: &[Layer], version: Version) -> Result<Vec<Staged>> {
+        let (activity, sink) = (&self.context.activity, self.sink(version, Events::Carried)?);
+        if Kind::of(self.table) == Some(Kind::InsertOnly) {
+            let files: Vec<_> = layers.iter().flat_map(|layer| layer.files.iter().cloned()).collect();
+            return Ok(vec![merge_files(self.context, &sink, &files, self.table.storage.buckets.as_ref())?]);
+        }
+        let count = self.format.columns.len();
+        let schema = arrow_schema(self.format.columns.iter().chain([&row_id_column()]));
+        let open = |(file, versioned): (DataFile, VersionedFile)| {
+            let source = Arc::new(CountedFile::open(&file.path, activity)?);
+            let (range, scan) = (0..source.size(), Scan { projection: (0..count + 3).collect(), ..Scan::default() });
+            versioned.read(&self.format, source, range, scan, activity)
+        };
+        let batches = VersionedFile::all(layers, activity)?.into_iter().map(open).flatten_ok().map(|batch| {
+            let mut columns = batch??.columns().to_vec();
+            let id = row_ids(&columns.split_off(count))?;
+            Ok(RecordBatch::try_new(schema.clone(), [columns, vec![id]].concat())?)
+        });
+        sink.stage(batches, activity)
+    }
+
+    fn stage_deletes(&self, layers: &[Layer], version: Version) -> Result<Vec<Staged>> {
+        let ids = deletes::deleted_ids(layers, &self.format, &self.context.activity)?;
+        let batch = |ids: &[RowId]| {
+            let parts: [ArrayRef; 3] = [
+                Arc::new(Int64Array::from_iter_values(ids.iter().map(|id| id.write_id))),
+                Arc::new(Int32Array::from_iter_values(ids.iter().map(|id| id.bucket))),
+                Arc::new(Int64Array::from_iter_values(ids.iter().map(|id| id.row_id))),
+            ];
+            Ok(RecordBatch::try_new(arrow_schema([&row_id_column()]), vec![row_ids(&parts)?])?)
+        };
+        let sink = self.sink(version, Events::Delete { write_id: version.write_ids().1 as i64 })?;
+        sink.stage(ids.chunks(Scan::BATCH_ROWS).map(batch), &self.context.activity)
+    }
+}

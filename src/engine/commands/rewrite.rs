@@ -1,0 +1,86 @@
+//! The commands that rewrite a table's files and keep its rows: CONCATENATE and COMPACT.
+
+use chrono::DateTime;
+use combdb_hiveql::ast::{self, PartitionSpec};
+use combdb_metastore::{Change, Table, TableName, data_files};
+
+use super::partition_spec;
+use crate::acid::{self, Kind, LAST_COMPACTION, Scope};
+use crate::context::Context;
+use crate::statistics::Statistics;
+use crate::write::{Layout, Sink, merge_files};
+use crate::{Error, Outcome, Result, partitions};
+
+pub(super) fn concatenate(context: &Context, table: Table, spec: &PartitionSpec) -> Result<Outcome> {
+    if Kind::of(&table).is_some() {
+        return compact(context, table, spec, Scope::Major, Vec::new());
+    }
+    let mut parts = partition_spec::parts(context, &table, spec)?;
+    let (mut changes, mut summary) = (Vec::new(), Vec::new());
+    for part in &mut parts {
+        let buckets = part.storage.buckets.as_ref();
+        if buckets.is_some_and(|buckets| !buckets.sorted_by.is_empty()) {
+            let message = format!("CONCATENATE would unsort the buckets of {}: use INSERT OVERWRITE", table.name);
+            return Err(Error::semantic(message));
+        }
+        let files = data_files(&part.location, context.session.settings.reads_subfolders())?;
+        let before = Statistics::of_files(&files, &part.properties);
+        let sink =
+            Sink::new(context, Layout::new(context, context.file_format(&table, &part.storage)?, &part.location)?);
+        let merged = merge_files(context, &sink, &files, buckets)?;
+        let after = Statistics { rows: before.rows, ..merged.statistics };
+        if before.is_bucketed(&table, &part.properties) {
+            after.record_as_bucketed(&table, &mut part.properties);
+        }
+        after.record(&mut part.properties);
+        summary.push(after.describe(&table, &part.values));
+        // Only what was read goes: a file that was dropped in meanwhile stays.
+        changes.extend(files.into_iter().flat_map(|file| super::load::with_index(&file.path)).map(|(path, name)| {
+            Change::Remove { path, purge: name.to_str().and_then(combdb_metastore::task_number).is_some() }
+        }));
+        changes.push(Change::AddFiles { staged: merged.folder, folder: part.location.clone() });
+    }
+    changes.push(partitions::save(table, parts));
+    context.commit(changes)?;
+    summary.iter().for_each(|line| context.info(line));
+    Ok(Outcome::Done)
+}
+
+/// `overrides` are table properties for this compaction alone.
+pub(super) fn compact(
+    context: &Context,
+    table: Table,
+    spec: &PartitionSpec,
+    scope: Scope,
+    overrides: ast::Properties,
+) -> Result<Outcome> {
+    if Kind::of(&table).is_none() {
+        let message = format!("Compaction is not allowed on non-ACID table {}: use CONCATENATE", table.name);
+        return Err(Error::semantic(message).with_code(10286));
+    }
+    let parts = partition_spec::parts(context, &table, spec)?.into_iter().map(|part| (part, scope));
+    let unprefixed = |(key, value): (String, String)| (key.trim_start_matches("tblprops.").to_owned(), value);
+    acid::compact(context, table, parts.collect(), &overrides.into_iter().map(unprefixed).collect())?;
+    Ok(Outcome::Done)
+}
+
+/// The last compaction of each table and partition. None is ever pending: one is done when its statement returns.
+pub(super) fn show_compactions(context: &Context) -> Result<Outcome> {
+    let (metastore, mut rows) = (&context.session.metastore, Vec::new());
+    for database in metastore.database_names()? {
+        for name in metastore.table_names(&database)? {
+            let table = metastore.table(&TableName::new(&database, &name))?;
+            let Some(table) = table.filter(|table| Kind::of(table).is_some()) else { continue };
+            for part in partitions::with_values(metastore, &table, &metastore.partition_values(&table)?)? {
+                let Some((scope, time)) = part.properties.get(LAST_COMPACTION).and_then(|it| it.split_once(' ')) else {
+                    continue;
+                };
+                let time = time.parse().ok().and_then(|seconds| DateTime::from_timestamp(seconds, 0));
+                let time = time.map(|time| time.with_timezone(&context.session.settings.time_zone()).naive_local());
+                let (partition, time) = (table.partition_name(&part.values), time.unwrap_or_default().to_string());
+                rows.push([database.clone(), name.clone(), partition, scope.to_owned(), "succeeded".to_owned(), time]);
+            }
+        }
+    }
+    Outcome::strings(["dbname", "tabname", "partname", "type", "state", "time"], rows)
+}

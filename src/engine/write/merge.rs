@@ -1,0 +1,44 @@
+//! Rewrites many files as few.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use combdb_formats::ByteSource;
+use combdb_metastore::{Buckets, DataFile};
+
+use super::output::StagedFile;
+use super::{Sink, Staged};
+use crate::acid::bucket_of;
+use crate::context::Context;
+use crate::scan::CountedFile;
+use crate::statistics::Statistics;
+use crate::{Error, Result};
+
+/// Stages one file, or one for each bucket. The rows are not counted.
+pub(crate) fn merge_files(
+    context: &Context,
+    sink: &Sink,
+    files: &[DataFile],
+    buckets: Option<&Buckets>,
+) -> Result<Staged> {
+    let mut groups: BTreeMap<usize, Vec<&DataFile>> = BTreeMap::new();
+    for file in files {
+        let unnamed = || Error::io(&file.path, "the table is bucketed, but the file's name tells no bucket");
+        groups.entry(if buckets.is_some() { bucket_of(file).ok_or_else(unnamed)? } else { 0 }).or_default().push(file);
+    }
+    let (format, folder, activity) = (&sink.layout.format, &sink.layout.staging, &context.activity);
+    activity.input_bytes.add(files.iter().map(|file| file.size).sum());
+    let open = |file: &DataFile| {
+        activity.input_bytes_done.add(file.size);
+        let source =
+            CountedFile::open(&file.path, activity).map_err(|it| combdb_formats::Error::invalid(it.message()))?;
+        Ok(Arc::new(source) as Arc<dyn ByteSource>)
+    };
+    let mut statistics = Statistics { rows: None, ..Statistics::EMPTY };
+    for (bucket, files) in groups {
+        let (merged, output) = StagedFile::create(sink, folder, bucket, format, activity)?;
+        let written = format.concatenate(files.into_iter().filter(|file| file.size > 0).map(open), output)?;
+        statistics = statistics.plus(Statistics { files: 1, bytes: merged.finish(written, activity)?, rows: None });
+    }
+    Ok(Staged { dynamic_values: Vec::new(), folder: folder.clone(), statistics })
+}

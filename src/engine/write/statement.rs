@@ -1,0 +1,105 @@
+//! All that one statement writes.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use combdb_formats::FileFormat;
+use combdb_metastore::{Change, Table, TableName};
+use combdb_planner::WritePlan;
+
+use super::table::bucketed;
+use super::{Layout, Mode, Sink, Staged, TableWrite};
+use crate::Result;
+use crate::acid::{self, Kind};
+use crate::context::Context;
+use crate::execution::{self, Prepared};
+
+/// Every branch is prepared before any runs, so that all of them read the tables as they were.
+#[derive(Default)]
+pub(crate) struct Writes {
+    tables: BTreeMap<TableName, TableWrite>,
+    branches: Vec<(Prepared, Sink, Destination)>,
+    changes: Vec<Change>,
+}
+
+enum Destination {
+    Table { name: TableName, fixed: Vec<String>, mode: Mode },
+    Directory(PathBuf),
+}
+
+impl Writes {
+    /// Files that come in as they are, for the partition with these values. `changes` remove them from where they were.
+    pub fn of_loaded(table: Table, values: Vec<String>, mode: Mode, staged: Vec<Staged>, changes: Vec<Change>) -> Self {
+        let mut write = TableWrite::new(table, false);
+        write.add_loaded(values, mode, staged);
+        Self { tables: BTreeMap::from([(write.table.name.clone(), write)]), branches: Vec::new(), changes }
+    }
+
+    /// The table comes into being with its rows.
+    pub fn create(&mut self, context: &Context, table: &Table, rows: WritePlan) -> Result<()> {
+        self.tables.insert(table.name.clone(), TableWrite::new(table.clone(), true));
+        self.add_to_table(context, table, rows, Vec::new(), Mode::Append)
+    }
+
+    /// `fixed` are the values of the static partition columns.
+    pub fn add_to_table(
+        &mut self,
+        context: &Context,
+        table: &Table,
+        rows: WritePlan,
+        fixed: Vec<String>,
+        mode: Mode,
+    ) -> Result<()> {
+        let write = self.tables.entry(table.name.clone()).or_insert_with(|| TableWrite::new(table.clone(), false));
+        let rows = if mode == Mode::Delete { rows } else { bucketed(context, table, rows)? };
+        let sink = write.sink(context, &rows, &fixed, mode)?;
+        let destination = Destination::Table { name: table.name.clone(), fixed, mode };
+        self.branches.push((execution::prepare(context, rows.plan)?, sink, destination));
+        Ok(())
+    }
+
+    pub fn add_to_directory(
+        &mut self,
+        context: &Context,
+        folder: PathBuf,
+        format: FileFormat,
+        rows: WritePlan,
+    ) -> Result<()> {
+        context.session.metastore.check_export(&folder)?;
+        let layout = Layout::new(context, format, &folder)?;
+        let sink = Sink { files: rows.reducers, ..Sink::new(context, layout) };
+        self.branches.push((execution::prepare(context, rows.plan)?, sink, Destination::Directory(folder)));
+        Ok(())
+    }
+
+    pub fn run_and_commit(mut self, context: &mut Context) -> Result<()> {
+        context.transaction.finish_listing();
+        let (mut changes, mut summary) = (self.changes, Vec::new());
+        for (rows, sink, destination) in self.branches {
+            let staged = sink.stage(rows.run(), &context.activity)?;
+            match destination {
+                Destination::Table { name, fixed, mode } => {
+                    self.tables.get_mut(&name).map(|write| write.add(&fixed, mode, staged)).transpose()?;
+                }
+                Destination::Directory(folder) => changes
+                    .extend(staged.into_iter().map(|it| Change::Export { staged: it.folder, folder: folder.clone() })),
+            }
+        }
+        let mut to_compact = Vec::new();
+        for (name, write) in self.tables {
+            summary.push(format!("Loading data to table {name}"));
+            to_compact.extend(Kind::of(&write.table).map(|_| (name, write.partitions())));
+            write.finish(context, &mut changes, &mut summary)?;
+        }
+        context.commit(changes)?;
+        summary.iter().for_each(|line| context.info(line));
+        for (name, partitions) in to_compact {
+            // The statement has succeeded, whatever becomes of this.
+            let context = Context::new(context.session, context.activity.clone());
+            if let Err(error) = acid::compact_if_due(&context, &name, &partitions) {
+                context.warn(&format!("{name} was not compacted: {}", error.message()));
+            }
+        }
+        Ok(())
+    }
+}
