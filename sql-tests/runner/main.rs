@@ -12,6 +12,7 @@ macro_rules! trials {
 
 mod command_line;
 mod home;
+mod processes;
 mod prompt;
 mod suites;
 
@@ -33,7 +34,9 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     if trials.is_empty() {
         return Err(format!("there are no .slt files in {}", folder.display()).into());
     }
-    trials.extend([command_line::trials(), prompt::trials(), suites::trials()].into_iter().flatten());
+    trials.extend(
+        [command_line::trials(), processes::trials(), prompt::trials(), suites::trials()].into_iter().flatten(),
+    );
     libtest_mimic::run(&Arguments::from_args(), trials).exit()
 }
 

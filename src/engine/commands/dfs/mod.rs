@@ -13,10 +13,11 @@ use super::globs;
 use crate::context::Context;
 use crate::{Error, Outcome, Result};
 
-type Run = fn(&Context, &Arguments) -> Result<Outcome>;
+type Words = &'static [&'static str];
+/// A command's names, its options, the paths that it takes, how many of them it needs at least, and its code.
+type Command = (Words, Words, &'static str, usize, fn(&Context, &Arguments) -> Result<Outcome>);
 
-/// Each command's names, its options, how it is used, how many paths it needs at least, and its code.
-const COMMANDS: &[(&[&str], &[&str], &str, usize, Run)] = &[
+const COMMANDS: &[Command] = &[
     (&["-ls", "-lsr"], &["-C", "-d", "-h", "-R", "-S", "-t", "-r"], "[path ...]", 0, list::ls),
     (&["-du", "-dus"], &["-s", "-h"], "[path ...]", 0, list::du),
     (&["-count"], &["-h"], "path ...", 1, list::count),
