@@ -3,7 +3,7 @@
 use std::io::Read;
 use std::sync::Arc;
 
-use arrow::array::{ArrayRef, RecordBatch, StringViewArray};
+use arrow::array::{ArrayRef, Int64Array, RecordBatch, StringViewArray};
 use combdb_formats::arrays::arrow_schema;
 use combdb_hiveql::{Column, HiveType};
 
@@ -28,6 +28,7 @@ pub enum Outcome {
 pub struct Rows {
     columns: Vec<Column>,
     labels: Vec<String>,
+    advice: Option<String>,
     batches: Option<Box<dyn Iterator<Item = Result<RecordBatch>> + Send>>,
 }
 
@@ -37,7 +38,23 @@ impl Rows {
         labels: Vec<String>,
         batches: impl Iterator<Item = Result<RecordBatch>> + Send + 'static,
     ) -> Self {
-        Self { columns, labels, batches: Some(Box::new(batches)) }
+        Self { columns, labels, advice: None, batches: Some(Box::new(batches)) }
+    }
+
+    pub(crate) fn computed(columns: impl IntoIterator<Item = (Column, ArrayRef)>) -> Result<Self> {
+        let (columns, arrays): (Vec<_>, _) = columns.into_iter().unzip();
+        let batch = RecordBatch::try_new(arrow_schema(&columns), arrays)?;
+        let labels = columns.iter().map(|column| column.name.clone()).collect();
+        Ok(Self::new(columns, labels, [Ok(batch)].into_iter()))
+    }
+
+    pub(crate) fn with_advice(self, advice: String) -> Self {
+        Self { advice: Some(advice), ..self }
+    }
+
+    /// For COMPARE STORAGE, the statements that would store the table in the way that did best.
+    pub fn advice(&self) -> Option<&str> {
+        self.advice.as_deref()
     }
 
     pub fn columns(&self) -> &[Column] {
@@ -64,11 +81,8 @@ impl Iterator for Rows {
 }
 
 impl Outcome {
-    /// A result that is already computed.
-    pub(crate) fn arrays(columns: Vec<Column>, arrays: Vec<ArrayRef>) -> Result<Self> {
-        let batch = RecordBatch::try_new(arrow_schema(&columns), arrays)?;
-        let labels = columns.iter().map(|column| column.name.clone()).collect();
-        Ok(Self::Rows(Rows::new(columns, labels, [Ok(batch)].into_iter())))
+    pub(crate) fn columns(columns: impl IntoIterator<Item = (Column, ArrayRef)>) -> Result<Self> {
+        Rows::computed(columns).map(Self::Rows)
     }
 
     /// A result of STRING columns.
@@ -77,13 +91,20 @@ impl Outcome {
         rows: impl IntoIterator<Item = [String; N]>,
     ) -> Result<Self> {
         let rows: Vec<_> = rows.into_iter().collect();
-        let array = |column| Arc::new(StringViewArray::from_iter_values(rows.iter().map(|row| &row[column]))) as _;
-        let columns = names.iter().map(|name| Column::new(*name, HiveType::String));
-        Self::arrays(columns.collect(), (0..N).map(array).collect())
+        Self::columns((0..N).map(|column| texts(names[column], &rows, |row| row[column].clone())))
     }
 
     /// A result of one STRING column.
     pub(crate) fn lines(name: &str, lines: impl IntoIterator<Item = String>) -> Result<Self> {
         Self::strings([name], lines.into_iter().map(|line| [line]))
     }
+}
+
+pub(crate) fn texts<T>(name: &str, rows: &[T], value: impl Fn(&T) -> String) -> (Column, ArrayRef) {
+    (Column::new(name, HiveType::String), Arc::new(StringViewArray::from_iter_values(rows.iter().map(value))))
+}
+
+pub(crate) fn numbers<T>(name: &str, rows: &[T], value: impl Fn(&T) -> Option<u64>) -> (Column, ArrayRef) {
+    let values: Int64Array = rows.iter().map(|row| value(row).map(|number| number as i64)).collect();
+    (Column::new(name, HiveType::BigInt), Arc::new(values))
 }

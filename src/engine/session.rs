@@ -47,6 +47,13 @@ impl Session {
         }
     }
 
+    /// A silent session with these settings, database and macros, and temporary tables of its own.
+    pub(crate) fn fork(&self) -> Result<Self> {
+        let metastore = Metastore::open(self.metastore.root(), self.metastore.durability())?;
+        let fresh = Self::new(metastore, self.paths.clone(), self.settings.clone());
+        Ok(Self { database: self.database.clone(), macros: self.macros.clone(), ..fresh })
+    }
+
     /// Runs one statement, without its semicolon. A statement that fails changes nothing.
     pub fn execute(&mut self, text: &str) -> Result<Outcome> {
         let activity = self.monitor.begin_statement();

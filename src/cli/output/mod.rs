@@ -1,5 +1,6 @@
 //! Prints results on stdout.
 
+mod comparison;
 mod lines;
 mod table;
 
@@ -49,6 +50,10 @@ impl<'a> Output<'a> {
     pub fn print_rows(&mut self, mut rows: Rows, statement: &str) -> Result<usize> {
         let (columns, labels) = (rows.columns().to_vec(), rows.labels().to_vec());
         let first = rows.next().transpose()?;
+        if let (Some(advice), Some(batch), Format::Table) = (rows.advice(), &first, self.format) {
+            self.write(format!("{}\n{}\n", comparison::draw(batch, self.screen)?, printable(advice)).as_bytes())?;
+            return Ok(batch.num_rows());
+        }
         let batches = first.map(Ok).into_iter().chain(rows);
         let zone = self.session.time_zone();
         if is_command(statement) {

@@ -2,6 +2,7 @@
 
 mod alter;
 mod analyze;
+mod compare;
 mod create_table;
 mod database;
 mod definition;
@@ -73,7 +74,7 @@ pub(crate) fn run(context: &mut Context, statement: Statement) -> Result<Outcome
         Statement::Describe(Describe::Table { name, partition, column, detail }) => {
             describe::table(context, &name, &partition, &column, detail)
         }
-        Statement::CompareStorage(_) => unsupported("COMPARE STORAGE"),
+        Statement::CompareStorage(statement) => compare::run(context, *statement),
         Statement::Command(command) => run_command(context, command),
     }
 }

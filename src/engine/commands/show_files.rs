@@ -4,16 +4,16 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::UNIX_EPOCH;
 
-use arrow::array::{ArrayRef, Int64Array, StringViewArray};
 use combdb_formats::codec::{Codec, Splitting};
 use combdb_formats::{Container, FileFormat, FileSummary};
+use combdb_hiveql::HiveType;
 use combdb_hiveql::ast::{self, Ident, PartitionSpec};
-use combdb_hiveql::{Column, HiveType};
 use combdb_metastore::{DataFile, Field, Storage, Table, data_files};
 
 use super::show_create::{joined, uri};
 use super::{partition_spec, show};
 use crate::context::Context;
+use crate::outcome::{numbers, texts};
 use crate::scan::{CountedFile, split_size};
 use crate::{Error, Outcome, Result, execution};
 
@@ -58,27 +58,13 @@ fn inspect(context: &Context, table: &Table, spec: &PartitionSpec) -> Result<Vec
     Ok(inspected)
 }
 
-fn texts<T>(name: &str, rows: &[T], value: impl Fn(&T) -> String) -> (Column, ArrayRef) {
-    (Column::new(name, HiveType::String), Arc::new(StringViewArray::from_iter_values(rows.iter().map(value))))
-}
-
-fn numbers<T>(name: &str, rows: &[T], value: impl Fn(&T) -> Option<u64>) -> (Column, ArrayRef) {
-    let values: Int64Array = rows.iter().map(|row| value(row).map(|number| number as i64)).collect();
-    (Column::new(name, HiveType::BigInt), Arc::new(values))
-}
-
-fn outcome<const N: usize>(columns: [(Column, ArrayRef); N]) -> Result<Outcome> {
-    let (columns, arrays) = columns.into_iter().unzip();
-    Outcome::arrays(columns, arrays)
-}
-
 pub(super) fn files(context: &Context, name: &ast::TableName, spec: &PartitionSpec) -> Result<Outcome> {
     let table = context.table(name)?;
     let rows = inspect(context, &table, spec)?;
     let split_size = split_size(rows.iter().map(|row| row.file.size).sum(), *execution::CORES);
     let splits =
         |row: &Inspected| if row.is_splittable { row.file.size.div_ceil(split_size) } else { row.file.size.min(1) };
-    outcome([
+    Outcome::columns([
         texts("file", &rows, |row| {
             let inside = row.file.path.strip_prefix(&table.location).ok().filter(|path| path.file_name().is_some());
             inside.unwrap_or(&row.file.path).display().to_string()
@@ -109,7 +95,7 @@ pub(super) fn storage(context: &Context, name: &ast::TableName, spec: &Partition
             }
         }
     }
-    outcome([
+    Outcome::columns([
         texts("col_name", &rows, |(field, ..)| field.name.clone()),
         texts("data_type", &rows, |(field, ..)| field.ty.to_string()),
         numbers("bytes", &rows, |(_, bytes, _)| Some(*bytes)),
