@@ -31,6 +31,15 @@ impl Error {
         Self::Invalid(cause.to_string())
     }
 
+    /// Names the column whose values or type are at fault.
+    pub fn in_column(self, name: &str) -> Self {
+        match self {
+            Self::Invalid(cause) => Self::Invalid(format!("column {name}: {cause}")),
+            Self::Corrupt(_) | Self::Arrow(_) => Self::Corrupt(format!("column {name}: {self}")),
+            other => other,
+        }
+    }
+
     /// Names the file and offset, unless a more exact place is already known.
     pub fn at(self, file: &str, offset: u64) -> Self {
         match self {

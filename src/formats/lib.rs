@@ -21,6 +21,7 @@ pub mod evolve;
 mod format;
 mod inspect;
 pub mod parallel;
+mod properties;
 mod scan;
 pub mod serdes;
 pub mod skip;

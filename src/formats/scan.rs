@@ -78,6 +78,8 @@ struct Occurrences {
 }
 
 impl Notices {
+    pub const NOT_UTF8: &str = "held bytes that are not UTF-8, which were read as U+FFFD";
+
     /// `problem` completes "3 values ...", as in "were read as NULL".
     pub fn report(&self, column: &str, problem: &'static str, count: u64, file: &str, first_value: &[u8]) {
         let mut notices = self.0.lock().unwrap_or_else(PoisonError::into_inner);
