@@ -23,6 +23,7 @@ mod scan;
 mod session;
 mod settings;
 mod statistics;
+mod transform;
 mod warehouse;
 mod write;
 

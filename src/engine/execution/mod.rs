@@ -34,6 +34,7 @@ pub(crate) use spool::spool;
 use crate::activity::Activity;
 use crate::context::Context;
 use crate::settings::Settings;
+use crate::transform::Host;
 use crate::{Error, ErrorKind, Result, scan};
 
 /// Below this much input, one core answers sooner than several, and always with the rows in the same order.
@@ -76,6 +77,7 @@ struct Recipe {
     resources: Arc<RuntimeEnv>,
     look_ahead: usize,
     activity: Arc<Activity>,
+    host: Arc<Host>,
 }
 
 fn optimizer_config() -> OptimizerContext {
@@ -105,7 +107,8 @@ pub(crate) fn prepare(context: &Context, plan: LogicalPlan) -> Result<Prepared> 
         .with_max_temp_directory_size(u64::MAX)
         .build_arc()?;
     let look_ahead = (memory / 8 / (cores + 1)).min(32 << 20);
-    Recipe { plan, options, resources, look_ahead, activity: context.activity.clone() }.prepare()
+    let host = Arc::new(Host::new(context));
+    Recipe { plan, options, resources, look_ahead, activity: context.activity.clone(), host }.prepare()
 }
 
 impl Recipe {
@@ -116,7 +119,7 @@ impl Recipe {
             .with_runtime_env(self.resources.clone())
             .build();
         let _in_runtime = runtime()?.enter();
-        let plan = block_on(physical::plan(&self.plan, &state, &self.activity))?;
+        let plan = block_on(physical::plan(&self.plan, &state, &self.activity, &self.host))?;
         let plan = gather::keep_file_order(plan, self.options.execution.target_partitions, self.look_ahead)?;
         Ok(Prepared { plan, task: state.task_ctx(), recipe: self })
     }

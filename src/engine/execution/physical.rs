@@ -3,28 +3,33 @@
 use std::sync::Arc;
 
 use async_trait::async_trait;
+use combdb_planner::{Explode, Transform};
 use datafusion::catalog::Session;
-use datafusion::common::Result;
+use datafusion::common::{NullHandling, Result, UnnestOptions};
 use datafusion::execution::SessionState;
 use datafusion::logical_expr::physical_planning_context::PhysicalPlanningContext;
 use datafusion::logical_expr::{LogicalPlan, TableScan, UserDefinedLogicalNode};
 use datafusion::physical_plan::ExecutionPlan;
+use datafusion::physical_plan::unnest::{ListUnnest, UnnestExec};
 use datafusion::physical_planner::{DefaultPhysicalPlanner, ExtensionPlanner, PhysicalPlanner};
 
 use crate::activity::Activity;
 use crate::scan::ListedTable;
+use crate::transform::{Host, TransformExec};
 
 pub(super) async fn plan(
     plan: &LogicalPlan,
     state: &SessionState,
     activity: &Arc<Activity>,
+    host: &Arc<Host>,
 ) -> Result<Arc<dyn ExecutionPlan>> {
-    let own_nodes = Arc::new(OwnNodes { activity: activity.clone() });
+    let own_nodes = Arc::new(OwnNodes { activity: activity.clone(), host: host.clone() });
     DefaultPhysicalPlanner::with_extension_planners(vec![own_nodes]).create_physical_plan(plan, state).await
 }
 
 struct OwnNodes {
     activity: Arc<Activity>,
+    host: Arc<Host>,
 }
 
 #[async_trait]
@@ -32,13 +37,21 @@ impl ExtensionPlanner for OwnNodes {
     async fn plan_extension(
         &self,
         _: &dyn PhysicalPlanner,
-        _node: &dyn UserDefinedLogicalNode,
+        node: &dyn UserDefinedLogicalNode,
         _: &[&LogicalPlan],
-        _inputs: &[Arc<dyn ExecutionPlan>],
+        inputs: &[Arc<dyn ExecutionPlan>],
         _: &dyn Session,
         _: &PhysicalPlanningContext,
     ) -> Result<Option<Arc<dyn ExecutionPlan>>> {
-        Ok(None)
+        let [input] = inputs else { return Ok(None) };
+        if let Some(transform) = node.as_any().downcast_ref::<Transform>() {
+            return Ok(Some(Arc::new(TransformExec::new(&transform.script, self.host.clone(), input.clone())?)));
+        }
+        let Some(explode) = node.as_any().downcast_ref::<Explode>() else { return Ok(None) };
+        let array = ListUnnest { index_in_input_schema: explode.index, depth: 1 };
+        let nulls = if explode.outer { NullHandling::PreserveAndExpandEmpty } else { NullHandling::Drop };
+        let (schema, options) = (node.schema().inner().clone(), UnnestOptions::new().with_null_handling(nulls));
+        Ok(Some(Arc::new(UnnestExec::new(input.clone(), vec![array], vec![], schema, options)?)))
     }
 
     async fn plan_table_scan(
