@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use crate::{ByteSource, FileFormat, Output, Result, Scan, Written};
+use crate::{ByteSource, Container, FileFormat, Output, Result, Scan, Written, rcfile, sequencefile};
 
 impl FileFormat {
     /// Writes the rows of all the files, in order, with the codec that the properties choose.
@@ -11,6 +11,12 @@ impl FileFormat {
         files: impl Iterator<Item = Result<Arc<dyn ByteSource>>>,
         output: Output,
     ) -> Result<Written> {
+        let files = files.filter(|file| !file.as_ref().is_ok_and(|file| file.size() == 0));
+        match self.container {
+            Container::SequenceFile => return sequencefile::concatenate(self, files, output),
+            Container::RcFile => return rcfile::concatenate(self, files, output),
+            _ => {}
+        }
         let scan = Scan { projection: (0..self.columns.len()).collect(), ..Scan::default() };
         let mut writer = self.write(output)?;
         for file in files {

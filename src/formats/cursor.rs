@@ -10,7 +10,7 @@ use crate::{ByteSource, Error, Result};
 
 /// A position in some bytes. A length that the bytes themselves claim is checked before anything is allocated for it.
 pub(crate) struct Cursor<'a> {
-    source: Option<Arc<dyn ByteSource>>,
+    source: Option<Arc<dyn ByteSource + 'a>>,
     /// Its first `window.end - window.start` bytes are those of `window`.
     buffer: Cow<'a, [u8]>,
     window: Range<u64>,
@@ -24,7 +24,7 @@ impl<'a> Cursor<'a> {
     pub const STREAMING: usize = 128 << 10;
 
     /// Each read from `source` fetches at least `read_ahead` bytes.
-    pub fn new(source: Arc<dyn ByteSource>, read_ahead: usize) -> Self {
+    pub fn new(source: Arc<dyn ByteSource + 'a>, read_ahead: usize) -> Self {
         Self { size: source.size(), source: Some(source), buffer: Cow::default(), window: 0..0, offset: 0, read_ahead }
     }
 

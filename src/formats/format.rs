@@ -7,7 +7,7 @@ use std::sync::Arc;
 use combdb_hiveql::Column;
 use serde::{Deserialize, Serialize};
 
-use crate::{Batches, ByteSource, Error, FileWriter, Output, Result, Scan};
+use crate::{Batches, ByteSource, Error, FileWriter, Output, Result, Scan, rcfile, sequencefile};
 
 pub type Properties = BTreeMap<String, String>;
 
@@ -56,6 +56,8 @@ impl FileFormat {
     /// Refuses, by name, a SerDe, column type or property value that this format cannot honour.
     pub fn validate(&self) -> Result<()> {
         match self.container {
+            Container::SequenceFile => sequencefile::validate(self),
+            Container::RcFile => rcfile::validate(self),
             other => Err(unsupported(other)),
         }
     }
@@ -64,13 +66,16 @@ impl FileFormat {
     /// that cannot be split belongs to the range that holds its first byte.
     pub fn is_splittable(&self, _source: &dyn ByteSource) -> Result<bool> {
         match self.container {
+            Container::SequenceFile | Container::RcFile => Ok(true),
             other => Err(unsupported(other)),
         }
     }
 
     /// Reads the rows that belong to `range`. Ranges that tile a file yield each row exactly once, and in order.
-    pub fn read(&self, _source: Arc<dyn ByteSource>, _range: Range<u64>, _scan: &Scan) -> Result<Batches> {
+    pub fn read(&self, source: Arc<dyn ByteSource>, range: Range<u64>, scan: &Scan) -> Result<Batches> {
         match self.container {
+            Container::SequenceFile => sequencefile::read(self, source, range, scan),
+            Container::RcFile => rcfile::read(self, source, range, scan),
             other => Err(unsupported(other)),
         }
     }
@@ -80,8 +85,10 @@ impl FileFormat {
         Ok("")
     }
 
-    pub fn write(&self, _output: Output) -> Result<Box<dyn FileWriter>> {
+    pub fn write(&self, output: Output) -> Result<Box<dyn FileWriter>> {
         match self.container {
+            Container::SequenceFile => Ok(sequencefile::writer(self, output)?),
+            Container::RcFile => Ok(rcfile::writer(self, output)?),
             other => Err(unsupported(other)),
         }
     }

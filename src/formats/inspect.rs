@@ -49,8 +49,10 @@ impl Container {
         }
     }
 
-    pub fn summarize(self, _source: &dyn ByteSource) -> Result<FileSummary> {
+    pub fn summarize(self, source: &dyn ByteSource) -> Result<FileSummary> {
         match self {
+            Self::SequenceFile => crate::sequencefile::summarize(source),
+            Self::RcFile => crate::rcfile::summarize(source),
             other => Err(Error::invalid(format!("{} files cannot be summarized", other.name()))),
         }
     }

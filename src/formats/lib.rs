@@ -19,14 +19,22 @@ mod concatenate;
 mod error;
 pub mod evolve;
 mod format;
+mod groups;
 mod inspect;
+mod lazybinary;
 pub mod parallel;
 mod properties;
+mod rcfile;
 mod scan;
+pub mod sequencefile;
 pub mod serdes;
 pub mod skip;
 mod source;
+mod sync;
+#[cfg(test)]
+mod testing;
 pub mod value;
+mod writable;
 mod write;
 
 pub use classes::Classes;

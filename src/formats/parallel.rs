@@ -80,6 +80,10 @@ impl<T: Send + 'static> Pipeline<T> {
         outcome.unwrap_or_else(|panic| resume_unwind(panic)).map(Some)
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.jobs.is_empty()
+    }
+
     /// The memory held by the jobs whose results have not been taken.
     pub fn buffered_bytes(&self) -> usize {
         self.jobs.iter().map(|job| job.bytes).sum()

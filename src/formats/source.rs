@@ -28,6 +28,20 @@ pub trait ByteSource: Send + Sync {
     }
 }
 
+impl<T: ByteSource + ?Sized> ByteSource for &T {
+    fn name(&self) -> &str {
+        (*self).name()
+    }
+
+    fn size(&self) -> u64 {
+        (*self).size()
+    }
+
+    fn read_exact_at(&self, buffer: &mut [u8], offset: u64) -> io::Result<()> {
+        (*self).read_exact_at(buffer, offset)
+    }
+}
+
 /// A file held in memory.
 pub struct MemorySource {
     name: String,

@@ -6,6 +6,7 @@ use rand::{RngExt, SeedableRng};
 
 use super::*;
 use crate::MemorySource;
+use crate::testing::hive_file;
 
 const RAW_CODECS: [RawCodec; 6] =
     [RawCodec::Deflate, RawCodec::Snappy, RawCodec::Lz4, RawCodec::Lzo, RawCodec::Zstd, RawCodec::Bzip2];
@@ -65,11 +66,6 @@ fn read_splits(codec: Codec, file: &[u8], split_bytes: usize) -> Result<Vec<Vec<
 
 fn read_file(codec: Codec, file: &[u8]) -> Result<Vec<u8>> {
     read_splits(codec, file, usize::MAX).map(|splits| splits.concat())
-}
-
-fn hive_file(table: &str) -> Vec<u8> {
-    let folder = format!("{}/../../sql-tests/fixtures/hive-files/{table}", env!("CARGO_MANIFEST_DIR"));
-    std::fs::read(std::fs::read_dir(folder).unwrap().next().unwrap().unwrap().path()).unwrap()
 }
 
 #[test]

@@ -22,6 +22,13 @@ impl Span {
     pub fn range(self) -> Range<usize> {
         self.start as usize..self.end as usize
     }
+
+    /// Keeps the spans at `rows`, which ascend, or all of them.
+    pub fn keep(spans: &mut Vec<Self>, rows: Option<&arrow::array::UInt32Array>) {
+        let Some(rows) = rows else { return };
+        rows.values().iter().enumerate().for_each(|(kept, &row)| spans[kept] = spans[row as usize]);
+        spans.truncate(rows.len());
+    }
 }
 
 impl From<Range<usize>> for Span {
@@ -40,6 +47,15 @@ pub struct Encoded {
 }
 
 impl Encoded {
+    pub fn copy(buffer: &[u8], records: &[Span]) -> Self {
+        let mut copy = Self::default();
+        for record in records {
+            copy.bytes.extend_from_slice(&buffer[record.range()]);
+            copy.end_record();
+        }
+        copy
+    }
+
     /// Makes one record of the bytes appended since the last.
     #[inline]
     pub fn end_record(&mut self) {

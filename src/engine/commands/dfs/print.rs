@@ -5,10 +5,8 @@ use std::iter;
 use std::ops::Range;
 use std::sync::Arc;
 
-use arrow::array::{AsArray, RecordBatch};
 use combdb_formats::codec::{Codec, SplitReader};
-use combdb_formats::{ByteSource, Container, FileFormat, Properties, Scan, SerDe};
-use combdb_hiveql::{Column, HiveType};
+use combdb_formats::{ByteSource, Container, sequencefile};
 
 use super::Arguments;
 use crate::context::Context;
@@ -86,7 +84,7 @@ pub(super) fn head_or_tail(context: &Context, arguments: &Arguments) -> Result<O
 pub(super) fn text(context: &Context, arguments: &Arguments) -> Result<Outcome> {
     print_each(context, arguments, |file| match Container::sniff(&*file)? {
         Container::Text | Container::LzoText => decompressed(file.clone(), Codec::from_path(file.name())),
-        Container::SequenceFile => sequence_records(file),
+        Container::SequenceFile => Ok(Box::new(sequencefile::as_text(file)?.map(|lines| Ok(lines?)))),
         other => Err(Error::execution(format!(
             "text: {} is in the {} format: query it through a table, or use -cat for its bytes",
             file.name(),
@@ -95,21 +93,3 @@ pub(super) fn text(context: &Context, arguments: &Arguments) -> Result<Outcome> 
     })
 }
 
-/// Hadoop prints a record's key, a tab and its value. Hive's keys are empty.
-fn sequence_records(file: Arc<dyn ByteSource>) -> Result<Chunks> {
-    const NULL_MARKER: &str = "\\N";
-    let properties = [("serialization.last.column.takes.rest", "true"), ("combdb.text.exact", "true")];
-    let format = FileFormat {
-        container: Container::SequenceFile,
-        serde: SerDe::LazySimple,
-        columns: vec![Column::new("value", HiveType::String)],
-        properties: Properties::from(properties.map(|(key, value)| (key.to_owned(), value.to_owned()))),
-        time_zone: chrono_tz::UTC,
-    };
-    let lines = |batch: RecordBatch| {
-        let values = batch.column(0).as_string_view().iter();
-        values.flat_map(|value| ["\t", value.unwrap_or(NULL_MARKER), "\n"]).collect::<String>().into_bytes()
-    };
-    let batches = format.read(file.clone(), whole(&file), &Scan { projection: vec![0], ..Scan::default() })?;
-    Ok(Box::new(batches.map(move |batch| Ok(lines(batch?)))))
-}
