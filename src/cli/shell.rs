@@ -32,7 +32,7 @@ pub struct Shell {
 impl Shell {
     /// Opens the session and runs the start-up files, which as in Hive are silent.
     pub fn start(arguments: &Arguments) -> Result<Self> {
-        let mut session = arguments.location.open(None)?.session()?;
+        let mut session = arguments.location.open()?.session()?;
         let console = Console::default();
         let listener = console.clone();
         session.on_message(move |message| match message {
