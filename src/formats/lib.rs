@@ -41,6 +41,7 @@ pub use classes::Classes;
 pub use error::{Error, Result};
 pub use format::{Container, FileFormat, Properties, SerDe};
 pub use inspect::{ColumnStorage, FileSummary};
+pub use lazybinary::scalar::put_timestamp;
 pub use scan::{Batches, Comparison, Literal, Notices, Predicate, RowFilter, Scan};
 pub use source::{ByteSource, MemorySource};
 pub use write::{FileWriter, Output, Written};

@@ -1,9 +1,13 @@
+use chrono_tz::Tz;
+use combdb_formats::value::Zone;
 use serde::{Deserialize, Serialize};
+
+use crate::{Error, Result};
 
 /// All that a function's result depends on, besides its arguments.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Environment {
-    /// The session's zone, by its Java name: `UTC`, `Asia/Tokyo`, `GMT+08:00`.
+    /// The session's zone, by its name in the tz database: `UTC`, `Asia/Tokyo`.
     pub time_zone: String,
     /// When the statement began, in nanoseconds since 1970 in UTC.
     pub start_nanos: i64,
@@ -11,6 +15,16 @@ pub struct Environment {
     pub user: String,
     /// `hive.int.timestamp.conversion.in.seconds`: an integer cast to TIMESTAMP counts seconds, not milliseconds.
     pub integer_timestamps_in_seconds: bool,
+}
+
+impl Environment {
+    pub(crate) fn region(&self) -> Result<Tz> {
+        self.time_zone.parse().map_err(|_| Error(format!("unknown time zone '{}'", self.time_zone)))
+    }
+
+    pub(crate) fn zone(&self) -> Result<Zone> {
+        self.region().map(Zone::from)
+    }
 }
 
 impl Default for Environment {

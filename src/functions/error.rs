@@ -15,6 +15,12 @@ macro_rules! bail {
 }
 pub(crate) use bail;
 
+impl Error {
+    pub(crate) fn within(self, place: &str) -> Self {
+        Self(format!("{place}: {self}"))
+    }
+}
+
 impl fmt::Display for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&self.0)

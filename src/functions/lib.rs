@@ -9,15 +9,32 @@
 //!
 //! What comes out is fully coerced: it needs no pass of DataFusion's analyzer.
 
+mod aggregate;
+mod call;
+mod cast;
+mod decimal;
 mod environment;
 mod error;
-mod interface;
+mod java_random;
+mod kernel;
+mod literal;
 mod registry;
 pub mod rules;
+mod scalar;
+mod table;
 mod typed;
+mod window;
 
+pub use aggregate::aggregate;
+pub use call::call;
+pub use cast::{cast, condition};
 pub use environment::Environment;
 pub use error::{Error, Result};
-pub use interface::*;
+pub use literal::{decimal_literal, literal};
 pub use registry::{Function, Kind, functions, lookup, nearest};
+pub use scalar::comparison::comparable;
+pub use scalar::hash::{BucketingVersion, bucket, bucket_numbers};
+pub use scalar::structure::field;
+pub use table::table_function;
 pub use typed::Typed;
+pub use window::{Over, window};

@@ -1,5 +1,9 @@
 //! The one list of built-in functions.
 
+use crate::aggregate::Aggregation;
+use crate::call::Call;
+use crate::{Error, Over, Result, Typed, aggregate, scalar, table, window};
+
 /// Where a function may be called.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Kind {
@@ -19,12 +23,43 @@ pub struct Function {
     /// How it is called: `substr(text, start[, length])`.
     pub usage: &'static str,
     pub description: &'static str,
-    kind: Kind,
+    pub(crate) binder: Binder,
 }
 
+#[derive(Clone, Copy)]
+pub(crate) enum Binder {
+    Scalar(fn(Call) -> Result<Typed>),
+    Aggregate(fn(Call, Aggregation) -> Result<Typed>),
+    Window(fn(Call, &Over) -> Result<Typed>),
+    Table(fn(Call) -> Result<Typed>),
+}
+
+/// A name and then its aliases.
+type Names = &'static [&'static str];
+
 impl Function {
+    pub(crate) const fn new(names: Names, usage: &'static str, description: &'static str, binder: Binder) -> Self {
+        Self { name: names[0], aliases: names.split_at(1).1, usage, description, binder }
+    }
+
     pub fn kind(&self) -> Kind {
-        self.kind
+        match self.binder {
+            Binder::Scalar(_) => Kind::Scalar,
+            Binder::Aggregate(_) => Kind::Aggregate,
+            Binder::Window(_) => Kind::Window,
+            Binder::Table(_) => Kind::Table,
+        }
+    }
+
+    /// Says why this function cannot be called where it was.
+    pub(crate) fn misplaced(&self) -> Error {
+        let place = match self.kind() {
+            Kind::Scalar => "is not an aggregate, window or table function",
+            Kind::Aggregate => "is an aggregate, which is not allowed here",
+            Kind::Window => "needs an OVER clause",
+            Kind::Table => "is a table function: it belongs in LATERAL VIEW, or alone after SELECT",
+        };
+        Error(format!("{} {place}", self.name))
     }
 
     /// The name, then the aliases.
@@ -33,8 +68,51 @@ impl Function {
     }
 }
 
+/// Lists functions, each as `"name" | "alias", "usage", "description" => binder;`.
+macro_rules! define {
+    ($kind:ident: $($($name:literal)|+, $usage:literal, $description:literal => $binder:expr;)+) => {
+        pub static FUNCTIONS: &[$crate::Function] = &[$($crate::Function::new(
+            &[$($name),+],
+            $usage,
+            $description,
+            $crate::registry::Binder::$kind($binder),
+        )),+];
+    };
+}
+pub(crate) use define;
+
+/// The functions by topic, as the manual lists them.
+static TOPICS: &[(&str, &[&[Function]])] = &[
+    ("Operators", &[scalar::comparison::FUNCTIONS, scalar::logic::FUNCTIONS, scalar::arithmetic::FUNCTIONS]),
+    ("Conditions", &[scalar::conditional::FUNCTIONS]),
+    ("Numbers", &[scalar::math::FUNCTIONS, scalar::rounding::FUNCTIONS]),
+    ("Text", &[scalar::string::FUNCTIONS, scalar::search::FUNCTIONS]),
+    ("Dates and times", &[scalar::date::FUNCTIONS, scalar::interval::FUNCTIONS]),
+    (
+        "Arrays, maps, structs and unions",
+        &[scalar::collection::FUNCTIONS, scalar::array::FUNCTIONS, scalar::structure::FUNCTIONS],
+    ),
+    ("Encodings, hashes and masks", &[scalar::hash::FUNCTIONS]),
+    ("The session", &[scalar::session::FUNCTIONS]),
+    (
+        "Aggregates",
+        &[
+            aggregate::basic::FUNCTIONS,
+            aggregate::moments::FUNCTIONS,
+            aggregate::distribution::FUNCTIONS,
+            aggregate::ngrams::FUNCTIONS,
+        ],
+    ),
+    ("Window functions", &[window::FUNCTIONS]),
+    ("Table functions", &[table::FUNCTIONS]),
+];
+
 pub fn functions() -> impl Iterator<Item = &'static Function> {
-    [].iter()
+    TOPICS.iter().flat_map(|(_, lists)| lists.iter().copied().flatten())
+}
+
+pub(crate) fn find(name: &str) -> Result<&'static Function> {
+    lookup(name).ok_or_else(|| Error(format!("Invalid function {name}")))
 }
 
 /// Finds a function or an operator by its name or an alias, in any case.

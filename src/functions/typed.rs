@@ -50,4 +50,22 @@ impl Typed {
     pub fn constant(&self) -> Option<&ScalarValue> {
         self.expr.as_literal()
     }
+
+    pub(crate) fn is_null(&self) -> bool {
+        self.constant().is_some_and(ScalarValue::is_null)
+    }
+
+    pub(crate) fn constant_text(&self) -> Option<&str> {
+        self.constant()?.try_as_str()?
+    }
+
+    pub(crate) fn constant_integer(&self) -> Option<i64> {
+        match *self.constant().filter(|_| self.ty.is_integer())? {
+            ScalarValue::Int8(value) => value.map(i64::from),
+            ScalarValue::Int16(value) => value.map(i64::from),
+            ScalarValue::Int32(value) => value.map(i64::from),
+            ScalarValue::Int64(value) => value,
+            _ => None,
+        }
+    }
 }

@@ -12,7 +12,7 @@
 
 mod decode;
 mod encode;
-mod scalar;
+pub(crate) mod scalar;
 
 pub(crate) use decode::{cell_decoder, row_decoder};
 pub(crate) use encode::{cell_encoder, row_encoder};

@@ -1,0 +1,78 @@
+//! Aggregates: DataFusion's own where they equal Hive's, and a [`Fold`] elsewhere.
+
+pub mod basic;
+mod collect;
+pub mod distribution;
+mod fold;
+mod histogram;
+pub mod moments;
+pub mod ngrams;
+
+use std::sync::Arc;
+
+use combdb_hiveql::HiveType;
+use datafusion_expr::expr::AggregateFunction;
+use datafusion_expr::{AggregateUDF, Expr};
+
+use self::collect::Distinct;
+use self::fold::{Fold, Folding};
+use crate::call::Call;
+use crate::registry::{self, Binder};
+use crate::{Environment, Over, Result, Typed};
+
+/// Binds an aggregate. `count(*)` has no arguments.
+///
+/// The result is an expression over one or more `Expr::AggregateFunction`, which the caller moves into its
+/// aggregation. Outside of those it refers to no column.
+pub fn aggregate(name: &str, arguments: Vec<Typed>, distinct: bool, environment: &Environment) -> Result<Typed> {
+    let function = registry::find(name)?;
+    let Binder::Aggregate(bind) = function.binder else { return Err(function.misplaced()) };
+    Call::bind(function, arguments, environment, |call| bind(call, Aggregation { distinct, over: None }))
+}
+
+/// Which rows an aggregate sees.
+#[derive(Clone, Copy)]
+pub(crate) struct Aggregation<'a> {
+    pub distinct: bool,
+    pub over: Option<&'a Over>,
+}
+
+impl Aggregation<'_> {
+    fn native(self, function: Arc<AggregateUDF>, arguments: Vec<Typed>, result: HiveType) -> Typed {
+        let arguments = arguments.into_iter().map(|argument| argument.expr).collect();
+        let expr = match self.over {
+            Some(over) => over.apply(function, arguments, self.distinct, false),
+            None => Expr::AggregateFunction(AggregateFunction::new_udf(
+                function,
+                arguments,
+                self.distinct,
+                None,
+                vec![],
+                None,
+            )),
+        };
+        Typed::new(expr, result)
+    }
+
+    /// Folds the call's first `inputs` arguments. The others are constants, which `fold` has already read.
+    fn fold(self, mut call: Call, inputs: usize, fold: impl Fold) -> Result<Typed> {
+        let constants = call.arguments.split_off(inputs);
+        let name = constants.iter().fold(call.name.into_owned(), |name, constant| format!("{name} {}", constant.expr));
+        let result = fold.result();
+        let function = if self.distinct {
+            let fold = Distinct::new(&call.arguments, fold)?;
+            AggregateUDF::new_from_impl(Folding::new(format!("{name} distinct"), inputs, fold))
+        } else {
+            AggregateUDF::new_from_impl(Folding::new(name, inputs, fold))
+        };
+        Ok(Self { distinct: false, ..self }.native(function.into(), call.arguments, result))
+    }
+}
+
+/// Converts an argument that is a number, text or a timestamp to DOUBLE.
+fn as_double(call: &mut Call, index: usize) -> Result<()> {
+    if call.ty(index)? != HiveType::Timestamp {
+        call.number(index)?;
+    }
+    call.convert(index, &HiveType::Double)
+}

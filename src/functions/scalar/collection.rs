@@ -1,0 +1,239 @@
+//! Making arrays and maps, and looking into them.
+
+use std::cmp::Ordering;
+use std::ops::Range;
+use std::sync::Arc;
+
+use arrow::array::{
+    Array, ArrayRef, AsArray, BooleanArray, Int32Array, ListArray, MapArray, StructArray, UInt32Array, make_comparator,
+    new_empty_array,
+};
+use arrow::buffer::{NullBuffer, OffsetBuffer};
+use arrow::compute::{SortOptions, interleave, take};
+use arrow::datatypes::{Field, Int32Type};
+use combdb_formats::arrays::{arrow_type, entries_field, entry_fields};
+use combdb_formats::value::ColumnView;
+use combdb_hiveql::HiveType;
+
+use crate::call::Call;
+use crate::error::bail;
+use crate::kernel::Operand;
+use crate::registry::define;
+use crate::{Error, Result, Typed, rules};
+
+define! { Scalar:
+    "array", "array(a, ...)", "An array of the arguments." => array;
+    "map", "map(key, value, ...)", "A map of the arguments. The last value of a key wins; a NULL key is left out." => map;
+    "index", "a[i]", "The element at a position from 0, or the value of a key; NULL if there is none." => index;
+    "size", "size(a)", "The number of elements of an array or a map; -1 for NULL." => size;
+    "map_keys", "map_keys(map)", "The keys, as an array." => |call| map_part(call, 0);
+    "map_values", "map_values(map)", "The values, as an array." => |call| map_part(call, 1);
+    "array_contains", "array_contains(array, x)", "Whether an element equals x. Never NULL." => array_contains;
+}
+
+/// An array or a map.
+pub trait Collection: Array {
+    fn starts(&self) -> &OffsetBuffer<i32>;
+}
+
+impl Collection for ListArray {
+    fn starts(&self) -> &OffsetBuffer<i32> {
+        self.offsets()
+    }
+}
+
+impl Collection for MapArray {
+    fn starts(&self) -> &OffsetBuffer<i32> {
+        self.offsets()
+    }
+}
+
+/// Where a row's elements are. A NULL has none.
+#[inline]
+pub fn elements(collection: &impl Collection, row: usize) -> Range<usize> {
+    if collection.is_null(row) { 0..0 } else { ColumnView::children(collection.starts(), row) }
+}
+
+pub fn list_array(offsets: OffsetBuffer<i32>, values: ArrayRef, nulls: Option<NullBuffer>) -> Result<ArrayRef> {
+    let field = Field::new_list_field(values.data_type().clone(), true);
+    Ok(Arc::new(ListArray::try_new(field.into(), offsets, values, nulls)?))
+}
+
+pub fn offsets(lengths: impl IntoIterator<Item = usize>) -> Result<OffsetBuffer<i32>> {
+    let mut end = 0_usize;
+    let ends = std::iter::once(0).chain(lengths).map(|length| {
+        end = end.saturating_add(length);
+        i32::try_from(end).map_err(|_| Error("the arrays of one batch have too many elements".into()))
+    });
+    Ok(OffsetBuffer::new(ends.collect::<Result<Vec<_>>>()?.into()))
+}
+
+/// As puts into a Java map: a key keeps its first place and takes its last value. Entries with a NULL key are dropped.
+pub fn map_array(
+    [key, value]: &[HiveType; 2],
+    starts: &OffsetBuffer<i32>,
+    keys: ArrayRef,
+    values: ArrayRef,
+    nulls: Option<NullBuffer>,
+) -> Result<ArrayRef> {
+    let order = make_comparator(&keys, &keys, SortOptions::default())?;
+    let (mut kept_keys, mut kept_values, mut lengths) = (Vec::<u32>::new(), vec![], vec![]);
+    for row in 0..starts.len() - 1 {
+        let first = kept_keys.len();
+        for entry in ColumnView::children(starts, row).filter(|&entry| keys.is_valid(entry)) {
+            match kept_keys[first..].iter().position(|&known| order(known as usize, entry).is_eq()) {
+                Some(known) => kept_values[first + known] = entry as u32,
+                None => {
+                    kept_keys.push(entry as u32);
+                    kept_values.push(entry as u32);
+                }
+            }
+        }
+        lengths.push(kept_keys.len() - first);
+    }
+    let columns = vec![pick(&keys, kept_keys)?, pick(&values, kept_values)?];
+    let entries = StructArray::try_new(entry_fields(key, value), columns, None)?;
+    Ok(Arc::new(MapArray::try_new(entries_field(key, value), offsets(lengths)?, entries, nulls, false)?))
+}
+
+pub fn pick(values: &dyn Array, indexes: impl Into<UInt32Array>) -> Result<ArrayRef> {
+    Ok(take(values, &indexes.into(), None)?)
+}
+
+/// The operands' values for the first row, then for the second, and so on.
+pub fn row_by_row<'a>(operands: impl Iterator<Item = &'a Operand>, rows: usize, ty: &HiveType) -> Result<ArrayRef> {
+    let operands: Vec<_> = operands.collect();
+    if operands.is_empty() {
+        return Ok(new_empty_array(&arrow_type(ty)));
+    }
+    let of_row = |row| operands.iter().enumerate().map(move |(position, operand)| (position, operand.index(row)));
+    let arrays: Vec<_> = operands.iter().map(|operand| operand.array.as_ref()).collect();
+    Ok(interleave(&arrays, &(0..rows).flat_map(of_row).collect::<Vec<_>>())?)
+}
+
+/// The common type of some arguments, which is STRING if they are all NULL.
+fn element_type(call: &mut Call, mut indexes: impl Iterator<Item = usize> + Clone) -> Result<HiveType> {
+    match call.unify(indexes.clone())? {
+        HiveType::Void => {
+            indexes.try_for_each(|index| call.convert(index, &HiveType::String)).map(|()| HiveType::String)
+        }
+        common => Ok(common),
+    }
+}
+
+pub fn array(mut call: Call) -> Result<Typed> {
+    let count = call.arguments.len();
+    let element = element_type(&mut call, 0..count)?;
+    call.kernel(HiveType::array(element.clone()), move |operands, rows| {
+        list_array(offsets(std::iter::repeat_n(count, rows))?, row_by_row(operands.iter(), rows, &element)?, None)
+    })
+}
+
+fn map(mut call: Call) -> Result<Typed> {
+    let count = call.arguments.len();
+    if count % 2 == 1 {
+        return Err(call.wrong_count());
+    }
+    let types = [element_type(&mut call, (0..count).step_by(2))?, element_type(&mut call, (1..count).step_by(2))?];
+    if !types[0].is_primitive() {
+        return Err(call.wrong_type(0, "of a primitive type"));
+    }
+    call.kernel(HiveType::map(types[0].clone(), types[1].clone()), move |operands, rows| {
+        let part = |part: usize| row_by_row(operands.iter().skip(part).step_by(2), rows, &types[part]);
+        map_array(&types, &offsets(std::iter::repeat_n(count / 2, rows))?, part(0)?, part(1)?, None)
+    })
+}
+
+/// For each row, where the second operand's value is among the `values` of the first.
+fn search<'a>(
+    collection: &'a impl Collection,
+    values: &'a ArrayRef,
+    [haystack, needle]: [&'a Operand; 2],
+    rows: usize,
+) -> Result<impl Iterator<Item = Option<u32>> + 'a> {
+    let order = make_comparator(values, &needle.array, SortOptions::default())?;
+    let nulls = needle.nulls(rows);
+    Ok((0..rows).map(move |row| {
+        let found =
+            elements(collection, haystack.index(row)).find(|&at| order(at, needle.index(row)) == Ordering::Equal);
+        found.filter(|_| nulls.as_ref().is_none_or(|nulls| nulls.is_valid(row))).map(|at| at as u32)
+    }))
+}
+
+fn index(mut call: Call) -> Result<Typed> {
+    call.expect_count(2..=2)?;
+    match call.ty(0)? {
+        HiveType::Array(element) => {
+            call.convert(1, &HiveType::Int)?;
+            call.kernel(*element, |operands, rows| {
+                let (lists, positions) = (operands[0].array.as_list(), operands[1].array.as_primitive::<Int32Type>());
+                let at = |row| {
+                    let index = Some(operands[1].index(row)).filter(|&index| positions.is_valid(index))?;
+                    let position = usize::try_from(positions.value(index)).ok()?;
+                    elements(lists, operands[0].index(row)).nth(position).map(|at| at as u32)
+                };
+                pick(lists.values(), (0..rows).map(at).collect::<UInt32Array>())
+            })
+        }
+        HiveType::Map(key, value) => {
+            let wanted = call.ty(1)?;
+            if rules::converts_implicitly(&wanted, &key) && !matches!(*key, HiveType::Decimal { .. }) {
+                call.convert(1, &key)?;
+            } else {
+                let Some(common) = rules::comparison_type(&key, &wanted) else {
+                    bail!("a key must be {key}, not {wanted}")
+                };
+                call.convert(0, &HiveType::map(common.clone(), (*value).clone()))?;
+                call.convert(1, &common)?;
+            }
+            call.kernel(*value, |operands, rows| {
+                let maps = operands[0].array.as_map();
+                pick(
+                    maps.values(),
+                    search(maps, maps.keys(), [&operands[0], &operands[1]], rows)?.collect::<UInt32Array>(),
+                )
+            })
+        }
+        _ => Err(call.wrong_type(0, "an array or a map")),
+    }
+}
+
+/// Converts an array and a value so that the value can be compared with the elements.
+pub fn array_and_value(call: &mut Call) -> Result<()> {
+    call.expect_count(2..=2)?;
+    let (element, value) = (call.element(0)?, call.ty(1)?);
+    let Some(common) = rules::comparison_type(&element, &value) else { bail!("cannot compare {element} with {value}") };
+    call.convert(1, &common)?;
+    call.convert(0, &HiveType::array(common))
+}
+
+fn array_contains(mut call: Call) -> Result<Typed> {
+    array_and_value(&mut call)?;
+    call.kernel(HiveType::Boolean, |operands, rows| {
+        let lists = operands[0].array.as_list();
+        let found = search(lists, lists.values(), [&operands[0], &operands[1]], rows)?;
+        Ok(Arc::new(BooleanArray::new(found.map(|at| at.is_some()).collect(), None)))
+    })
+}
+
+fn size(mut call: Call) -> Result<Typed> {
+    fn sizes(collection: &impl Collection) -> ArrayRef {
+        let size = |row| if collection.is_null(row) { -1 } else { elements(collection, row).len() as i32 };
+        Arc::new(Int32Array::from_iter_values((0..collection.len()).map(size)))
+    }
+    call.expect_count(1..=1)?;
+    if let HiveType::Map(..) = call.ty(0)? {
+        return call.unary(HiveType::Int, |maps| Ok(sizes(maps.as_map())));
+    }
+    call.element(0)?;
+    call.unary(HiveType::Int, |lists| Ok(sizes(lists.as_list())))
+}
+
+fn map_part(call: Call, part: usize) -> Result<Typed> {
+    call.expect_count(1..=1)?;
+    let HiveType::Map(key, value) = call.ty(0)? else { return Err(call.wrong_type(0, "a map")) };
+    call.unary(HiveType::Array(if part == 0 { key } else { value }), move |maps| {
+        let maps = maps.as_map();
+        list_array(maps.offsets().clone(), maps.entries().column(part).clone(), maps.nulls().cloned())
+    })
+}

@@ -1,0 +1,153 @@
+//! Comparisons. A constant is converted to the other side's type where that is exact, so that filters can prune.
+
+use arrow::datatypes::Decimal128Type;
+use combdb_hiveql::HiveType;
+use datafusion_expr::{Expr, Operator};
+
+use super::logic::{all, any};
+use super::structure::field;
+use crate::call::Call;
+use crate::error::bail;
+use crate::kernel::{INT, Number, arguments_of, native, native_binary};
+use crate::registry::define;
+use crate::rules::{self, Digits};
+use crate::{Environment, Result, Typed, cast, decimal, decimal_literal};
+
+define! { Scalar:
+    "=" | "==", "a = b", "Whether a equals b." => |call| operator(call, Operator::Eq);
+    "<>" | "!=", "a <> b", "Whether a differs from b." => |call| operator(call, Operator::NotEq);
+    "<", "a < b", "Whether a is less than b." => |call| operator(call, Operator::Lt);
+    "<=", "a <= b", "Whether a is at most b." => |call| operator(call, Operator::LtEq);
+    ">", "a > b", "Whether a is greater than b." => |call| operator(call, Operator::Gt);
+    ">=", "a >= b", "Whether a is at least b." => |call| operator(call, Operator::GtEq);
+    "<=>", "a <=> b", "Whether a equals b, where NULL equals NULL. Never NULL."
+        => |call| operator(call, Operator::IsNotDistinctFrom);
+    "between", "a BETWEEN low AND high", "Whether a is at least low and at most high." => |mut call| {
+        let [value, low, high] = call.take()?;
+        let above = compare(value.clone(), Operator::GtEq, low, call.environment)?;
+        Ok(all(vec![above, compare(value, Operator::LtEq, high, call.environment)?]))
+    };
+    "in", "a IN (b, ...)", "Whether a equals one of the values." => is_in;
+}
+
+fn operator(mut call: Call, operator: Operator) -> Result<Typed> {
+    let [left, right] = call.take()?;
+    compare(left, operator, right, call.environment)
+}
+
+pub fn compare(left: Typed, operator: Operator, right: Typed, environment: &Environment) -> Result<Typed> {
+    let (left, right) = narrow_constant(left, right, environment);
+    if let Some((left_digits, right_digits)) = beyond_common_decimal(&left.ty, &right.ty) {
+        let inputs =
+            (Number::<Decimal128Type>::new(left_digits.ty()), Number::<Decimal128Type>::new(right_digits.ty()));
+        let both_null = (operator == Operator::IsNotDistinctFrom)
+            .then(|| all([&left, &right].map(|side| native(side.expr.clone().is_null(), HiveType::Boolean)).into()));
+        let order =
+            Call::new("compare decimals", vec![left, right], environment).vectors(inputs, INT, move |a, b| {
+                Some(decimal::compare(a, left_digits.scale, b, right_digits.scale) as i32)
+            })?;
+        let result = native_binary(order, operator, Typed::int(0), HiveType::Boolean);
+        return Ok(any(std::iter::once(result).chain(both_null).collect()));
+    }
+    if operator == Operator::Eq && (is_row(&left) || is_row(&right)) {
+        return rows_equal(left, right, environment);
+    }
+    let (left, right) = in_common_type(left, right, environment)?;
+    Ok(native_binary(left, operator, right, HiveType::Boolean))
+}
+
+/// Converts both sides to the one type in which `=` compares them, so that they can be the keys of a join.
+pub fn comparable(left: Typed, right: Typed, environment: &Environment) -> Result<(Typed, Typed)> {
+    let (left, right) = narrow_constant(left, right, environment);
+    in_common_type(left, right, environment)
+}
+
+fn in_common_type(left: Typed, right: Typed, environment: &Environment) -> Result<(Typed, Typed)> {
+    let ty = match (beyond_common_decimal(&left.ty, &right.ty), rules::comparison_type(&left.ty, &right.ty)) {
+        // A value that overflows at the finer scale equals nothing on the other side.
+        (Some((left, right)), _) => HiveType::decimal(HiveType::MAX_PRECISION, left.scale.max(right.scale)),
+        (_, Some(HiveType::Void)) => HiveType::Boolean,
+        (_, Some(ty)) => ty,
+        (_, None) => bail!("cannot compare {} with {}", left.ty, right.ty),
+    };
+    Ok((cast(left, &ty, environment)?, cast(right, &ty, environment)?))
+}
+
+/// The digits of two exact numbers that no one DECIMAL holds.
+fn beyond_common_decimal(left: &HiveType, right: &HiveType) -> Option<(Digits, Digits)> {
+    let (left, right) = (Digits::of(left)?, Digits::of(right)?);
+    (left.whole().max(right.whole()) + left.scale.max(right.scale) > HiveType::MAX_PRECISION).then_some((left, right))
+}
+
+fn narrow_constant(left: Typed, right: Typed, environment: &Environment) -> (Typed, Typed) {
+    match (narrowed(&left, &right, environment), narrowed(&right, &left, environment)) {
+        (Some(left), _) => (left, right),
+        (_, Some(right)) => (left, right),
+        _ => (left, right),
+    }
+}
+
+/// `constant` in the type of `other`, if that changes no comparison.
+fn narrowed(constant: &Typed, other: &Typed, environment: &Environment) -> Option<Typed> {
+    if constant.constant().is_none() || other.constant().is_some() || constant.ty == other.ty {
+        return None;
+    }
+    let convert = |value: &Typed, to| cast(value.clone(), to, environment).ok().filter(|value| !value.is_null());
+    let is_number = constant.ty.is_numeric() || constant.ty.is_text();
+    let exact = match &other.ty {
+        HiveType::Char(_) if constant.ty.is_text() => {
+            let text = Typed::string(constant.constant_text()?.trim_end_matches(' '));
+            return Some(Typed::new(text.expr, other.ty.clone()));
+        }
+        // Hive reads the constant as a FLOAT, so that `f = 0.1e0` finds the value that was stored.
+        HiveType::Float if is_number && matches!(other.expr, Expr::Column(_)) => return convert(constant, &other.ty),
+        HiveType::Date if constant.ty == HiveType::Timestamp => constant.clone(),
+        ty if Digits::of(ty).is_none() || !is_number => return None,
+        _ if Digits::of(&constant.ty).is_some() => constant.clone(),
+        _ => decimal_literal(convert(constant, &HiveType::String)?.constant_text()?).ok()?,
+    };
+    convert(&exact, &other.ty).filter(|narrow| convert(narrow, &exact.ty).as_ref() == Some(&exact))
+}
+
+/// Whether this is `(a, b)`, whose parts are compared one by one, so that a NULL in one makes the answer unknown.
+fn is_row(value: &Typed) -> bool {
+    arguments_of(&value.expr, &["struct"]).is_some()
+}
+
+fn rows_equal(left: Typed, right: Typed, environment: &Environment) -> Result<Typed> {
+    match (&left.ty, &right.ty) {
+        (HiveType::Void, _) | (_, HiveType::Void) => Typed::null(&HiveType::Boolean),
+        (HiveType::Struct(left_fields), HiveType::Struct(right_fields)) if left_fields.len() == right_fields.len() => {
+            let parts = left_fields.iter().zip(right_fields).map(|(left_field, right_field)| {
+                let (left, right) = (field(left.clone(), &left_field.name)?, field(right.clone(), &right_field.name)?);
+                compare(left, Operator::Eq, right, environment)
+            });
+            parts.collect::<Result<_>>().map(all)
+        }
+        (left, right) => bail!("cannot compare {left} with {right}"),
+    }
+}
+
+fn is_in(call: Call) -> Result<Typed> {
+    call.expect_count(2..)?;
+    let mut candidates = call.arguments.into_iter();
+    let Some(value) = candidates.next() else { return Ok(Typed::boolean(false)) };
+    // One list for each type that the value is compared in.
+    let mut lists: Vec<(Expr, Vec<Expr>)> = vec![];
+    let mut tests = vec![];
+    for candidate in candidates {
+        let (left, right) = narrow_constant(value.clone(), candidate, call.environment);
+        if right.constant().is_none() || !left.ty.is_primitive() || beyond_common_decimal(&left.ty, &right.ty).is_some()
+        {
+            tests.push(compare(left, Operator::Eq, right, call.environment)?);
+            continue;
+        }
+        let (left, right) = in_common_type(left, right, call.environment)?;
+        match lists.iter_mut().find(|(known, _)| *known == left.expr) {
+            Some((_, list)) => list.push(right.expr),
+            None => lists.push((left.expr, vec![right.expr])),
+        }
+    }
+    tests.extend(lists.into_iter().map(|(value, list)| native(value.in_list(list, false), HiveType::Boolean)));
+    Ok(any(tests))
+}

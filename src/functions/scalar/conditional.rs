@@ -1,0 +1,117 @@
+//! Functions that choose among their arguments.
+
+use arrow::array::{Array, ArrayRef, AsArray, Scalar, make_comparator, new_null_array};
+use arrow::compute::kernels::zip::zip;
+use arrow::compute::{SortOptions, interleave, is_not_null};
+use arrow::datatypes::DataType;
+use combdb_hiveql::HiveType;
+use datafusion_expr::{Case, Expr, Operator};
+
+use super::comparison::{comparable, compare};
+use crate::call::Call;
+use crate::error::bail;
+use crate::kernel::{Operand, native};
+use crate::registry::define;
+use crate::{Result, Typed, rules};
+
+define! { Scalar:
+    "when", "CASE WHEN test THEN a ... [ELSE b] END", "The value after the first test that holds." => when;
+    "case", "CASE x WHEN y THEN a ... [ELSE b] END", "The value after the first y that equals x." => case;
+    "if", "if(test, a, b)", "a if the test holds; b if it is false or NULL."
+        => |call| call.expect_count(3..=3).and_then(|()| when(call));
+    "coalesce" | "nvl", "coalesce(a, ...)", "The first argument that is not NULL." => coalesce;
+    "nullif", "nullif(a, b)", "NULL if a equals b, else a." => |mut call| {
+        let [value, other] = call.take()?;
+        let equal = compare(value.clone(), Operator::Eq, other, call.environment)?;
+        call.arguments = vec![equal, Typed::null(&value.ty)?, value];
+        when(call)
+    };
+    "greatest", "greatest(a, b, ...)", "The largest argument, or NULL if any is NULL." => |call| extreme(call, true);
+    "least", "least(a, b, ...)", "The smallest argument, or NULL if any is NULL." => |call| extreme(call, false);
+    "field", "field(x, a, ...)", "The position, from 1, of the first of the values that equals x; else 0." => position;
+    "assert_true", "assert_true(test)", "NULL if the test holds. Otherwise the statement fails." => |mut call| {
+        call.expect_count(1..=1)?;
+        call.convert(0, &HiveType::Boolean)?;
+        call.unary(HiveType::Void, |tests| {
+            if tests.as_boolean().true_count() < tests.len() {
+                bail!("assertion failed");
+            }
+            Ok(new_null_array(&DataType::Null, tests.len()))
+        })
+    };
+}
+
+pub fn when(mut call: Call) -> Result<Typed> {
+    call.expect_count(2..)?;
+    (0..call.arguments.len() - 1).step_by(2).try_for_each(|index| call.convert(index, &HiveType::Boolean))?;
+    choose(None, call)
+}
+
+/// The arguments are tests and values by turns, and perhaps a last value.
+fn choose(subject: Option<Expr>, mut call: Call) -> Result<Typed> {
+    let count = call.arguments.len();
+    let ty = call.unify((0..count).filter(|index| index % 2 == 1 || *index == count - 1))?;
+    let mut parts = call.arguments.into_iter().map(|argument| Box::new(argument.expr));
+    let branches = (0..count / 2).filter_map(|_| parts.next().zip(parts.next())).collect();
+    Ok(native(Expr::Case(Case::new(subject.map(Box::new), branches, parts.next())), ty))
+}
+
+fn case(mut call: Call) -> Result<Typed> {
+    call.expect_count(3..)?;
+    let subject = call.arguments.remove(0);
+    let candidates = (0..call.arguments.len() - 1).step_by(2);
+    let pair = |index: usize| comparable(subject.clone(), call.arguments[index].clone(), call.environment);
+    let pairs = candidates.clone().map(pair).collect::<Result<Vec<_>>>()?;
+    // DataFusion evaluates the subject once, and looks constants up, if all are compared in one type.
+    if subject.ty.is_primitive() && pairs.iter().all(|(left, _)| *left == pairs[0].0) {
+        let subject = pairs[0].0.expr.clone();
+        candidates.zip(pairs).for_each(|(index, (_, candidate))| call.arguments[index] = candidate);
+        return choose(Some(subject), call);
+    }
+    for index in candidates {
+        call.arguments[index] =
+            compare(subject.clone(), Operator::Eq, call.arguments[index].clone(), call.environment)?;
+    }
+    choose(None, call)
+}
+
+fn position(mut call: Call) -> Result<Typed> {
+    call.expect_count(2..)?;
+    let mut values = std::mem::take(&mut call.arguments).into_iter();
+    call.arguments.extend(values.next());
+    call.arguments.extend(values.zip(1..).flat_map(|(value, position)| [value, Typed::int(position)]));
+    call.arguments.push(Typed::int(0));
+    case(call)
+}
+
+pub fn coalesce(mut call: Call) -> Result<Typed> {
+    call.expect_count(1..)?;
+    let ty = call.unify(0..call.arguments.len())?;
+    call.kernel(ty, |operands, rows| {
+        let mut result = operands[0].expanded(rows)?;
+        for Operand { array, constant } in &operands[1..] {
+            if result.null_count() == 0 {
+                break;
+            }
+            let present = is_not_null(&result)?;
+            result =
+                if *constant { zip(&present, &result, &Scalar::new(array))? } else { zip(&present, &result, array)? };
+        }
+        Ok(result)
+    })
+}
+
+fn extreme(mut call: Call, descending: bool) -> Result<Typed> {
+    call.expect_count(2..)?;
+    let ty = call.unify_by(0..call.arguments.len(), rules::comparison_type)?;
+    call.kernel(ty, move |operands, rows| -> Result<ArrayRef> {
+        let mut best = operands[0].expanded(rows)?;
+        for operand in &operands[1..] {
+            // NULL sorts first, and so wins.
+            let order = make_comparator(&best, &operand.array, SortOptions { descending, nulls_first: true })?;
+            let pick = |row| if order(row, operand.index(row)).is_gt() { (1, operand.index(row)) } else { (0, row) };
+            best = interleave(&[&best, &operand.array], &(0..rows).map(pick).collect::<Vec<_>>())?;
+        }
+        Ok(best)
+    })
+}
