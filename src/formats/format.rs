@@ -7,7 +7,7 @@ use std::sync::Arc;
 use combdb_hiveql::Column;
 use serde::{Deserialize, Serialize};
 
-use crate::{Batches, ByteSource, Error, FileWriter, Output, Result, Scan, rcfile, sequencefile};
+use crate::{Batches, ByteSource, Error, FileWriter, Output, Result, Scan, rcfile, sequencefile, text};
 
 pub type Properties = BTreeMap<String, String>;
 
@@ -56,6 +56,7 @@ impl FileFormat {
     /// Refuses, by name, a SerDe, column type or property value that this format cannot honour.
     pub fn validate(&self) -> Result<()> {
         match self.container {
+            Container::Text | Container::LzoText => text::validate(self),
             Container::SequenceFile => sequencefile::validate(self),
             Container::RcFile => rcfile::validate(self),
             other => Err(unsupported(other)),
@@ -64,8 +65,9 @@ impl FileFormat {
 
     /// Whether cutting this file into ranges lets several cores share it. Any file reads right in any ranges: one
     /// that cannot be split belongs to the range that holds its first byte.
-    pub fn is_splittable(&self, _source: &dyn ByteSource) -> Result<bool> {
+    pub fn is_splittable(&self, source: &dyn ByteSource) -> Result<bool> {
         match self.container {
+            Container::Text | Container::LzoText => text::is_splittable(self, source),
             Container::SequenceFile | Container::RcFile => Ok(true),
             other => Err(unsupported(other)),
         }
@@ -74,6 +76,7 @@ impl FileFormat {
     /// Reads the rows that belong to `range`. Ranges that tile a file yield each row exactly once, and in order.
     pub fn read(&self, source: Arc<dyn ByteSource>, range: Range<u64>, scan: &Scan) -> Result<Batches> {
         match self.container {
+            Container::Text | Container::LzoText => text::read(self, source, range, scan),
             Container::SequenceFile => sequencefile::read(self, source, range, scan),
             Container::RcFile => rcfile::read(self, source, range, scan),
             other => Err(unsupported(other)),
@@ -82,11 +85,12 @@ impl FileFormat {
 
     /// What a new file's name ends in: the codec's suffix for text, and nothing otherwise.
     pub fn file_suffix(&self) -> Result<&'static str> {
-        Ok("")
+        if self.has_lines() { text::file_suffix(self) } else { Ok("") }
     }
 
     pub fn write(&self, output: Output) -> Result<Box<dyn FileWriter>> {
         match self.container {
+            Container::Text | Container::LzoText => text::write(self, output),
             Container::SequenceFile => Ok(sequencefile::writer(self, output)?),
             Container::RcFile => Ok(rcfile::writer(self, output)?),
             other => Err(unsupported(other)),

@@ -51,6 +51,7 @@ impl Container {
 
     pub fn summarize(self, source: &dyn ByteSource) -> Result<FileSummary> {
         match self {
+            Self::Text | Self::LzoText => Ok(crate::text::summarize(source)),
             Self::SequenceFile => crate::sequencefile::summarize(source),
             Self::RcFile => crate::rcfile::summarize(source),
             other => Err(Error::invalid(format!("{} files cannot be summarized", other.name()))),

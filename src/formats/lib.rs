@@ -33,6 +33,7 @@ mod source;
 mod sync;
 #[cfg(test)]
 mod testing;
+pub mod text;
 pub mod value;
 mod writable;
 mod write;

@@ -68,7 +68,15 @@ pub enum Literal {
 
 /// Values that could not be read as they stood, gathered over a statement so that it can say so once.
 #[derive(Clone, Debug, Default)]
-pub struct Notices(Arc<Mutex<BTreeMap<(String, &'static str), Occurrences>>>);
+pub struct Notices(Arc<Mutex<BTreeMap<(Subject, String), Occurrences>>>);
+
+/// Causes sort before their effects.
+#[derive(Debug, PartialEq, Eq, PartialOrd, Ord)]
+enum Subject {
+    Files,
+    Lines,
+    Column(String),
+}
 
 #[derive(Debug)]
 struct Occurrences {
@@ -82,21 +90,40 @@ impl Notices {
 
     /// `problem` completes "3 values ...", as in "were read as NULL".
     pub fn report(&self, column: &str, problem: &'static str, count: u64, file: &str, first_value: &[u8]) {
+        self.add(Subject::Column(column.to_owned()), problem, count, file, first_value);
+    }
+
+    /// `problem` completes "3 lines ...".
+    pub fn report_lines(&self, problem: &str, count: u64, file: &str, first_line: &[u8]) {
+        self.add(Subject::Lines, problem, count, file, first_line);
+    }
+
+    /// `problem` completes "3 files seem ...", and `line` shows it.
+    pub fn report_file(&self, problem: &str, file: &str, line: &[u8]) {
+        self.add(Subject::Files, problem, 1, file, line);
+    }
+
+    fn add(&self, subject: Subject, problem: &str, count: u64, file: &str, first_value: &[u8]) {
         let mut notices = self.0.lock().unwrap_or_else(PoisonError::into_inner);
         let first = || Occurrences {
             count: 0,
             file: file.to_owned(),
             first_value: String::from_utf8_lossy(first_value).chars().take(80).collect(),
         };
-        notices.entry((column.to_owned(), problem)).or_insert_with(first).count += count;
+        notices.entry((subject, problem.to_owned())).or_insert_with(first).count += count;
     }
 
-    /// One line for each column and problem.
+    /// One line for each subject and problem.
     pub fn lines(&self) -> Vec<String> {
         let notices = self.0.lock().unwrap_or_else(PoisonError::into_inner);
-        let line = |((column, problem), seen): (&(String, &str), &Occurrences)| {
+        let line = |((subject, problem), seen): (&(Subject, String), &Occurrences)| {
             let Occurrences { count, file, first_value } = seen;
-            format!("column {column}: {count} value(s) {problem}; the first is {first_value:?} in {file}")
+            let first = format!("the first is {first_value:?} in {file}");
+            match subject {
+                Subject::Files => format!("{count} file(s) seem {problem}; see {first_value:?} in {file}"),
+                Subject::Lines => format!("{count} line(s) {problem}; {first}"),
+                Subject::Column(column) => format!("column {column}: {count} value(s) {problem}; {first}"),
+            }
         };
         notices.iter().map(line).collect()
     }

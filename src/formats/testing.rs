@@ -16,6 +16,12 @@ use crate::arrays::arrow_schema;
 use crate::value::{ColumnBuilder, POWERS_OF_TEN};
 use crate::{Container, FileFormat, MemorySource, Result, RowFilter, Scan, SerDe};
 
+/// Runs a property test on the same cases every time.
+pub fn seeded(cases: u32) -> proptest::test_runner::Config {
+    let rng_seed = proptest::test_runner::RngSeed::Fixed(1);
+    proptest::test_runner::Config { cases, rng_seed, failure_persistence: None, ..Default::default() }
+}
+
 pub fn format(container: Container, serde: SerDe, columns: Vec<Column>, properties: &[(&str, &str)]) -> FileFormat {
     let properties = properties.iter().map(|&(key, value)| (key.into(), value.into())).collect();
     FileFormat { container, serde, columns, properties, time_zone: chrono_tz::UTC }

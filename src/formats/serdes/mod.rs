@@ -2,13 +2,32 @@
 //!
 //! A text file or a SequenceFile holds one record for each row. An RCFile holds one for each cell.
 
+mod columns;
+mod csv;
+mod decoder;
+mod delimited;
+mod encoder;
+mod grid;
+mod json;
+mod marks;
+mod properties;
+mod regex;
+mod tally;
+#[cfg(test)]
+mod tests;
+mod words;
+
 use std::ops::Range;
 use std::sync::Arc;
 
 use arrow::array::{Array, ArrayRef, RecordBatch};
 use arrow::buffer::Buffer;
 
-use crate::{Error, FileFormat, Notices, Result, Scan};
+pub use self::decoder::KEEP_EMPTY_LINES;
+pub(crate) use self::decoder::TextDecoder;
+pub use self::encoder::row_encoder;
+pub(crate) use self::properties::{is_utf16, literal};
+use crate::{Container, Error, FileFormat, Notices, Result, Scan, SerDe};
 
 /// Where a record or a field lies in a buffer, which is therefore under 4 GB.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -18,6 +37,20 @@ pub struct Span {
 }
 
 impl Span {
+    /// A field that is missing or NULL. It is empty, and lies outside any buffer.
+    const NULL: Self = Self { start: u32::MAX, end: u32::MAX };
+
+    #[inline]
+    fn is_null(self) -> bool {
+        self.start == Self::NULL.start
+    }
+
+    fn covering(spans: &[Self]) -> Range<usize> {
+        let (start, end) =
+            spans.iter().fold((u32::MAX, 0), |(start, end), span| (start.min(span.start), end.max(span.end)));
+        start.min(end) as usize..end as usize
+    }
+
     #[inline]
     pub fn range(self) -> Range<usize> {
         self.start as usize..self.end as usize
@@ -90,26 +123,49 @@ pub trait CellEncoder: Send + Sync {
 
 /// Refuses, by name, a column type or a property value that the format's SerDe cannot honour.
 pub fn validate(format: &FileFormat) -> Result<()> {
-    Err(not_for_rows(format))
+    let refuse = |key| Err(Error::invalid(format!("'{key}' cannot be used with {}", format.container.name())));
+    for key in ["skip.header.line.count", "skip.footer.line.count"] {
+        if !format.has_lines() && format.property(key).is_some_and(|count| count != "0") {
+            return refuse(key);
+        }
+    }
+    match format.serde {
+        SerDe::Columnar if format.container != Container::RcFile => Err(not_for_rows(format)),
+        SerDe::Columnar if format.encoding()?.is_some() => refuse("serialization.encoding"),
+        SerDe::Columnar => text_cell_decoder(format, &Notices::default(), "").map(drop),
+        // Its groups are counted only on reading, since one ALTER cannot change both the pattern and the columns.
+        SerDe::Regex => regex::pattern(format).and(format.encoding()).map(drop),
+        _ => row_decoder(format, &Scan::default(), "").map(drop),
+    }
 }
 
 /// `file` is named in notices.
-pub fn row_decoder(format: &FileFormat, _scan: &Scan, _file: &str) -> Result<Box<dyn RowDecoder>> {
-    Err(not_for_rows(format))
-}
-
-pub fn row_encoder(format: &FileFormat) -> Result<Arc<dyn RowEncoder>> {
-    Err(not_for_rows(format))
+pub fn row_decoder(format: &FileFormat, scan: &Scan, file: &str) -> Result<Box<dyn RowDecoder>> {
+    Ok(Box::new(TextDecoder::new(format, scan, file)?))
 }
 
 /// Reads the cells of ColumnarSerDe.
-pub fn text_cell_decoder(format: &FileFormat, _notices: &Notices, _file: &str) -> Result<Box<dyn CellDecoder>> {
-    Err(not_for_rows(format))
+pub fn text_cell_decoder(format: &FileFormat, notices: &Notices, file: &str) -> Result<Box<dyn CellDecoder>> {
+    Ok(Box::new(decoder::TextCellDecoder::new(format, notices, file)?))
 }
 
 /// Writes the cells of ColumnarSerDe.
 pub fn text_cell_encoder(format: &FileFormat) -> Result<Arc<dyn CellEncoder>> {
-    Err(not_for_rows(format))
+    Ok(Arc::new(delimited::DelimitedWriter::new(format)?))
+}
+
+/// What lies between the fields of a row, for a SerDe that has such a thing.
+pub(crate) fn field_delimiter(format: &FileFormat) -> Result<Option<Vec<u8>>> {
+    Ok(match format.serde {
+        SerDe::LazySimple | SerDe::MultiDelimit => delimited::Dialect::new(format)?.delimiters.into_iter().next(),
+        SerDe::OpenCsv => Some(csv::Csv::new(format)?.separator),
+        _ => None,
+    })
+}
+
+fn refuse_nested_columns(format: &FileFormat) -> Result<()> {
+    let Some(column) = format.columns.iter().find(|column| !column.ty.is_primitive()) else { return Ok(()) };
+    Err(Error::invalid(format!("column {}: SerDe '{}' cannot hold {}", column.name, format.serde.class(), column.ty)))
 }
 
 fn not_for_rows(format: &FileFormat) -> Error {

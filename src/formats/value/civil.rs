@@ -29,6 +29,34 @@ pub fn days_from_civil(year: i32, month: i32, day: i32) -> i32 {
     (era * DAYS_PER_400_YEARS + day_of_era - DAYS_TO_1970).clamp(i32::MIN.into(), i32::MAX.into()) as i32
 }
 
+/// `None` if there is no such day. Quicker than [`days_from_civil`], since nothing is negative or rolls over.
+#[inline(always)]
+pub fn checked_days(year: u16, month: u8, day: u8) -> Option<i32> {
+    /// For each month, its length in a common year, and the days from March 1 to its start.
+    const MONTHS: [(u8, u16); 13] = [
+        (0, 0),
+        (31, 306),
+        (28, 337),
+        (31, 0),
+        (30, 31),
+        (31, 61),
+        (30, 92),
+        (31, 122),
+        (31, 153),
+        (30, 184),
+        (31, 214),
+        (30, 245),
+        (31, 275),
+    ];
+    let &(length, start) = MONTHS.get(usize::from(month))?;
+    if day.wrapping_sub(1) >= length && !((month, day) == (2, 29) && is_leap_year(year.into())) {
+        return None;
+    }
+    let year = u32::from(year) + 400 - u32::from(month <= 2);
+    let days = year * 1461 / 4 - year / 100 + year / 100 / 4 + u32::from(start) + u32::from(day);
+    Some(days as i32 - (DAYS_PER_400_YEARS + DAYS_TO_1970 + 1) as i32)
+}
+
 /// Year, month from 1 and day from 1.
 #[inline]
 pub fn civil_from_days(days: i32) -> (i32, u32, u32) {

@@ -3,6 +3,7 @@
 use chrono_tz::Tz;
 
 use super::civil::{self, NANOS_PER_SECOND};
+use super::date_pattern::{MONTHS, take_name};
 use super::decimal::{split_digits, trim_fraction};
 use super::number::write_zero_padded;
 use super::{POWERS_OF_TEN, Zone, trim};
@@ -34,6 +35,13 @@ impl Cursor<'_> {
         self.0 = rest;
         let digits = &digits[..digits.len().min(9)];
         Some(Cursor(digits).number(9)? * POWERS_OF_TEN[9 - digits.len()] as i64)
+    }
+
+    /// A month's English name, or its first three letters. January is 1.
+    pub fn month_name(&mut self) -> Option<i64> {
+        let index;
+        (index, self.0) = take_name(self.0, &MONTHS)?;
+        Some(i64::from(index) + 1)
     }
 
     fn date(&mut self) -> Option<i32> {

@@ -4,10 +4,11 @@
 mod format;
 mod parse;
 
+pub(super) use self::parse::take_name;
 use super::Zone;
 use crate::{Error, Result};
 
-const MONTHS: [&str; 12] = [
+pub(super) const MONTHS: [&str; 12] = [
     "January",
     "February",
     "March",

@@ -109,7 +109,7 @@ fn is_number(letter: u8, width: usize) -> bool {
 }
 
 /// Which of `names`, whole or cut to three letters, the text starts with, and what follows it.
-fn take_name<'a>(text: &'a [u8], names: &[&str]) -> Option<(i32, &'a [u8])> {
+pub fn take_name<'a>(text: &'a [u8], names: &[&str]) -> Option<(i32, &'a [u8])> {
     let after = |name: &[u8]| text.split_at_checked(name.len()).filter(|(head, _)| head.eq_ignore_ascii_case(name));
     (0..).zip(names).find_map(|(index, name)| {
         let name = name.as_bytes();

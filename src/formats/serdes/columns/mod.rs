@@ -1,0 +1,123 @@
+//! Parses a column of fields into an array. A nested column is cut into columns of its children, level by level, so
+//! that every primitive value goes through the same tight loops.
+
+mod digits;
+mod evident;
+mod nested;
+mod scalars;
+mod strings;
+
+use std::cell::OnceCell;
+use std::ops::Range;
+
+use arrow::array::ArrayRef;
+use arrow::buffer::{BooleanBuffer, Buffer, NullBuffer};
+use combdb_hiveql::{Column, HiveType};
+
+use self::evident::Spellings;
+pub use self::nested::Nesting;
+use super::Span;
+use super::tally::Tally;
+use crate::{FileFormat, Notices, Result, SerDe};
+
+/// The buffer that spans point into.
+pub struct Text {
+    buffer: Buffer,
+    range: Range<usize>,
+    is_ascii: bool,
+    is_utf8: OnceCell<bool>,
+}
+
+impl Text {
+    /// Spans lie in `range`. `is_ascii` may be true only if every byte that they can cover is ASCII.
+    pub fn new(buffer: Buffer, range: Range<usize>, is_ascii: bool) -> Self {
+        Self { buffer, range, is_ascii, is_utf8: OnceCell::new() }
+    }
+
+    /// A new text that holds what `write` makes of each value. The spans are moved to it.
+    pub fn rewrite(bytes: &[u8], spans: &mut [Span], mut write: impl FnMut(&[u8], &mut Vec<u8>)) -> Self {
+        let mut out = Vec::with_capacity(spans.iter().map(|span| span.range().len()).sum());
+        for span in spans.iter_mut().filter(|span| !span.is_null()) {
+            let start = out.len();
+            write(&bytes[span.range()], &mut out);
+            *span = (start..out.len()).into();
+        }
+        let (range, is_ascii) = (0..out.len(), out.is_ascii());
+        Self::new(Buffer::from_vec(out), range, is_ascii)
+    }
+
+    pub fn buffer(&self) -> &Buffer {
+        &self.buffer
+    }
+
+    #[inline]
+    pub fn bytes(&self) -> &[u8] {
+        &self.buffer
+    }
+}
+
+/// How a SerDe spells values.
+pub trait ValueSyntax: Send {
+    /// Turns each field that spells NULL into [`Span::NULL`].
+    fn find_nulls(&self, _bytes: &[u8], _spans: &mut [Span]) {}
+
+    /// Takes the quotes and escapes off primitive values. Returns the text that they now lie in, if it is a new one.
+    fn unquote(&self, _bytes: &[u8], _spans: &mut [Span], _tally: &mut Tally) -> Option<Text> {
+        None
+    }
+
+    fn nesting(&self) -> Option<&dyn Nesting> {
+        None
+    }
+}
+
+pub struct ColumnReader {
+    pub tally: Tally,
+    spellings: Spellings,
+    binary_is_base64: bool,
+}
+
+impl ColumnReader {
+    pub fn new(format: &FileFormat, notices: &Notices, file: &str) -> Result<Self> {
+        Ok(Self {
+            tally: Tally::new(notices, file),
+            spellings: Spellings::new(format)?,
+            binary_is_base64: format.serde != SerDe::Json || super::json::binary_is_base64(format)?,
+        })
+    }
+
+    pub fn read(
+        &mut self,
+        syntax: &dyn ValueSyntax,
+        column: &Column,
+        text: &Text,
+        spans: Vec<Span>,
+    ) -> Result<ArrayRef> {
+        let array = self.values(syntax, &column.ty, 1, text, spans);
+        self.tally.report_values(&column.name);
+        array
+    }
+
+    /// `level` is how deep the values lie: 1 for a column.
+    fn values(
+        &mut self,
+        syntax: &dyn ValueSyntax,
+        ty: &HiveType,
+        level: usize,
+        text: &Text,
+        mut spans: Vec<Span>,
+    ) -> Result<ArrayRef> {
+        syntax.find_nulls(text.bytes(), &mut spans);
+        if !ty.is_primitive() {
+            return self.nested(syntax, ty, level, text, spans);
+        }
+        let unquoted = syntax.unquote(text.bytes(), &mut spans, &mut self.tally);
+        self.scalars(ty, unquoted.as_ref().unwrap_or(text), &mut spans)
+    }
+}
+
+fn nulls_of(spans: &[Span]) -> Option<NullBuffer> {
+    // Without an early exit, this is done in vectors.
+    let has_nulls = spans.iter().fold(false, |found, span| found | span.is_null());
+    has_nulls.then(|| BooleanBuffer::collect_bool(spans.len(), |row| !spans[row].is_null()).into())
+}

@@ -1,0 +1,223 @@
+//! Reads rows for every text SerDe.
+//!
+//! 1. One vector pass marks a block's delimiters and line ends, which makes a [`Grid`].
+//! 2. For each batch of rows, the SerDe's [`RowSyntax`] settles where the fields lie.
+//! 3. The filters' columns are parsed, a column at a time, and then the other columns of the rows that pass.
+
+use std::borrow::Cow;
+use std::ops::Range;
+
+use arrow::array::{ArrayRef, RecordBatch, UInt32Array};
+use arrow::buffer::Buffer;
+use combdb_hiveql::Column;
+use encoding_rs::Encoding;
+
+use super::columns::{ColumnReader, Text, ValueSyntax};
+use super::csv::Csv;
+use super::delimited::Delimited;
+use super::grid::{Grid, Row, Rows};
+use super::json::JsonReader;
+use super::marks::{Needles, count_lines};
+use super::properties::{excerpt, is_utf16};
+use super::regex::RegexReader;
+use super::tally::Tally;
+use super::{CellDecoder, RowDecoder, Span, not_for_rows};
+use crate::skip::{LazyColumns, Sieve};
+use crate::{Error, FileFormat, Notices, Result, Scan, SerDe};
+
+/// Marks a table that was created with one column, whose empty lines stay rows whatever columns it gains.
+pub const KEEP_EMPTY_LINES: &str = "combdb.text.keep.empty.lines";
+
+const UNDECODABLE: &str = "held bytes that 'serialization.encoding' lacks, which were read as U+FFFD";
+
+pub trait RowSyntax: ValueSyntax {
+    fn needles(&self) -> Needles;
+
+    /// Finds the fields of one batch of rows, and may drop rows.
+    fn split(&mut self, batch: Batch, tally: &mut Tally) -> Result<(), Fault>;
+
+    /// Where one column lies in the rows that were last split.
+    fn fields(&self, column: usize, rows: Rows) -> Vec<Span>;
+}
+
+pub struct Batch<'a> {
+    pub bytes: &'a [u8],
+    pub marks: &'a mut [u32],
+    pub rows: &'a mut Vec<Row>,
+    /// Whether any mark may be a quote or an escape.
+    pub has_specials: bool,
+}
+
+/// A record that fails the statement.
+pub struct Fault {
+    pub record: Span,
+    pub cause: String,
+}
+
+pub struct TextDecoder {
+    syntax: Box<dyn RowSyntax>,
+    columns: Vec<Column>,
+    reader: ColumnReader,
+    sieve: Sieve,
+    encoding: Option<&'static Encoding>,
+    keeps_empty_lines: bool,
+    only_counts: bool,
+    grid: Grid,
+    batch: Vec<Row>,
+    /// The block in hand, and those of its rows that are left.
+    block: Option<(Text, Range<usize>)>,
+    /// Where in the file the block's buffer starts, if that is known.
+    origin: Option<u64>,
+}
+
+impl TextDecoder {
+    pub fn new(format: &FileFormat, scan: &Scan, file: &str) -> Result<Self> {
+        let sieve = Sieve::new(scan, &format.columns);
+        let needed = sieve.needed_columns();
+        let syntax: Box<dyn RowSyntax> = match format.serde {
+            SerDe::LazySimple | SerDe::MultiDelimit => Box::new(Delimited::new(format)?),
+            SerDe::OpenCsv => Box::new(Csv::new(format)?),
+            SerDe::Regex => Box::new(RegexReader::new(format)?),
+            SerDe::Json => Box::new(JsonReader::new(format, &needed)?),
+            _ => return Err(not_for_rows(format)),
+        };
+        let keeps_empty_lines = match format.serde {
+            SerDe::Json => format.flag("text.null.empty.line", false)?,
+            _ => format.is_exact() || format.flag(KEEP_EMPTY_LINES, format.columns.len() == 1)?,
+        };
+        Ok(Self {
+            syntax,
+            columns: format.columns.clone(),
+            reader: ColumnReader::new(format, &scan.notices, file)?,
+            sieve,
+            encoding: format.encoding()?.filter(|encoding| !is_utf16(encoding)),
+            keeps_empty_lines,
+            // A quoted line end or a JSON value of many lines would make a bare count wrong in silence.
+            only_counts: needed.is_empty() && !matches!(format.serde, SerDe::Json | SerDe::OpenCsv),
+            grid: Grid::default(),
+            batch: Vec::new(),
+            block: None,
+            origin: None,
+        })
+    }
+
+    /// Takes a block of lines, for [`Self::next_batch`]. `lines` starts a line and ends in a line end.
+    pub fn load_lines(&mut self, mut buffer: Buffer, mut lines: Range<usize>, origin: Option<u64>) {
+        self.origin = origin;
+        if self.only_counts {
+            let rows = count_lines(&buffer[lines], self.keeps_empty_lines);
+            self.block = Some((Text::new(buffer, 0..0, true), 0..rows));
+            return;
+        }
+        if let Some(Cow::Owned(decoded)) = self.decoded(&buffer[lines.clone()]) {
+            (lines, self.origin) = (0..decoded.len(), None);
+            buffer = Buffer::from_vec(decoded.into_bytes());
+        }
+        self.grid.index_lines(&buffer, lines.clone(), self.syntax.needles(), self.keeps_empty_lines);
+        self.block = Some((Text::new(buffer, lines, !self.grid.seen.non_ascii), 0..self.grid.rows.len()));
+    }
+
+    /// The next rows of the block that pass the filters. At its end, lets go of the block.
+    pub fn next_batch(&mut self) -> Result<Option<RecordBatch>> {
+        while let Some((text, left)) = self.block.take().filter(|(_, left)| !left.is_empty()) {
+            // Even batches, so that a block does not end in a tiny one.
+            let end = left.start + left.len().div_ceil(left.len().div_ceil(Scan::BATCH_ROWS));
+            let batch = self.sift(&text, left.start..end)?;
+            self.block = Some((text, end..left.end));
+            if batch.is_some() {
+                return Ok(batch);
+            }
+        }
+        Ok(None)
+    }
+
+    fn sift(&mut self, text: &Text, rows: Range<usize>) -> Result<Option<RecordBatch>> {
+        let mut count = rows.len();
+        if !self.only_counts {
+            self.batch.clear();
+            self.batch.extend_from_slice(&self.grid.rows[rows]);
+            let (marks, has_specials) = (&mut self.grid.marks[..], self.grid.seen.special);
+            let batch = Batch { bytes: text.bytes(), marks, rows: &mut self.batch, has_specials };
+            self.syntax.split(batch, &mut self.reader.tally).map_err(|fault| self.locate(fault, text))?;
+            self.reader.tally.report_lines();
+            count = self.batch.len();
+        }
+        let rows = Rows { marks: &self.grid.marks, all: &self.batch, picked: None };
+        let Self { syntax, columns, reader, .. } = self;
+        self.sieve.sift(count, &mut Fields { syntax: &**syntax, columns, reader, text, rows })
+    }
+
+    fn locate(&self, Fault { record, cause }: Fault, text: &Text) -> Error {
+        let error = Error::corrupt(format!("the line {} {cause}", excerpt(&text.bytes()[record.range()])));
+        match self.origin {
+            Some(origin) => error.at(self.reader.tally.file(), origin + u64::from(record.start)),
+            None => error,
+        }
+    }
+
+    fn decoded<'a>(&mut self, bytes: &'a [u8]) -> Option<Cow<'a, str>> {
+        let (text, had_errors) = self.encoding?.decode_without_bom_handling(bytes);
+        if had_errors {
+            let bad_lines = text.lines().filter(|line| line.contains(char::REPLACEMENT_CHARACTER));
+            bad_lines.for_each(|line| self.reader.tally.add(UNDECODABLE, line.as_bytes()));
+        }
+        Some(text)
+    }
+
+    fn decode_utf8(&mut self, buffer: &Buffer, records: &[Span]) -> Result<Option<RecordBatch>> {
+        if !self.only_counts {
+            self.grid.index_records(buffer, records, self.syntax.needles());
+        }
+        let text = Text::new(buffer.clone(), Span::covering(records), !self.grid.seen.non_ascii);
+        self.sift(&text, 0..records.len())
+    }
+}
+
+impl RowDecoder for TextDecoder {
+    fn decode(&mut self, buffer: &Buffer, records: &[Span]) -> Result<Option<RecordBatch>> {
+        if self.encoding.is_none() {
+            return self.decode_utf8(buffer, records);
+        }
+        let mut records = records.to_vec();
+        let text = Text::rewrite(buffer, &mut records, |record, out| {
+            out.extend_from_slice(self.decoded(record).unwrap_or_default().as_bytes());
+        });
+        self.decode_utf8(text.buffer(), &records)
+    }
+}
+
+struct Fields<'a> {
+    syntax: &'a dyn RowSyntax,
+    columns: &'a [Column],
+    reader: &'a mut ColumnReader,
+    text: &'a Text,
+    rows: Rows<'a>,
+}
+
+impl LazyColumns for Fields<'_> {
+    fn decode(&mut self, column: usize, rows: Option<&UInt32Array>) -> Result<ArrayRef> {
+        let spans = self.syntax.fields(column, Rows { picked: rows.map(|rows| &rows.values()[..]), ..self.rows });
+        self.reader.read(self.syntax, &self.columns[column], self.text, spans)
+    }
+}
+
+/// ColumnarSerDe: LazySimpleSerDe's fields, each in a cell of its own.
+pub struct TextCellDecoder {
+    syntax: Delimited,
+    columns: Vec<Column>,
+    reader: ColumnReader,
+}
+
+impl TextCellDecoder {
+    pub fn new(format: &FileFormat, notices: &Notices, file: &str) -> Result<Self> {
+        let reader = ColumnReader::new(format, notices, file)?;
+        Ok(Self { syntax: Delimited::new(format)?, columns: format.columns.clone(), reader })
+    }
+}
+
+impl CellDecoder for TextCellDecoder {
+    fn decode(&mut self, column: usize, buffer: &Buffer, cells: &[Span]) -> Result<ArrayRef> {
+        let text = Text::new(buffer.clone(), Span::covering(cells), false);
+        self.reader.read(&self.syntax, &self.columns[column], &text, cells.to_vec())
+    }
+}

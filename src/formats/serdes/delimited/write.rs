@@ -1,0 +1,235 @@
+use arrow::array::{Array, RecordBatch};
+use chrono_tz::Tz;
+use combdb_hiveql::Column;
+
+use super::Dialect;
+use crate::serdes::encoder::{ENDS_LINE, Refusal, views, write_primitive};
+use crate::serdes::marks::count_bytes;
+use crate::serdes::properties::literal;
+use crate::serdes::words::starts_with;
+use crate::serdes::{CellEncoder, Encoded, RowEncoder};
+use crate::value::{ColumnView, Values, write_integer};
+use crate::{FileFormat, Result};
+
+const ESCAPE_IT: &str = "declare the table with ESCAPED BY '\\\\', or store it in another format, such as ORC";
+const OTHER_FORMAT: &str = "store the table in another format, such as ORC";
+
+pub struct DelimitedWriter {
+    dialect: Dialect,
+    columns: Vec<Column>,
+    zone: Tz,
+    /// Whether a value that would not read back is written all the same.
+    exact: bool,
+    has_lines: bool,
+    /// The bytes that get an escape before them, or that may make a value read back as another.
+    is_special: [bool; 256],
+}
+
+impl DelimitedWriter {
+    pub fn new(format: &FileFormat) -> Result<Self> {
+        let (dialect, exact, has_lines) = (Dialect::new(format)?, format.is_exact(), format.has_lines());
+        let mut is_special = [false; 256];
+        let escapes_line_ends = has_lines && !exact || format.flag("serialization.escape.crlf", false)?;
+        let line_ends = [b'\n', b'\r'].into_iter().filter(|_| escapes_line_ends);
+        for byte in dialect.delimiters.iter().map(|delimiter| delimiter[0]).chain(dialect.escape).chain(line_ends) {
+            is_special[usize::from(byte)] = true;
+        }
+        Ok(Self { dialect, columns: format.columns.clone(), zone: format.time_zone, exact, has_lines, is_special })
+    }
+
+    /// With `CHECKED` off, primitive columns are neither escaped nor searched for delimiters.
+    fn rows<const CHECKED: bool>(&self, columns: &[ColumnView], rows: usize, out: &mut Encoded) -> Result<()> {
+        let delimiter = &self.dialect.delimiters[0][..];
+        for row in 0..rows {
+            for (index, column) in columns.iter().enumerate() {
+                match delimiter {
+                    _ if index == 0 => {}
+                    &[byte] => out.bytes.push(byte),
+                    _ => out.bytes.extend_from_slice(delimiter),
+                }
+                let takes_rest = self.dialect.last_column_takes_rest && index + 1 == columns.len();
+                let place = Place { level: 1, outermost: usize::from(takes_rest) };
+                let written = self.value::<CHECKED>(column, row, place, &mut out.bytes);
+                written.map_err(|refusal| refusal.in_column(&self.columns[index], column, row, self.zone))?;
+            }
+            out.end_line(self.has_lines);
+        }
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn value<const CHECKED: bool>(
+        &self,
+        column: &ColumnView,
+        row: usize,
+        place: Place,
+        out: &mut Vec<u8>,
+    ) -> Result<(), Refusal> {
+        if column.is_null(row) {
+            out.extend_from_slice(&self.dialect.null);
+            return Ok(());
+        }
+        let start = out.len();
+        if !write_primitive(column, row, self.zone, out) {
+            return self.nested(column, row, place, out);
+        }
+        if CHECKED && out[start..].iter().fold(false, |found, &byte| found | self.is_special[usize::from(byte)]) {
+            self.protect(place, start, out)?;
+        }
+        if self.reads_as_null(&out[start..]) { self.protect_marker(start, out) } else { Ok(()) }
+    }
+
+    /// A table that defines NULL as the empty string has said that the two are one.
+    #[inline(always)]
+    fn reads_as_null(&self, text: &[u8]) -> bool {
+        let null = &self.dialect.null;
+        (text.len() == null.len()) & (text.first() == null.first()) && text == null && !null.is_empty() && !self.exact
+    }
+
+    fn nested(&self, column: &ColumnView, row: usize, place: Place, out: &mut Vec<u8>) -> Result<(), Refusal> {
+        let (start, delimiter) = (out.len(), &self.dialect.delimiters[place.level]);
+        let below = |levels| Place { level: place.level + levels, ..place };
+        let mut parts = 0;
+        let mut next_part = |out: &mut Vec<u8>| {
+            if parts > 0 {
+                out.extend_from_slice(delimiter);
+            }
+            parts += 1;
+        };
+        match &column.values {
+            Values::Array { offsets, elements } => {
+                for element in ColumnView::children(offsets, row) {
+                    next_part(out);
+                    self.value::<true>(elements, element, below(1), out)?;
+                }
+                if parts > 0 && out.len() == start && !self.exact {
+                    return Err(Refusal::new("would read back as an empty array", OTHER_FORMAT));
+                }
+            }
+            Values::Map { offsets, keys, values } => {
+                for entry in ColumnView::children(offsets, row) {
+                    next_part(out);
+                    self.value::<true>(keys, entry, below(2), out)?;
+                    out.extend_from_slice(&self.dialect.delimiters[place.level + 1]);
+                    self.value::<true>(values, entry, below(2), out)?;
+                }
+            }
+            Values::Struct(fields) => {
+                for (_, field) in fields {
+                    next_part(out);
+                    self.value::<true>(field, row, below(1), out)?;
+                }
+            }
+            Values::Union { tags, variants } => {
+                write_integer(out, tags[row].into());
+                out.extend_from_slice(delimiter);
+                self.value::<true>(&variants[tags[row] as usize], row, below(1), out)?;
+            }
+            _ => {}
+        }
+        if self.exact {
+            return Ok(());
+        }
+        // Levels may share a delimiter, as when fields and collection items both end in a comma.
+        let outer = &self.dialect.delimiters[place.outermost..place.level];
+        if parts > 1 && outer.contains(delimiter) {
+            let cause = format!("needs the delimiter {}, which an outer level has too", literal(delimiter));
+            return Err(Refusal::new(cause, "give each level a delimiter of its own"));
+        }
+        if self.reads_as_null(&out[start..]) {
+            Err(Refusal::new("would read back as NULL", OTHER_FORMAT))
+        } else {
+            Ok(())
+        }
+    }
+
+    /// Escapes the primitive value that `out` ends in, or makes sure that it needs no escape.
+    #[inline(never)]
+    fn protect(&self, place: Place, start: usize, out: &mut Vec<u8>) -> Result<(), Refusal> {
+        let end = out.len();
+        if let Some(escape) = self.dialect.escape {
+            for at in start..end {
+                match out[at] {
+                    byte if !self.is_special[usize::from(byte)] => out.push(byte),
+                    b'\n' => out.extend([escape, b'n']),
+                    b'\r' => out.extend([escape, b'r']),
+                    byte => out.extend([escape, byte]),
+                }
+            }
+            out.drain(start..end);
+            return Ok(());
+        }
+        if self.exact {
+            return Ok(());
+        }
+        if self.has_lines && memchr::memchr2(b'\n', b'\r', &out[start..]).is_some() {
+            return Err(Refusal::new(ENDS_LINE, ESCAPE_IT));
+        }
+        for delimiter in &self.dialect.delimiters[place.outermost..place.level] {
+            // The end of the value and the start of a long delimiter after it may make another one.
+            out.extend_from_slice(delimiter);
+            let is_cut = (start..end).any(|at| starts_with(&out[at..], delimiter));
+            out.truncate(end);
+            if is_cut {
+                return Err(Refusal::new(format!("would be cut at the delimiter {}", literal(delimiter)), ESCAPE_IT));
+            }
+        }
+        Ok(())
+    }
+
+    /// Sets a value apart from the NULL marker that it equals, by an escape that changes nothing.
+    #[inline(never)]
+    fn protect_marker(&self, start: usize, out: &mut Vec<u8>) -> Result<(), Refusal> {
+        let refusal = |fix| Refusal::new("is the table's NULL marker", fix);
+        let escape = self.dialect.escape.ok_or_else(|| refusal(ESCAPE_IT))?;
+        let at = (start..out.len()).take_while(|&at| out[at] != escape).find(|&at| !b"nr".contains(&out[at]));
+        out.insert(at.ok_or_else(|| refusal(OTHER_FORMAT))?, escape);
+        Ok(())
+    }
+}
+
+/// Where a value lies.
+#[derive(Clone, Copy)]
+struct Place {
+    /// The level of the delimiter between its own parts. The ones above it would end it.
+    level: usize,
+    /// The first of those: 1 where the row's delimiter does not.
+    outermost: usize,
+}
+
+impl RowEncoder for DelimitedWriter {
+    fn encode(&self, batch: &RecordBatch, out: &mut Encoded) -> Result<()> {
+        let (columns, rows) = (views(batch, &self.columns)?, batch.num_rows());
+        if self.dialect.escape.is_none() {
+            // One vector pass over the batch is far quicker than a search of each value, and mostly finds nothing.
+            let (start, records) = (out.bytes.len(), out.ends.len());
+            self.rows::<false>(&columns, rows, out)?;
+            let delimiter = &self.dialect.delimiters[0];
+            let needles = if self.has_lines { [delimiter[0], b'\n', b'\r'] } else { [delimiter[0]; 3] };
+            let between = columns.len().saturating_sub(1) * count_bytes(delimiter, needles);
+            if self.exact || count_bytes(&out.bytes[start..], needles) == rows * (between + usize::from(self.has_lines))
+            {
+                return Ok(());
+            }
+            out.bytes.truncate(start);
+            out.ends.truncate(records);
+        }
+        self.rows::<true>(&columns, rows, out)
+    }
+}
+
+impl CellEncoder for DelimitedWriter {
+    fn encode(&self, column: usize, array: &dyn Array, out: &mut Encoded) -> Result<()> {
+        let view = ColumnView::new(array, &self.columns[column].ty)?;
+        let place = Place { level: 1, outermost: 1 };
+        for row in 0..array.len() {
+            let written = match self.dialect.escape {
+                Some(_) => self.value::<true>(&view, row, place, &mut out.bytes),
+                None => self.value::<false>(&view, row, place, &mut out.bytes),
+            };
+            written.map_err(|refusal| refusal.in_column(&self.columns[column], &view, row, self.zone))?;
+            out.end_record();
+        }
+        Ok(())
+    }
+}

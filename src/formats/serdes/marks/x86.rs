@@ -1,0 +1,112 @@
+//! AVX-512 and AVX2. A vector can only be made by its unsafe `load`, so holding one proves that the processor has its
+//! instructions.
+
+use std::arch::x86_64::*;
+
+use super::{Chunk, Search, Slots, Vector};
+
+pub fn has_avx2() -> bool {
+    is_x86_feature_detected!("avx2") && is_x86_feature_detected!("bmi1") && is_x86_feature_detected!("popcnt")
+}
+
+pub fn has_avx512() -> bool {
+    has_avx2() && is_x86_feature_detected!("avx512bw") && is_x86_feature_detected!("avx512vbmi2")
+}
+
+#[target_feature(enable = "avx2,bmi1,popcnt")]
+pub fn run_avx2<S: Search>(search: S) -> S::Found {
+    // SAFETY: this function is compiled for those instructions.
+    unsafe { search.run::<Avx2>() }
+}
+
+#[target_feature(enable = "avx512bw,avx512vbmi2,bmi1,popcnt")]
+pub fn run_avx512<S: Search>(search: S) -> S::Found {
+    // SAFETY: this function is compiled for those instructions.
+    unsafe { search.run::<Avx512>() }
+}
+
+#[derive(Clone, Copy)]
+struct Avx2(__m256i, __m256i);
+
+impl Vector for Avx2 {
+    #[inline(always)]
+    unsafe fn load(chunk: &Chunk) -> Self {
+        // SAFETY: a chunk is two vectors long.
+        unsafe { Self(_mm256_loadu_si256(chunk.as_ptr().cast()), _mm256_loadu_si256(chunk[32..].as_ptr().cast())) }
+    }
+
+    #[inline(always)]
+    fn matches<const N: usize>(self, needles: [u8; N]) -> u64 {
+        // SAFETY: see the module's comment.
+        unsafe {
+            let mut found = Self(_mm256_setzero_si256(), _mm256_setzero_si256());
+            for needle in needles {
+                let needle = _mm256_set1_epi8(needle as i8);
+                found.0 = _mm256_or_si256(found.0, _mm256_cmpeq_epi8(self.0, needle));
+                found.1 = _mm256_or_si256(found.1, _mm256_cmpeq_epi8(self.1, needle));
+            }
+            found.non_ascii()
+        }
+    }
+
+    #[inline(always)]
+    fn non_ascii(self) -> u64 {
+        // SAFETY: see the module's comment.
+        unsafe { u64::from(_mm256_movemask_epi8(self.0) as u32) | u64::from(_mm256_movemask_epi8(self.1) as u32) << 32 }
+    }
+}
+
+#[derive(Clone, Copy)]
+struct Avx512(__m512i);
+
+const BYTE_NUMBERS: Chunk = {
+    let mut numbers = [0; 64];
+    let mut at = 0;
+    while at < numbers.len() {
+        numbers[at] = at as u8;
+        at += 1;
+    }
+    numbers
+};
+
+impl Vector for Avx512 {
+    #[inline(always)]
+    unsafe fn load(chunk: &Chunk) -> Self {
+        // SAFETY: a chunk is one vector long.
+        unsafe { Self(_mm512_loadu_si512(chunk.as_ptr().cast())) }
+    }
+
+    #[inline(always)]
+    fn matches<const N: usize>(self, needles: [u8; N]) -> u64 {
+        let mut found = 0;
+        for needle in needles {
+            // SAFETY: see the module's comment.
+            found |= unsafe { _mm512_cmpeq_epi8_mask(self.0, _mm512_set1_epi8(needle as i8)) };
+        }
+        found
+    }
+
+    #[inline(always)]
+    fn non_ascii(self) -> u64 {
+        // SAFETY: see the module's comment.
+        unsafe { _mm512_movepi8_mask(self.0) }
+    }
+
+    #[inline(always)]
+    fn write_marks(self, bits: u64, base: u32, slots: &mut Slots) {
+        // SAFETY: see the module's comment. Each store fills one group of slots.
+        unsafe {
+            let mut numbers = _mm512_maskz_compress_epi8(bits, Self::load(&BYTE_NUMBERS).0);
+            let base = _mm512_set1_epi32(base as i32);
+            for (index, group) in slots.as_chunks_mut::<16>().0.iter_mut().enumerate() {
+                let marks = _mm512_add_epi32(_mm512_cvtepu8_epi32(_mm512_castsi512_si128(numbers)), base);
+                _mm512_storeu_si512(group.as_mut_ptr().cast(), marks);
+                // Stopping only after two groups keeps this predictable for fields of about four bytes.
+                if index == 1 && bits.count_ones() <= 32 {
+                    break;
+                }
+                numbers = _mm512_alignr_epi32::<4>(numbers, numbers);
+            }
+        }
+    }
+}
