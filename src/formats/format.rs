@@ -7,7 +7,7 @@ use std::sync::Arc;
 use combdb_hiveql::Column;
 use serde::{Deserialize, Serialize};
 
-use crate::{Batches, ByteSource, Error, FileWriter, Output, Result, Scan, rcfile, sequencefile, text};
+use crate::{Batches, ByteSource, Error, FileWriter, Output, Result, Scan, orc, rcfile, sequencefile, text};
 
 pub type Properties = BTreeMap<String, String>;
 
@@ -57,6 +57,7 @@ impl FileFormat {
     pub fn validate(&self) -> Result<()> {
         match self.container {
             Container::Text | Container::LzoText => text::validate(self),
+            Container::Orc => orc::validate(self),
             Container::SequenceFile => sequencefile::validate(self),
             Container::RcFile => rcfile::validate(self),
             other => Err(unsupported(other)),
@@ -68,6 +69,7 @@ impl FileFormat {
     pub fn is_splittable(&self, source: &dyn ByteSource) -> Result<bool> {
         match self.container {
             Container::Text | Container::LzoText => text::is_splittable(self, source),
+            Container::Orc => Ok(true),
             Container::SequenceFile | Container::RcFile => Ok(true),
             other => Err(unsupported(other)),
         }
@@ -77,6 +79,7 @@ impl FileFormat {
     pub fn read(&self, source: Arc<dyn ByteSource>, range: Range<u64>, scan: &Scan) -> Result<Batches> {
         match self.container {
             Container::Text | Container::LzoText => text::read(self, source, range, scan),
+            Container::Orc => orc::read(self, source, range, scan),
             Container::SequenceFile => sequencefile::read(self, source, range, scan),
             Container::RcFile => rcfile::read(self, source, range, scan),
             other => Err(unsupported(other)),
@@ -91,6 +94,7 @@ impl FileFormat {
     pub fn write(&self, output: Output) -> Result<Box<dyn FileWriter>> {
         match self.container {
             Container::Text | Container::LzoText => text::write(self, output),
+            Container::Orc => orc::write(self, output),
             Container::SequenceFile => Ok(sequencefile::writer(self, output)?),
             Container::RcFile => Ok(rcfile::writer(self, output)?),
             other => Err(unsupported(other)),

@@ -43,8 +43,9 @@ impl Container {
     }
 
     /// The columns that a self-describing file declares, with their names in lower case.
-    pub fn file_columns(self, _source: &dyn ByteSource) -> Result<Vec<Column>> {
+    pub fn file_columns(self, source: &dyn ByteSource) -> Result<Vec<Column>> {
         match self {
+            Self::Orc => crate::orc::file_columns(source),
             other => Err(Error::invalid(format!("{} files do not record their columns", other.name()))),
         }
     }
@@ -52,6 +53,7 @@ impl Container {
     pub fn summarize(self, source: &dyn ByteSource) -> Result<FileSummary> {
         match self {
             Self::Text | Self::LzoText => Ok(crate::text::summarize(source)),
+            Self::Orc => crate::orc::summarize(source),
             Self::SequenceFile => crate::sequencefile::summarize(source),
             Self::RcFile => crate::rcfile::summarize(source),
             other => Err(Error::invalid(format!("{} files cannot be summarized", other.name()))),

@@ -8,7 +8,6 @@
 //! A file that is written goes the other way: [`FileFormat::write`] gives a [`FileWriter`] over any
 //! `Write`. Nothing here opens a file.
 
-pub mod acid;
 pub mod arrays;
 pub mod codec;
 pub mod avro;
@@ -22,6 +21,7 @@ mod format;
 mod groups;
 mod inspect;
 mod lazybinary;
+pub mod orc;
 pub mod parallel;
 mod properties;
 mod rcfile;
@@ -43,6 +43,7 @@ pub use error::{Error, Result};
 pub use format::{Container, FileFormat, Properties, SerDe};
 pub use inspect::{ColumnStorage, FileSummary};
 pub use lazybinary::scalar::put_timestamp;
+pub use orc::acid;
 pub use scan::{Batches, Comparison, Literal, Notices, Predicate, RowFilter, Scan};
 pub use source::{ByteSource, MemorySource};
 pub use write::{FileWriter, Output, Written};

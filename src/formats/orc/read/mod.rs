@@ -1,0 +1,212 @@
+//! Reads ORC files.
+//!
+//! The life of a scan:
+//! 1. `file` reads the tail, and the table's columns are matched to the file's.
+//! 2. Each row group belongs to the byte range that holds its share of its stripe.
+//! 3. `pruning` drops the file, stripes and row groups that statistics and bloom filters rule out.
+//! 4. The rest is cut into batches. A [`Sieve`] asks for the filters' columns, and for the others only if rows pass.
+//! 5. A `cursor` brings a column to the batch, and `column` decodes the rows that are wanted.
+
+mod batch;
+mod column;
+mod cursor;
+mod decimals;
+mod decoders;
+mod file;
+mod inspect;
+mod pruning;
+mod selection;
+mod statistics;
+mod stream;
+mod strings;
+mod stripe;
+mod timestamps;
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use arrow::array::RecordBatch;
+use combdb_hiveql::{Column, HiveType};
+use orc_rust::proto::StripeInformation;
+
+use self::batch::{Batch, StripeScan, Table};
+use self::cursor::RowGroups;
+pub use self::file::File;
+pub use self::inspect::{file_columns, summarize, user_metadata};
+use self::pruning::Pruner;
+use self::stripe::Stripe;
+use super::acid;
+use super::options::ReadOptions;
+use super::schema::FileColumn;
+use crate::evolve::{Evolution, Matching, match_fields};
+use crate::skip::Sieve;
+use crate::{Batches, ByteSource, Error, FileFormat, Result, Scan};
+
+/// Batches of wide rows are cut down to about this many bytes.
+const BATCH_BYTES: u64 = 16 << 20;
+
+pub fn read(format: &FileFormat, source: Arc<dyn ByteSource>, range: Range<u64>, scan: &Scan) -> Result<Batches> {
+    let Some(file) = File::open(source)? else { return Ok(Box::new(std::iter::empty())) };
+    let mut projection = Projection::new(format)?;
+    projection.match_fields(&file.root, projection.options.matching(0));
+    if acid::row_field(&file.root).is_some()
+        && projection.origins.iter().any(|origin| matches!(origin, Origin::Missing))
+    {
+        let cause = "the file belongs to a transactional table, and this table is not one";
+        return Err(Error::invalid(cause).at(file.name(), 0));
+    }
+    Ok(projection.read(file, range, scan))
+}
+
+/// Where a column's values come from.
+pub enum Origin {
+    /// With the id of the struct that it is a field of, if that may be NULL.
+    Stored {
+        column: FileColumn,
+        parent: Option<usize>,
+    },
+    Missing,
+    Constant(i64),
+    /// The row's number in the file, counted from this.
+    Counted(i64),
+}
+
+/// A table's columns, and how to get each from one file.
+pub struct Projection {
+    pub columns: Vec<Column>,
+    pub origins: Vec<Origin>,
+    pub options: ReadOptions,
+    evolution: Evolution,
+}
+
+impl Projection {
+    pub fn new(format: &FileFormat) -> Result<Self> {
+        let evolution = Evolution { fields: Matching::Name, zone: format.time_zone };
+        let options = ReadOptions::parse(format)?;
+        Ok(Self { columns: format.columns.clone(), origins: Vec::new(), options, evolution })
+    }
+
+    /// Finds the table's columns among the fields of `row`.
+    pub fn match_fields(&mut self, row: &FileColumn, matching: Matching) {
+        let (fields, parent) = (row.fields(), matches!(row.ty, HiveType::Struct(_)).then_some(row.id));
+        let origin = |at: Option<usize>| {
+            at.map_or(Origin::Missing, |at| Origin::Stored { column: fields[at].1.clone(), parent })
+        };
+        self.origins =
+            match_fields(fields.iter().map(|field| field.0), &self.columns, matching).into_iter().map(origin).collect();
+    }
+
+    pub fn read(self, file: File, range: Range<u64>, scan: &Scan) -> Batches {
+        let pruner = scan.predicate.as_ref().map(|predicate| Pruner::new(predicate, &file, &self));
+        let is_admitted = pruner.as_ref().is_none_or(|pruner| pruner.admits_file(&file));
+        let sieve = Sieve::new(scan, &self.columns);
+        let stored =
+            |column: usize| if let Origin::Stored { column, .. } = &self.origins[column] { Some(column) } else { None };
+        let needed: Vec<_> = sieve.needed_columns().into_iter().filter_map(stored).collect();
+        Box::new(Reader {
+            stripes: 0..if is_admitted { file.footer.stripes.len() } else { 0 },
+            next_row: 0,
+            reads_streams: !needed.is_empty(),
+            batch_rows: batch_rows(&file, &needed),
+            table: Table { file, projection: self, notices: scan.notices.clone() },
+            range,
+            pruner,
+            sieve,
+            current: None,
+        })
+    }
+}
+
+/// Sizes batches by the average row, as the file's statistics give it.
+fn batch_rows(file: &File, columns: &[&FileColumn]) -> usize {
+    let bytes = |id: usize| {
+        let statistics = file.statistics(id)?;
+        let strings = statistics.string_statistics.as_ref().and_then(|strings| strings.sum);
+        let payload = strings.or(statistics.binary_statistics.as_ref().and_then(|binaries| binaries.sum)).unwrap_or(0);
+        Some(statistics.number_of_values().saturating_mul(16).saturating_add(payload.unsigned_abs()))
+    };
+    let total = columns.iter().flat_map(|column| column.ids()).filter_map(bytes).fold(0, u64::saturating_add);
+    let row_bytes = total / file.rows().max(1);
+    (BATCH_BYTES / row_bytes.max(1)).clamp(1, Scan::BATCH_ROWS as u64) as usize
+}
+
+struct Reader {
+    table: Table,
+    range: Range<u64>,
+    pruner: Option<Pruner>,
+    sieve: Sieve,
+    /// False if the footer tells all that is needed.
+    reads_streams: bool,
+    batch_rows: usize,
+    /// Those not yet opened, and the number of their first row.
+    stripes: Range<usize>,
+    next_row: u64,
+    current: Option<StripeScan>,
+}
+
+impl Iterator for Reader {
+    type Item = Result<RecordBatch>;
+
+    fn next(&mut self) -> Option<Self::Item> {
+        let batch = self.next_batch().transpose();
+        if let Some(Err(_)) = batch {
+            (self.stripes, self.current) = (0..0, None);
+        }
+        batch
+    }
+}
+
+impl Reader {
+    fn next_batch(&mut self) -> Result<Option<RecordBatch>> {
+        loop {
+            let Some((scan, rows)) = self.current.as_mut().and_then(|scan| scan.next_rows().map(|rows| (scan, rows)))
+            else {
+                self.current = None;
+                let Some(number) = self.stripes.next() else { return Ok(None) };
+                self.current = self.open_stripe(number)?;
+                continue;
+            };
+            if let Some(batch) = self.sieve.sift(rows.len(), &mut Batch { table: &self.table, scan, rows })? {
+                return Ok(Some(batch));
+            }
+        }
+    }
+
+    fn open_stripe(&mut self, number: usize) -> Result<Option<StripeScan>> {
+        let file = &self.table.file;
+        let information = &file.footer.stripes[number];
+        let rows = information.number_of_rows() as usize;
+        let first_row = self.next_row;
+        self.next_row += rows as u64;
+        let stride = match file.footer.row_index_stride() {
+            0 => rows.max(1),
+            stride => stride as usize,
+        };
+        let groups = RowGroups { stride, count: rows.div_ceil(stride), batch_rows: self.batch_rows };
+        let owned = owned_groups(information, groups.count, &self.range);
+        if owned.is_empty() || !self.pruner.as_mut().map_or(Ok(true), |pruner| pruner.admits_stripe(file, number))? {
+            return Ok(None);
+        }
+        let stripe = self.reads_streams.then(|| Stripe::open(&file.storage, information)).transpose()?;
+        let rows_of = |groups: Range<usize>| groups.start * stride..rows.min(groups.end * stride);
+        let runs = match (&self.pruner, &stripe) {
+            // Each entry of a real index takes some bytes, even compressed.
+            (Some(pruner), Some(stripe)) if groups.count as u64 / 1024 < information.index_length() => {
+                let admitted = pruner.admitted_groups(stripe, groups, owned)?;
+                admitted.chunk_by(|a, b| a + 1 == *b).map(|run| rows_of(run[0]..run[0] + run.len())).collect()
+            }
+            _ => [rows_of(owned)].into(),
+        };
+        Ok(Some(StripeScan::new(information.offset(), first_row, stripe, groups, runs)))
+    }
+}
+
+/// The stripe's bytes are shared out evenly among its row groups, and a range owns those whose share starts in it.
+fn owned_groups(stripe: &StripeInformation, groups: usize, range: &Range<u64>) -> Range<usize> {
+    let length = (stripe.index_length() + stripe.data_length() + stripe.footer_length()).max(1);
+    let groups_before = |offset: u64| {
+        let within = offset.saturating_sub(stripe.offset()).min(length);
+        (u128::from(within) * groups as u128).div_ceil(length.into()) as usize
+    };
+    groups_before(range.start)..groups_before(range.end)
+}

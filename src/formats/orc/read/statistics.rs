@@ -1,0 +1,128 @@
+//! What a column's statistics and bloom filters prove, given the faults of the writers that made them.
+
+use combdb_hiveql::HiveType;
+use orc_rust::proto::ColumnStatistics;
+use prost::Message;
+
+use super::file::Writer;
+use crate::Literal;
+use crate::calendar::{GREGORIAN_START_DAY, hybrid_to_proleptic_days};
+use crate::orc::bloom::{BloomFilter, hash_bytes, hash_double, hash_number, hash_padded};
+use crate::skip::Summary;
+use crate::value::parse_decimal;
+
+/// The version of Java's writer from which each of these is sound.
+const SOUND_BOUNDS: u32 = 1;
+const SOUND_UTF8_HASHES: u32 = 3;
+const SOUND_TIMESTAMPS: u32 = 6;
+const SOUND_DECIMALS: u32 = 7;
+
+/// Earlier timestamps depend on the writer's calendar and on its idea of local mean time.
+const MILLIS_IN_1901: i64 = -2_177_452_800_000;
+
+/// Judges one of a file's primitive columns, whose values are the same in the table's type.
+pub struct Judge {
+    pub id: usize,
+    pub ty: HiveType,
+    pub writer: Writer,
+    pub is_proleptic: bool,
+}
+
+impl Judge {
+    /// Statistics that cannot be read prove nothing.
+    pub fn summary(&self, statistics: &[u8], rows: u64) -> Summary {
+        let Ok(statistics) = ColumnStatistics::decode(statistics) else { return Summary::UNKNOWN };
+        let values = match statistics.number_of_values {
+            Some(0) if statistics.has_null == Some(true) => return Summary::ALL_NULL,
+            // Some writers count nothing when they write no index.
+            None | Some(0) => return Summary::UNKNOWN,
+            Some(values) => values,
+        };
+        let (min, max) = self.bounds(&statistics).filter(|_| self.writer.version >= SOUND_BOUNDS).unzip();
+        Summary { min, max, may_have_nulls: values != rows || statistics.has_null(), ..Summary::UNKNOWN }
+    }
+
+    fn bounds(&self, statistics: &ColumnStatistics) -> Option<(Literal, Literal)> {
+        let integers = |min: i128, max: i128| Some((Literal::Integer(min), Literal::Integer(max)));
+        match self.ty {
+            HiveType::Boolean => {
+                let trues = *statistics.bucket_statistics.as_ref()?.count.first()?;
+                integers((trues == statistics.number_of_values()).into(), (trues > 0).into())
+            }
+            HiveType::TinyInt | HiveType::SmallInt | HiveType::Int | HiveType::BigInt => {
+                let bounds = statistics.int_statistics.as_ref()?;
+                integers(bounds.minimum?.into(), bounds.maximum?.into())
+            }
+            HiveType::Float | HiveType::Double => {
+                // A NaN shows only in the sum, and spoils the bounds of the other values.
+                let bounds =
+                    statistics.double_statistics.as_ref().filter(|it| it.sum.is_some_and(|sum| !sum.is_nan()))?;
+                let round = |bound: f64| if self.ty == HiveType::Float { (bound as f32).into() } else { bound };
+                Some((Literal::Float(round(bounds.minimum?)), Literal::Float(round(bounds.maximum?))))
+            }
+            HiveType::Decimal { precision, scale } => {
+                let is_faulty = self.writer.is_java && self.writer.version == SOUND_DECIMALS - 1 && precision <= 18;
+                let bounds = statistics.decimal_statistics.as_ref().filter(|_| !is_faulty)?;
+                let parse = |bound: &Option<String>| parse_decimal(bound.as_ref()?.as_bytes(), precision, scale);
+                integers(parse(&bounds.minimum)?, parse(&bounds.maximum)?)
+            }
+            HiveType::Date => {
+                let bounds = statistics.date_statistics.as_ref()?;
+                let day = |day| if self.is_proleptic { day } else { hybrid_to_proleptic_days(day) };
+                integers(day(bounds.minimum?).into(), day(bounds.maximum?).into())
+            }
+            HiveType::Timestamp | HiveType::TimestampLocalTz if self.writer.version >= SOUND_TIMESTAMPS => {
+                let bounds = statistics.timestamp_statistics.as_ref()?;
+                let (min, max) = (bounds.minimum_utc.filter(|&min| min > MILLIS_IN_1901)?, bounds.maximum_utc?);
+                // Java is a second off around 1970, and other writers apply their zone the wrong way round.
+                let slack = if self.writer.is_java { 1000 * i128::from(min < 86_400_000) } else { 2 * 86_400_000 };
+                integers((i128::from(min) - slack) * 1_000_000, (i128::from(max) + slack + 1) * 1_000_000 - 1)
+            }
+            HiveType::String | HiveType::Varchar(_) | HiveType::Char(_) => {
+                let bounds = statistics.string_statistics.as_ref()?;
+                let mut min = bounds.minimum.as_deref().or(bounds.lower_bound.as_deref())?;
+                let max = bounds.maximum.as_deref().or(bounds.upper_bound.as_deref())?;
+                if let HiveType::Char(_) = self.ty {
+                    // The bounds were found among padded values, which sort in another order from the first blank on.
+                    min = min.split(|c| c <= ' ').next()?;
+                }
+                // Java has replaced bytes that are not UTF-8, after comparing them.
+                let is_exact = !min.contains(char::REPLACEMENT_CHARACTER) && !max.contains(char::REPLACEMENT_CHARACTER);
+                is_exact.then(|| (Literal::Bytes(min.into()), Literal::Bytes(max.into())))
+            }
+            _ => None,
+        }
+    }
+
+    /// `is_utc` says that timestamps were hashed as wall clocks.
+    pub fn may_contain(&self, filter: &BloomFilter, is_utc: bool, value: &Literal) -> bool {
+        let Writer { is_java, version } = self.writer;
+        match (value, &self.ty) {
+            (&Literal::Integer(value), ty) => {
+                let is_sound = match ty {
+                    HiveType::SmallInt | HiveType::Int | HiveType::BigInt => true,
+                    HiveType::Date => value >= GREGORIAN_START_DAY.into(),
+                    HiveType::TinyInt => is_java,
+                    HiveType::Decimal { .. } => is_java && version >= SOUND_DECIMALS,
+                    HiveType::Timestamp | HiveType::TimestampLocalTz => {
+                        is_java && is_utc && value >= 86_400_000_000_000
+                    }
+                    _ => false,
+                };
+                !is_sound || filter.may_contain(hash_number(value, ty, &mut Vec::new()))
+            }
+            (&Literal::Float(value), ty) => {
+                (*ty == HiveType::Float && !is_java) || filter.may_contain(hash_double(value))
+            }
+            (Literal::Bytes(bytes), HiveType::Binary) => filter.may_contain(hash_bytes(bytes)),
+            (Literal::Bytes(bytes), ty) => {
+                let text = String::from_utf8_lossy(bytes);
+                let has_padded = |length| filter.may_contain(hash_padded(&text, length));
+                text.contains(char::REPLACEMENT_CHARACTER)
+                    || (version < SOUND_UTF8_HASHES && !text.is_ascii())
+                    || has_padded(0)
+                    || matches!(*ty, HiveType::Char(length) if length > 65_535 || has_padded(length as usize))
+            }
+        }
+    }
+}

@@ -1,0 +1,127 @@
+//! Streams that are being written, with the place at which each row group starts.
+
+use arrow::array::BooleanBufferBuilder;
+use arrow::buffer::BooleanBuffer;
+use orc_rust::proto::stream::Kind;
+
+use crate::Result;
+use crate::orc::compression::Compression;
+use crate::orc::encoding::runs_v2_encoder::EncoderV2;
+use crate::orc::encoding::{byte_runs, runs_v1};
+use crate::orc::options::WriteOptions;
+
+/// Where a row group starts. No run crosses into a row group, so a reader never has values to skip.
+#[derive(Clone, Copy)]
+struct Mark {
+    offset: usize,
+    /// Among the chunk's plain bytes.
+    within_chunk: usize,
+    unit: Unit,
+}
+
+#[derive(Clone, Copy)]
+enum Unit {
+    Bytes,
+    Runs,
+    /// With the number of bits that belong to earlier row groups.
+    Bits(usize),
+}
+
+pub struct PlainStream {
+    kind: Kind,
+    bytes: Vec<u8>,
+    marks: Vec<Mark>,
+}
+
+impl PlainStream {
+    pub fn new(kind: Kind) -> Self {
+        Self { kind, bytes: Vec::new(), marks: Vec::new() }
+    }
+
+    fn start_group(&mut self, unit: Unit) -> &mut Vec<u8> {
+        self.marks.push(Mark { offset: self.bytes.len(), within_chunk: 0, unit });
+        &mut self.bytes
+    }
+
+    /// Starts a row group, for the caller to append its bytes.
+    pub fn add_raw(&mut self) -> &mut Vec<u8> {
+        self.start_group(Unit::Bytes)
+    }
+
+    pub fn add_bytes(&mut self, group: &[u8]) {
+        byte_runs::encode(group, self.start_group(Unit::Runs));
+    }
+
+    pub fn add_integers(&mut self, group: &[i64], signed: bool, options: &WriteOptions) {
+        let out = self.start_group(Unit::Runs);
+        if options.is_version_11 {
+            runs_v1::encode(group, signed, out);
+        } else {
+            EncoderV2 { signed, aligned: options.aligns_integers }.encode(group, out);
+        }
+    }
+
+    /// For a dictionary's streams, which are read whole.
+    pub fn unmarked(self) -> Self {
+        Self { marks: Vec::new(), ..self }
+    }
+
+    pub fn compress(self, compression: Compression) -> Result<StoredStream> {
+        let Self { kind, mut bytes, mut marks } = self;
+        if compression.codec().is_some() {
+            let plain = std::mem::take(&mut bytes);
+            let chunks = compression.compress(&plain, &mut bytes)?;
+            for mark in &mut marks {
+                let (chunk, within) = (mark.offset / compression.block_size, mark.offset % compression.block_size);
+                let is_at_end = mark.offset == plain.len();
+                (mark.offset, mark.within_chunk) = if is_at_end { (bytes.len(), 0) } else { (chunks[chunk], within) };
+            }
+        }
+        bytes.shrink_to_fit();
+        Ok(StoredStream { kind, length: bytes.len(), pieces: vec![bytes], marks })
+    }
+}
+
+/// A stream as the file holds it.
+pub struct StoredStream {
+    pub kind: Kind,
+    pub pieces: Vec<Vec<u8>>,
+    pub length: usize,
+    marks: Vec<Mark>,
+}
+
+impl StoredStream {
+    /// Chunks stand alone, so streams that were compressed apart join into one.
+    pub fn append(&mut self, later: Self) {
+        self.marks.extend(later.marks.iter().map(|mark| Mark { offset: self.length + mark.offset, ..*mark }));
+        self.pieces.extend(later.pieces);
+        self.length += later.length;
+    }
+
+    pub fn add_positions(&self, group: usize, compression: Compression, positions: &mut Vec<u64>) {
+        let Some(mark) = self.marks.get(group) else { return };
+        positions.push(mark.offset as u64);
+        positions.extend(compression.codec().map(|_| mark.within_chunk as u64));
+        match mark.unit {
+            Unit::Bytes => {}
+            Unit::Runs => positions.push(0),
+            Unit::Bits(earlier) => positions.extend([0, earlier as u64]),
+        }
+    }
+}
+
+/// Encodes a stripe's booleans, given by row group. A byte may hold those of two groups.
+pub fn boolean_stream<'a>(kind: Kind, groups: impl Iterator<Item = &'a BooleanBuffer>) -> PlainStream {
+    let (mut bits, mut starts) = (BooleanBufferBuilder::new(0), Vec::new());
+    for group in groups {
+        starts.push(bits.len());
+        bits.append_buffer(group);
+    }
+    let bytes: Vec<u8> = bits.as_slice().iter().map(|byte| byte.reverse_bits()).collect();
+    let mut stream = PlainStream::new(kind);
+    for (group, &start) in starts.iter().enumerate() {
+        let end = starts.get(group + 1).map_or(bytes.len(), |next| next / 8);
+        byte_runs::encode(&bytes[start / 8..end], stream.start_group(Unit::Bits(start % 8)));
+    }
+    stream
+}
