@@ -86,6 +86,7 @@ fn a_writer_waits_for_a_query_and_says_so() -> Tested {
     let message =
         BufReader::new(dropping.stderr.as_mut().ok_or("no stderr")?).lines().next().ok_or("it did not wait")??;
     assert!(message.contains("Waiting for queries that are reading default.t"), "{message}");
+    assert_eq!(home.output(&["-e", "SHOW LOCKS"])?, "default@t\tSHARED\ndefault@t\tEXCLUSIVE\n");
     assert_eq!(lines.count() + 1, ROWS);
     assert!(query.wait()?.success() && dropping.wait()?.success());
     assert_eq!(home.output(&["-e", "SHOW TABLES"])?, "");

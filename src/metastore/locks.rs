@@ -60,6 +60,15 @@ pub(crate) enum Kind {
     Turn = 3,
 }
 
+impl Kind {
+    /// The hash is FNV-1a, spelled out because every version of combdb must pick the same byte.
+    fn byte_of(self, table: &TableName) -> i64 {
+        let step = |hash: u64, byte: u8| (hash ^ u64::from(byte)).wrapping_mul(0x0100_0000_01b3);
+        let hash = table.to_string().bytes().fold(0xcbf2_9ce4_8422_2325, step);
+        self as i64 * REGION_BYTES + (hash % REGION_BYTES as u64) as i64
+    }
+}
+
 #[derive(Clone, Copy)]
 enum Mode {
     Shared,
@@ -127,7 +136,7 @@ impl Locks {
     /// Releases all locks of one kind.
     pub fn release(&self, kind: Kind) {
         // Unlocking whole locks cannot fail on an open file.
-        let _ = self.set(kind as i64 * REGION_BYTES, REGION_BYTES, Mode::Released);
+        let _ = self.call(libc::F_OFD_SETLK, kind as i64 * REGION_BYTES, REGION_BYTES, Mode::Released);
     }
 
     fn take(&self, kind: Kind, table: &TableName, mode: Mode, obstacle: &str) -> Result<()> {
@@ -135,29 +144,30 @@ impl Locks {
     }
 
     fn try_take(&self, kind: Kind, table: &TableName, mode: Mode) -> Result<bool> {
-        match self.set(kind as i64 * REGION_BYTES + byte_of(table), 1, mode) {
+        match self.call(libc::F_OFD_SETLK, kind.byte_of(table), 1, mode) {
             Err(error) if matches!(error.raw_os_error(), Some(libc::EAGAIN | libc::EACCES | libc::EINTR)) => Ok(false),
-            result => result.map(|()| true).context("lock", &self.path),
+            result => result.map(|_| true).context("lock", &self.path),
         }
     }
 
-    fn set(&self, start: i64, length: i64, mode: Mode) -> io::Result<()> {
+    /// Whether another statement holds this lock, in any mode.
+    pub fn is_held(&self, kind: Kind, table: &TableName) -> Result<bool> {
+        let found =
+            self.call(libc::F_OFD_GETLK, kind.byte_of(table), 1, Mode::Exclusive).context("lock", &self.path)?;
+        Ok(found.l_type != libc::F_UNLCK as libc::c_short)
+    }
+
+    fn call(&self, command: libc::c_int, start: i64, length: i64, mode: Mode) -> io::Result<libc::flock> {
         let l_type = match mode {
             Mode::Shared => libc::F_RDLCK,
             Mode::Exclusive => libc::F_WRLCK,
             Mode::Released => libc::F_UNLCK,
         } as _;
-        let lock = libc::flock { l_type, l_whence: libc::SEEK_SET as _, l_start: start, l_len: length, l_pid: 0 };
-        // SAFETY: the descriptor is open, and this command only reads the `flock` that it is given.
-        match unsafe { libc::fcntl(self.file.as_raw_fd(), libc::F_OFD_SETLK, &lock) } {
+        let mut lock = libc::flock { l_type, l_whence: libc::SEEK_SET as _, l_start: start, l_len: length, l_pid: 0 };
+        // SAFETY: the descriptor is open, and the locking commands use only the `flock` that they are given.
+        match unsafe { libc::fcntl(self.file.as_raw_fd(), command, &raw mut lock) } {
             -1 => Err(io::Error::last_os_error()),
-            _ => Ok(()),
+            _ => Ok(lock),
         }
     }
-}
-
-/// FNV-1a, spelled out because every version of combdb must pick the same byte.
-fn byte_of(table: &TableName) -> i64 {
-    let step = |hash: u64, byte: u8| (hash ^ u64::from(byte)).wrapping_mul(0x0100_0000_01b3);
-    (table.to_string().bytes().fold(0xcbf2_9ce4_8422_2325, step) % REGION_BYTES as u64) as i64
 }

@@ -97,6 +97,14 @@ impl Transaction {
         lock(&self.state).reads.clone()
     }
 
+    /// Whether other statements are reading a table at this moment, and whether one is writing it.
+    pub fn activity_on(&self, name: &TableName) -> Result<(bool, bool)> {
+        let Some(locks) = Locks::for_reading(self.store.paths().locks(), self.waiter.clone())? else {
+            return Ok((false, false));
+        };
+        Ok((locks.is_held(Kind::Pin, name)?, locks.is_held(Kind::Write, name)?))
+    }
+
     /// Says that every table has been read and its files listed.
     pub fn finish_listing(&self) {
         if let Some(locks) = &lock(&self.state).locks {

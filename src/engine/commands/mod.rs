@@ -34,7 +34,7 @@ use combdb_hiveql::ast::{self, Command, Describe, Show, Statement};
 use combdb_metastore::{Table, TableName};
 
 use crate::context::Context;
-use crate::{Error, Outcome, Result};
+use crate::{Outcome, Result};
 
 pub(crate) fn run(context: &mut Context, statement: Statement) -> Result<Outcome> {
     match statement {
@@ -97,8 +97,9 @@ fn run_show(context: &Context, statement: Show) -> Result<Outcome> {
         Show::Functions { pattern } => function::show(context, pattern.as_deref()),
         Show::Conf(key) => set::show_conf(&key),
         Show::Compactions => rewrite::show_compactions(context),
-        Show::Transactions => unsupported("SHOW TRANSACTIONS"),
-        Show::Locks { .. } => unsupported("SHOW LOCKS"),
+        Show::Transactions => show::transactions(),
+        // Locks are on whole tables, so a partition has those of its table.
+        Show::Locks { database, table, partition: _ } => show::locks(context, database.as_ref(), table.as_ref()),
         Show::Codecs => show_files::codecs(),
         Show::Files { table, partition } => show_files::files(context, &table, &partition),
         Show::Storage { table, partition } => show_files::storage(context, &table, &partition),
@@ -119,10 +120,6 @@ fn run_command(context: &mut Context, command: Command) -> Result<Outcome> {
         Command::Source(path) => shell::source(context, &path),
         Command::Quit => Ok(Outcome::Quit),
     }
-}
-
-fn unsupported<T>(statement: &str) -> Result<T> {
-    Err(Error::semantic(format!("{statement} is not supported")))
 }
 
 /// Takes the write lock of the one table that a statement changes, and reads the table.

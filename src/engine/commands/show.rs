@@ -108,3 +108,26 @@ pub(super) fn table_properties(context: &Context, name: &ast::TableName, key: Op
     };
     Outcome::strings(["prpt_name", "prpt_value"], rows)
 }
+
+/// Always empty: a statement's changes appear at once, so none is ever open or aborted.
+pub(super) fn transactions() -> Result<Outcome> {
+    Outcome::strings(["txnid", "state", "startedtime", "lastheartbeattime", "user", "host"], [])
+}
+
+pub(super) fn locks(context: &Context, database: Option<&Ident>, table: Option<&ast::TableName>) -> Result<Outcome> {
+    let mut names = Vec::from_iter(table.map(|table| context.qualify(table)));
+    if table.is_none() {
+        let all =
+            || context.session.metastore.database_names().map(|names| names.into_iter().map(Ident::new).collect());
+        for database in database.map_or_else(all, |database| Ok(vec![database.clone()]))? {
+            names.extend(table_names(context, Some(&database), None)?);
+        }
+    }
+    let mut rows = Vec::new();
+    for name in names {
+        let (is_read, is_written) = context.transaction.activity_on(&name)?;
+        let modes = [("SHARED", is_read), ("EXCLUSIVE", is_written)].into_iter().filter(|(_, is_held)| *is_held);
+        rows.extend(modes.map(|(mode, _)| [format!("{}@{}", name.database, name.table), mode.to_owned()]));
+    }
+    Outcome::strings(["tab_name", "mode"], rows)
+}

@@ -6,6 +6,7 @@ use combdb_hiveql::ast::PartitionSpec;
 use combdb_metastore::{Change, Field, Partition, Table, TableName};
 
 use super::partitions::already_exists;
+use crate::acid::Kind;
 use crate::commands::{definition, partition_spec};
 use crate::context::Context;
 use crate::{Error, Result};
@@ -51,6 +52,13 @@ pub(super) fn exchange(context: &Context, from: &Table, to: &Table, spec: &Parti
         let message =
             format!("{} and {} must be tables with the same columns and partition columns", from.name, to.name);
         return Err(Error::semantic(message).with_code(10235));
+    }
+    // Write ids belong to one table, so its folders would be misread in another.
+    if let Some(table) = [from, to].into_iter().find(|table| Kind::of(table).is_some()) {
+        return Err(Error::semantic(format!(
+            "EXCHANGE PARTITION is not allowed on the transactional table {}",
+            table.name
+        )));
     }
     let exchange = |partition: Partition| {
         let values = partition.values.clone();
