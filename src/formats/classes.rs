@@ -1,7 +1,7 @@
 //! Hive's Java class names for containers and SerDes. In each list the first name is the one that Hive prints today,
 //! and the rest are found in old tables and other distributions.
 
-use crate::{Container, Error, Result, SerDe};
+use crate::{Container, Error, FileFormat, Result, SerDe};
 
 /// The three classes that a `STORED AS` name stands for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -132,6 +132,17 @@ impl Container {
                 "org.apache.hadoop.hive.ql.io.avro.AvroContainerOutputFormat",
                 "com.linkedin.haivvreo.AvroContainerOutputFormat",
             ],
+        }
+    }
+}
+
+impl FileFormat {
+    /// For a container that has only one SerDe.
+    pub(crate) fn require_serde(&self, serde: SerDe) -> Result<()> {
+        let (container, found, needed) = (self.container.name(), self.serde.class(), serde.class());
+        match self.serde == serde {
+            true => Ok(()),
+            false => Err(Error::invalid(format!("{container} files need SerDe '{needed}', and not '{found}'"))),
         }
     }
 }

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use combdb_hiveql::Column;
 use serde::{Deserialize, Serialize};
 
-use crate::{Batches, ByteSource, Error, FileWriter, Output, Result, Scan, orc, rcfile, sequencefile, text};
+use crate::{Batches, ByteSource, FileWriter, Output, Result, Scan, avro, orc, parquet, rcfile, sequencefile, text};
 
 pub type Properties = BTreeMap<String, String>;
 
@@ -60,7 +60,8 @@ impl FileFormat {
             Container::Orc => orc::validate(self),
             Container::SequenceFile => sequencefile::validate(self),
             Container::RcFile => rcfile::validate(self),
-            other => Err(unsupported(other)),
+            Container::Parquet => parquet::validate(self),
+            Container::Avro => avro::validate(self),
         }
     }
 
@@ -69,9 +70,7 @@ impl FileFormat {
     pub fn is_splittable(&self, source: &dyn ByteSource) -> Result<bool> {
         match self.container {
             Container::Text | Container::LzoText => text::is_splittable(self, source),
-            Container::Orc => Ok(true),
-            Container::SequenceFile | Container::RcFile => Ok(true),
-            other => Err(unsupported(other)),
+            _ => Ok(true),
         }
     }
 
@@ -82,7 +81,8 @@ impl FileFormat {
             Container::Orc => orc::read(self, source, range, scan),
             Container::SequenceFile => sequencefile::read(self, source, range, scan),
             Container::RcFile => rcfile::read(self, source, range, scan),
-            other => Err(unsupported(other)),
+            Container::Parquet => parquet::read(self, source, range, scan),
+            Container::Avro => avro::read(self, source, range, scan),
         }
     }
 
@@ -97,13 +97,10 @@ impl FileFormat {
             Container::Orc => orc::write(self, output),
             Container::SequenceFile => Ok(sequencefile::writer(self, output)?),
             Container::RcFile => Ok(rcfile::writer(self, output)?),
-            other => Err(unsupported(other)),
+            Container::Parquet => parquet::write(self, output),
+            Container::Avro => avro::write(self, output),
         }
     }
-}
-
-fn unsupported(container: Container) -> Error {
-    Error::invalid(format!("{container:?} files are not supported"))
 }
 
 mod zone_name {

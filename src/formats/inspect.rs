@@ -46,6 +46,8 @@ impl Container {
     pub fn file_columns(self, source: &dyn ByteSource) -> Result<Vec<Column>> {
         match self {
             Self::Orc => crate::orc::file_columns(source),
+            Self::Parquet => crate::parquet::file_columns(source),
+            Self::Avro => crate::avro::file_columns(source),
             other => Err(Error::invalid(format!("{} files do not record their columns", other.name()))),
         }
     }
@@ -56,7 +58,8 @@ impl Container {
             Self::Orc => crate::orc::summarize(source),
             Self::SequenceFile => crate::sequencefile::summarize(source),
             Self::RcFile => crate::rcfile::summarize(source),
-            other => Err(Error::invalid(format!("{} files cannot be summarized", other.name()))),
+            Self::Parquet => crate::parquet::summarize(source),
+            Self::Avro => crate::avro::summarize(source),
         }
     }
 }

@@ -2,6 +2,7 @@
 
 use std::io::{self, Write};
 use std::ops::Range;
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex};
 
 use arrow::array::{ArrayRef, AsArray, RecordBatch};
@@ -13,8 +14,8 @@ use rand::rngs::StdRng;
 use rand::{RngExt, SeedableRng};
 
 use crate::arrays::arrow_schema;
-use crate::value::{ColumnBuilder, POWERS_OF_TEN};
-use crate::{Container, FileFormat, MemorySource, Result, RowFilter, Scan, SerDe};
+use crate::value::{ColumnBuilder, POWERS_OF_TEN, Printer};
+use crate::{ByteSource, Container, FileFormat, MemorySource, Result, RowFilter, Scan, SerDe};
 
 /// Runs a property test on the same cases every time.
 pub fn seeded(cases: u32) -> proptest::test_runner::Config {
@@ -154,6 +155,36 @@ pub fn read_file(format: &FileFormat, file: &[u8], split_bytes: usize, scan: &Sc
         batches.extend(format.read(source.clone(), range, scan)?.collect::<Result<Vec<_>>>()?);
     }
     Ok(concat_batches(&arrow_schema(scan.projection.iter().map(|&column| &format.columns[column])), &batches)?)
+}
+
+/// Each row as the command line prints it.
+pub fn printed_rows(rows: &RecordBatch, columns: &[Column]) -> Vec<String> {
+    let printer = |(array, column): (&ArrayRef, &Column)| Printer::new(array, &column.ty, chrono_tz::UTC).unwrap();
+    let printers: Vec<_> = rows.columns().iter().zip(columns).map(printer).collect();
+    let cell = |printer: &Printer, row| {
+        let mut text = Vec::new();
+        printer.print(row, &mut text);
+        String::from_utf8_lossy(&text).into_owned()
+    };
+    (0..rows.num_rows()).map(|row| Vec::from_iter(printers.iter().map(|p| cell(p, row))).join("\t")).collect()
+}
+
+/// A file, and how many bytes have been read from it.
+pub struct Counted(pub MemorySource, pub AtomicU64);
+
+impl ByteSource for Counted {
+    fn name(&self) -> &str {
+        self.0.name()
+    }
+
+    fn size(&self) -> u64 {
+        self.0.size()
+    }
+
+    fn read_exact_at(&self, buffer: &mut [u8], offset: u64) -> io::Result<()> {
+        self.1.fetch_add(buffer.len() as u64, Ordering::Relaxed);
+        self.0.read_exact_at(buffer, offset)
+    }
 }
 
 /// Cuts the file, and flips bits in it. A read may succeed, but an error must name the place.

@@ -1,6 +1,5 @@
-use std::io;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicU64, Ordering};
 
 use arrow::array::{BooleanArray, RecordBatch, StringViewArray};
 use arrow::compute::{concat_batches, filter_record_batch};
@@ -53,31 +52,14 @@ fn a_scan_filters_and_projects_groups_of_several_batches() {
     assert_eq!(counts.map(|batch| batch.unwrap().num_rows()).collect::<Vec<_>>(), [8192, 8192, 3616, 8192, 1808]);
 }
 
-struct Counted(MemorySource, AtomicUsize);
-
-impl ByteSource for Counted {
-    fn name(&self) -> &str {
-        self.0.name()
-    }
-
-    fn size(&self) -> u64 {
-        self.0.size()
-    }
-
-    fn read_exact_at(&self, buffer: &mut [u8], offset: u64) -> io::Result<()> {
-        self.1.fetch_add(buffer.len(), Ordering::Relaxed);
-        self.0.read_exact_at(buffer, offset)
-    }
-}
-
 #[test]
 fn columns_that_are_not_needed_are_not_read() {
     let format = binary_format("none", every_type(), ("hive.io.rcfile.record.interval", "200"));
     let file = write_file(&format, &random_rows(&format.columns, 500, 4), 500).unwrap();
-    let source = Arc::new(Counted(MemorySource::new("f", file.clone()), AtomicUsize::new(0)));
+    let source = Arc::new(Counted(MemorySource::new("f", file.clone()), AtomicU64::new(0)));
     let scan = Scan { projection: vec![0], ..Scan::default() };
     assert_eq!(format.read(source.clone(), 0..source.size(), &scan).unwrap().flatten().count(), 3);
-    assert!(source.1.load(Ordering::Relaxed) < file.len() / 20);
+    assert!(source.1.load(Ordering::Relaxed) < source.size() / 20);
 }
 
 #[test]

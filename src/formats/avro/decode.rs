@@ -1,0 +1,210 @@
+//! Decodes Avro's binary values into column builders.
+
+use super::schema::Schema;
+use crate::clock::Clock;
+use crate::value::{ColumnBuilder, rescale_decimal};
+use crate::wire::{read_array, read_bytes, read_zigzag, unscaled_decimal};
+use crate::{Error, Result};
+
+/// How many values that take no bytes, such as NULLs, a count may claim at once.
+const MAX_EMPTY_VALUES: u64 = 1 << 16;
+
+/// How to read a value of the file's schema as one of the table's.
+pub enum Plan {
+    Null,
+    Boolean,
+    /// An int or a long, into any number at least as wide.
+    Integer,
+    Date(Clock),
+    Timestamp {
+        nanos_per_unit: i128,
+        clock: Clock,
+    },
+    Float,
+    Double,
+    /// A string, bytes or a fixed of this length, into text or binary.
+    Bytes(Option<usize>),
+    Decimal {
+        length: Option<usize>,
+        scale: u8,
+    },
+    /// For each of the file's symbols, what it reads as.
+    Enum(Vec<Result<String, String>>),
+    Array(Box<Plan>),
+    Map(Box<Plan>),
+    Record(RecordPlan),
+    /// The file has a union: one plan for each branch.
+    Branches(Vec<Plan>),
+    /// The table has a union: which variant this is.
+    Tagged(usize, Box<Plan>),
+    /// A branch that the table's schema has no place for. It is an error only if a value takes it.
+    Refused(String),
+}
+
+pub struct RecordPlan {
+    /// One for each of the file's fields.
+    pub steps: Vec<Step>,
+    /// For each field that the file lacks: its builder, its encoded default and how to read that.
+    pub defaults: Vec<(usize, Vec<u8>, Plan)>,
+}
+
+pub enum Step {
+    Read(usize, Plan),
+    Skip(Schema),
+}
+
+/// Text that was not UTF-8.
+#[derive(Default)]
+pub struct Repairs {
+    pub count: u64,
+    pub first: Vec<u8>,
+}
+
+impl RecordPlan {
+    /// `read` is given each field's number, so that a caller can tell which one failed or was repaired.
+    #[inline]
+    pub fn decode(
+        &self,
+        input: &mut &[u8],
+        mut read: impl FnMut(usize, &Plan, &mut &[u8]) -> Result<()>,
+    ) -> Result<()> {
+        for step in &self.steps {
+            match step {
+                Step::Read(field, plan) => read(*field, plan, input)?,
+                Step::Skip(schema) => skip(schema, input)?,
+            }
+        }
+        self.defaults.iter().try_for_each(|(field, default, plan)| read(*field, plan, &mut &default[..]))
+    }
+}
+
+impl Plan {
+    pub fn decode(&self, input: &mut &[u8], builder: &mut ColumnBuilder, repairs: &mut Repairs) -> Result<()> {
+        let plan = if let Self::Branches(plans) = self { choose(plans, input)? } else { self };
+        match (plan, builder) {
+            (Self::Null, builder) => builder.append_null(),
+            (Self::Boolean, ColumnBuilder::Boolean(out)) => out.append_value(read_array(input)? != [0]),
+            (Self::Integer, ColumnBuilder::Int(out)) => out.append_value(int(input)?),
+            (Self::Integer, ColumnBuilder::BigInt(out)) => out.append_value(read_zigzag(input)?),
+            (Self::Integer, ColumnBuilder::Float(out)) => out.append_value(read_zigzag(input)? as f32),
+            (Self::Integer, ColumnBuilder::Double(out)) => out.append_value(read_zigzag(input)? as f64),
+            (Self::Date(clock), ColumnBuilder::Date(out)) => out.append_value(clock.date(int(input)?)),
+            (Self::Timestamp { nanos_per_unit, clock }, ColumnBuilder::Timestamp(out)) => {
+                out.append_value(clock.timestamp(i128::from(read_zigzag(input)?) * nanos_per_unit));
+            }
+            (Self::Float, ColumnBuilder::Float(out)) => out.append_value(f32::from_le_bytes(read_array(input)?)),
+            (Self::Float, ColumnBuilder::Double(out)) => {
+                out.append_value(f32::from_le_bytes(read_array(input)?).into())
+            }
+            (Self::Double, ColumnBuilder::Double(out)) => out.append_value(f64::from_le_bytes(read_array(input)?)),
+            (Self::Bytes(length), ColumnBuilder::Binary(out)) => out.append_value(bytes(input, *length)?),
+            (Self::Bytes(length), ColumnBuilder::Text(out)) => {
+                let text = bytes(input, *length)?;
+                if !out.append_bytes(text) {
+                    repairs.count += 1;
+                    if repairs.count == 1 {
+                        repairs.first = text.to_vec();
+                    }
+                }
+            }
+            (Self::Decimal { length, scale: stored_scale }, ColumnBuilder::Decimal { values, precision, scale }) => {
+                let digits = unscaled_decimal(bytes(input, *length)?)?;
+                values.append_option(rescale_decimal(digits, (*stored_scale).into(), *precision, *scale));
+            }
+            (Self::Enum(symbols), ColumnBuilder::Text(out)) => {
+                out.append_value(choose(symbols, input)?.as_deref().map_err(Error::invalid)?);
+            }
+            (Self::Array(items), ColumnBuilder::Array(out)) => {
+                each_item(input, |input| items.decode(input, &mut out.elements, repairs))?;
+                out.end_row();
+            }
+            (Self::Map(values), ColumnBuilder::Map(out)) => {
+                each_item(input, |input| {
+                    Self::Bytes(None).decode(input, &mut out.keys, repairs)?;
+                    values.decode(input, &mut out.values, repairs)
+                })?;
+                out.end_row();
+            }
+            (Self::Record(record), ColumnBuilder::Struct(out)) => {
+                record.decode(input, |field, plan, input| {
+                    plan.decode(input, out.fields.get_mut(field).ok_or_else(misfit)?, repairs)
+                })?;
+                out.end_row();
+            }
+            (Self::Tagged(tag, plan), ColumnBuilder::Union(out)) => {
+                plan.decode(input, out.variant(*tag).ok_or_else(misfit)?, repairs)?;
+            }
+            (Self::Refused(cause), _) => return Err(Error::invalid(cause)),
+            _ => return Err(misfit()),
+        }
+        Ok(())
+    }
+}
+
+fn skip(schema: &Schema, input: &mut &[u8]) -> Result<()> {
+    match if let Schema::Union(branches) = schema { choose(branches, input)? } else { schema } {
+        Schema::Null => {}
+        Schema::Boolean => _ = read_bytes(input, 1)?,
+        Schema::Int | Schema::Date | Schema::Long | Schema::Timestamp(_) | Schema::Enum { .. } => {
+            _ = read_zigzag(input)?
+        }
+        Schema::Float => _ = read_bytes(input, 4)?,
+        Schema::Double => _ = read_bytes(input, 8)?,
+        Schema::Bytes(length) | Schema::Decimal { length, .. } => _ = bytes(input, *length)?,
+        Schema::Text(_) => _ = bytes(input, None)?,
+        Schema::Array(items) => each_item(input, |input| skip(items, input))?,
+        Schema::Map(values) => each_item(input, |input| bytes(input, None).and_then(|_| skip(values, input)))?,
+        Schema::Record { fields, .. } => fields.iter().try_for_each(|field| skip(&field.schema, input))?,
+        union @ Schema::Union(_) => skip(union, input)?,
+    }
+    Ok(())
+}
+
+#[cold]
+fn misfit() -> Error {
+    Error::invalid("a branch of the file's union cannot be read as the table's type")
+}
+
+#[inline]
+fn choose<'a, T>(choices: &'a [T], input: &mut &[u8]) -> Result<&'a T> {
+    let number = read_zigzag(input)?;
+    choices.get(number as usize).ok_or_else(|| Error::corrupt(format!("a union or an enum has no choice {number}")))
+}
+
+#[inline]
+fn int(input: &mut &[u8]) -> Result<i32> {
+    read_zigzag(input)?.try_into().map_err(|_| Error::corrupt("an int is longer than 32 bits"))
+}
+
+#[inline]
+fn bytes<'a>(input: &mut &'a [u8], fixed_length: Option<usize>) -> Result<&'a [u8]> {
+    let length = match fixed_length {
+        Some(length) => length,
+        None => read_zigzag(input)? as usize,
+    };
+    read_bytes(input, length)
+}
+
+fn each_item(input: &mut &[u8], mut read: impl FnMut(&mut &[u8]) -> Result<()>) -> Result<()> {
+    while let count @ (..=-1 | 1..) = read_zigzag(input)? {
+        // A negative count is followed by the items' size.
+        if count < 0 {
+            read_zigzag(input)?;
+        }
+        let left = input.len();
+        for done in 1..=count.unsigned_abs() {
+            read(input)?;
+            check_progress(done, left - input.len())?;
+        }
+    }
+    Ok(())
+}
+
+/// Keeps a huge count of values that take no bytes from running without end.
+#[inline]
+pub fn check_progress(values: u64, bytes: usize) -> Result<()> {
+    if bytes == 0 && values > MAX_EMPTY_VALUES {
+        return Err(Error::invalid(format!("at most {MAX_EMPTY_VALUES} values in a row may take no bytes")));
+    }
+    Ok(())
+}

@@ -1,0 +1,227 @@
+//! Reads the rows of one split: those of each block whose preceding sync marker starts in the split.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use arrow::array::{Array, ArrayRef, RecordBatch, UInt32Array, new_empty_array, new_null_array};
+use combdb_hiveql::{Column, HiveType};
+
+use super::container::{BlockCodec, Header, Marker};
+use super::decode::{RecordPlan, Repairs, check_progress};
+use super::resolve::Resolver;
+use super::{WRITER_PROLEPTIC, schema, table_schema};
+use crate::arrays::arrow_type;
+use crate::clock::{Clock, WRITER_ZONE};
+use crate::cursor::Cursor;
+use crate::evolve::{Evolution, Matching, match_fields};
+use crate::skip::{LazyColumns, Sieve, take_rows};
+use crate::value::{ColumnBuilder, Zone};
+use crate::{Batches, ByteSource, Error, FileFormat, FileSummary, Notices, Result, Scan};
+
+const MARKER_LENGTH: u64 = size_of::<Marker>() as u64;
+const HEADER_READ_AHEAD: usize = 4 << 10;
+const MAX_BATCH_BYTES: usize = 32 << 20;
+
+pub fn file_columns(source: &dyn ByteSource) -> Result<Vec<Column>> {
+    inspect_header(source, |header| {
+        let columns = super::columns(&String::from_utf8_lossy(header.schema()?))?;
+        Ok(columns.into_iter().map(|(column, _)| column).collect())
+    })
+}
+
+pub fn summarize(source: &dyn ByteSource) -> Result<FileSummary> {
+    inspect_header(source, |header| {
+        Ok(FileSummary { codec: header.codec()?.short_name().into(), ..Default::default() })
+    })
+}
+
+fn inspect_header<T>(source: &dyn ByteSource, inspect: impl FnOnce(Header) -> Result<T>) -> Result<T> {
+    let header = Header::read(&mut Cursor::new(Arc::new(source), HEADER_READ_AHEAD));
+    header.and_then(inspect).map_err(|error| error.at(source.name(), 0))
+}
+
+pub fn read(format: &FileFormat, source: Arc<dyn ByteSource>, range: Range<u64>, scan: &Scan) -> Result<Batches> {
+    if range.start >= range.end.min(source.size()) {
+        return Ok(Box::new(std::iter::empty()));
+    }
+    let name = source.name().to_owned();
+    let mut split = Some(Split::new(format, source, range, scan).map_err(|error| error.at(&name, 0))?);
+    Ok(Box::new(std::iter::from_fn(move || {
+        let mut open = split.take()?;
+        let batch = open.next_batch().map_err(|error| error.at(&name, open.block_offset));
+        split = batch.is_ok().then_some(open);
+        batch.transpose()
+    })))
+}
+
+struct Split {
+    input: Cursor<'static>,
+    end: u64,
+    marker: Marker,
+    codec: BlockCodec,
+    plan: RecordPlan,
+    /// The columns that the plan fills, in its order.
+    targets: Vec<Target>,
+    sieve: Sieve,
+    batch: Decoded,
+    notices: Notices,
+    file: String,
+    block: Vec<u8>,
+    block_offset: u64,
+    /// How many of the block's bytes and rows have been decoded, and how many rows it has.
+    position: usize,
+    rows_done: u64,
+    block_rows: u64,
+}
+
+struct Target {
+    column: usize,
+    ty: HiveType,
+    repairs: Repairs,
+}
+
+/// One batch, in the types that it was decoded as.
+struct Decoded {
+    columns: Vec<Column>,
+    evolution: Evolution,
+    rows: usize,
+    arrays: Vec<Option<(ArrayRef, HiveType)>>,
+}
+
+impl Split {
+    fn new(format: &FileFormat, source: Arc<dyn ByteSource>, range: Range<u64>, scan: &Scan) -> Result<Self> {
+        let file = source.name().to_owned();
+        let mut input = Cursor::new(source, HEADER_READ_AHEAD);
+        let header = Header::read(&mut input)?;
+        input.set_read_ahead(Cursor::STREAMING);
+        input.seek(range.start.max(input.offset() - MARKER_LENGTH));
+        let first_block =
+            if input.find(&header.marker, range.end)? { input.offset() + MARKER_LENGTH } else { u64::MAX };
+        input.seek(first_block);
+
+        let (_, fields) = table_schema(format)?;
+        let sources = match_fields(fields.iter().map(|field| field.name.as_str()), &format.columns, Matching::Name);
+        let sieve = Sieve::new(scan, &format.columns);
+        let needed = sieve.needed_columns().into_iter().filter_map(|column| Some((column, &fields[sources[column]?])));
+        let (columns, wanted): (Vec<_>, Vec<_>) = needed.unzip();
+        let (plan, types) = resolver(format, &header)?.record(&schema::parse_record(header.schema()?)?, &wanted)?;
+
+        let evolution = Evolution { fields: Matching::Name, zone: format.time_zone };
+        let mut targets = Vec::new();
+        for (column, ty) in columns.into_iter().zip(types) {
+            let Column { name, ty: wanted } = &format.columns[column];
+            evolution
+                .convert(&new_empty_array(&arrow_type(&ty)), &ty, wanted)
+                .map_err(|error| error.in_column(name))?;
+            targets.push(Target { column, ty, repairs: Repairs::default() });
+        }
+        let arrays = vec![None; format.columns.len()];
+        Ok(Self {
+            block_offset: input.offset(),
+            input,
+            end: range.end,
+            marker: header.marker,
+            codec: header.codec()?,
+            plan,
+            targets,
+            sieve,
+            batch: Decoded { columns: format.columns.clone(), evolution, rows: 0, arrays },
+            notices: scan.notices.clone(),
+            file,
+            block: Vec::new(),
+            position: 0,
+            rows_done: 0,
+            block_rows: 0,
+        })
+    }
+
+    fn next_batch(&mut self) -> Result<Option<RecordBatch>> {
+        while self.has_row()? {
+            let capacity = Scan::BATCH_ROWS.min(self.block.len().saturating_add(self.input.remaining() as usize));
+            let mut builders: Vec<_> =
+                self.targets.iter().map(|target| ColumnBuilder::new(&target.ty, capacity)).collect();
+            let (mut rows, mut bytes) = (0, 0);
+            while rows < Scan::BATCH_ROWS && bytes < MAX_BATCH_BYTES && self.has_row()? {
+                bytes += self.decode_row(&mut builders)?;
+                rows += 1;
+            }
+            for (Target { column, ty, repairs }, mut builder) in self.targets.iter_mut().zip(builders) {
+                self.batch.arrays[*column] = Some((builder.finish()?, ty.clone()));
+                if let Repairs { count: count @ 1.., first } = std::mem::take(repairs) {
+                    self.notices.report(
+                        &self.batch.columns[*column].name,
+                        Notices::NOT_UTF8,
+                        count,
+                        &self.file,
+                        &first,
+                    );
+                }
+            }
+            self.batch.rows = rows;
+            if let Some(batch) = self.sieve.sift(rows, &mut self.batch)? {
+                return Ok(Some(batch));
+            }
+        }
+        Ok(None)
+    }
+
+    /// Moves on to the next block if this one is used up.
+    #[inline]
+    fn has_row(&mut self) -> Result<bool> {
+        while self.rows_done == self.block_rows {
+            if self.position < self.block.len() {
+                return Err(Error::corrupt("the block holds more than its count of rows"));
+            }
+            if self.input.is_at_end() || self.input.offset() - MARKER_LENGTH >= self.end {
+                return Ok(false);
+            }
+            self.block_offset = self.input.offset();
+            self.block_rows = self.codec.read_block(&mut self.input, self.marker, &mut self.block)?;
+            (self.position, self.rows_done) = (0, 0);
+        }
+        Ok(true)
+    }
+
+    /// Returns the row's size.
+    #[inline]
+    fn decode_row(&mut self, builders: &mut [ColumnBuilder]) -> Result<usize> {
+        let mut input = &self.block[self.position..];
+        self.plan.decode(&mut input, |number, plan, input| {
+            let Target { column, repairs, .. } = &mut self.targets[number];
+            let decoded = plan.decode(input, &mut builders[number], repairs);
+            decoded.map_err(|error| error.in_column(&self.batch.columns[*column].name))
+        })?;
+        let size = self.block.len() - input.len() - self.position;
+        self.position += size;
+        self.rows_done += 1;
+        check_progress(self.rows_done, self.position).map(|()| size)
+    }
+}
+
+impl LazyColumns for Decoded {
+    fn decode(&mut self, column: usize, rows: Option<&UInt32Array>) -> Result<ArrayRef> {
+        let wanted = &self.columns[column].ty;
+        match self.arrays[column].take() {
+            Some((array, ty)) => self.evolution.convert(&take_rows(array, rows)?, &ty, wanted),
+            None => Ok(new_null_array(&arrow_type(wanted), rows.map_or(self.rows, Array::len))),
+        }
+    }
+}
+
+fn resolver(format: &FileFormat, header: &Header) -> Result<Resolver> {
+    let is_wall_clock = format.flag("hive.avro.timestamp.skip.conversion", false)?;
+    let writer =
+        Clock::of_writer(|key| header.text(key), if is_wall_clock { Zone::Fixed(0) } else { format.time_zone.into() })?;
+    let is_hybrid = match (header.text(WRITER_PROLEPTIC), header.text("org.apache.spark.version")) {
+        (Some(proleptic), _) => proleptic == "false",
+        (None, Some(spark)) => spark.starts_with("2.") || header.text("org.apache.spark.legacyDateTime").is_some(),
+        // Hive 3.1 names its zone and not its calendar, which is the proleptic one.
+        (None, None) => {
+            header.text(WRITER_ZONE).is_none() && !format.flag("hive.avro.proleptic.gregorian.default", false)?
+        }
+    };
+    Ok(Resolver {
+        dates: Clock::PLAIN.with_hybrid_calendar(is_hybrid),
+        instants: writer.with_hybrid_calendar(is_hybrid),
+    })
+}

@@ -1,0 +1,152 @@
+use std::sync::Arc;
+
+use arrow::array::AsArray;
+use arrow::compute::filter_record_batch;
+use arrow::datatypes::Int32Type;
+use combdb_hiveql::{Column, HiveType};
+
+use super::container::{BlockCodec, Header, SCHEMA_KEY};
+use crate::testing::*;
+use crate::{Container, FileFormat, MemorySource, Result, Scan, SerDe};
+
+fn table(columns: Vec<Column>, codec: &str) -> FileFormat {
+    let properties = [
+        ("hive.exec.compress.output", "true"),
+        ("avro.output.codec", codec),
+        ("avro.mapred.sync.interval", "5000"),
+        ("hive.avro.proleptic.gregorian", "true"),
+    ];
+    format(Container::Avro, SerDe::Avro, columns, &properties)
+}
+
+fn record(fields: &str) -> String {
+    format!(r#"{{"type": "record", "name": "r", "fields": [{fields}]}}"#)
+}
+
+fn table_of(fields: &str) -> FileFormat {
+    let columns = super::columns(&record(fields)).unwrap().into_iter().map(|(column, _)| column).collect();
+    format(Container::Avro, SerDe::Avro, columns, &[("avro.schema.literal", &record(fields))])
+}
+
+fn file(fields: &str, keys: &[(&str, &str)], rows: usize, data: &[u8]) -> Vec<u8> {
+    let schema = record(fields);
+    let keys = keys.iter().copied().chain([(SCHEMA_KEY, schema.as_str())]);
+    let header = Header { metadata: keys.map(|(key, value)| (key.into(), value.into())).collect(), marker: [7; 16] };
+    let mut file = header.to_bytes();
+    BlockCodec::from_name("null").unwrap().write_block(rows, data, header.marker, &mut file).unwrap();
+    file
+}
+
+fn printed(format: &FileFormat, file: &[u8]) -> Result<Vec<String>> {
+    Ok(printed_rows(&read_file(format, file, file.len(), &all_columns(format))?, &format.columns))
+}
+
+#[test]
+fn any_rows_round_trip_in_every_codec_and_any_splits() {
+    for (codec, seed) in ["null", "deflate", "snappy", "bzip2", "zstandard"].into_iter().zip(0..) {
+        let format = table(every_type(), codec);
+        // The first trip cuts timestamps to milliseconds.
+        let exact = random_rows(&format.columns, 200, seed);
+        let rows = read_file(&format, &write_file(&format, &exact, 200).unwrap(), usize::MAX, &all_columns(&format));
+        let rows = rows.unwrap();
+        for (number, column) in format.columns.iter().enumerate() {
+            let has_timestamp = column.ty.contains(&|ty| *ty == HiveType::Timestamp);
+            assert_eq!(rows.column(number) != exact.column(number), has_timestamp, "{}", column.ty);
+        }
+        let file = write_file(&format, &rows, 30).unwrap();
+        assert_eq!(read_file(&format, &file, 1000 + 900 * seed as usize, &all_columns(&format)).unwrap(), rows);
+
+        let scan = Scan { projection: vec![17, 9], filters: vec![Arc::new(IsPositive([0]))], ..Scan::default() };
+        let is_positive =
+            rows.column(0).as_primitive::<Int32Type>().iter().map(|value| Some(value > Some(0))).collect();
+        let expected = filter_record_batch(&rows.project(&scan.projection).unwrap(), &is_positive).unwrap();
+        assert_eq!(read_file(&format, &file, 20_000, &scan).unwrap(), expected);
+    }
+}
+
+#[test]
+fn a_split_may_start_at_any_byte() {
+    let mut format = table(vec![Column::new("n", HiveType::Int)], "null");
+    format.properties.insert("avro.mapred.sync.interval".into(), "32".into());
+    for count in [0, 40] {
+        let rows = random_rows(&format.columns, count, 1);
+        let file = write_file(&format, &rows, 7).unwrap();
+        assert_eq!(read_file(&format, &file, 1, &all_columns(&format)).unwrap(), rows);
+    }
+}
+
+#[test]
+fn hives_files_read_alike_in_every_codec() {
+    let format = table(hive_file_columns(), "null");
+    let expected = printed(&format, &hive_file("avro-none")).unwrap();
+    assert_eq!(expected.len(), 200);
+    for codec in ["deflate", "snappy", "bzip2"] {
+        let file = hive_file(&format!("avro-{codec}"));
+        assert_eq!(printed(&format, &file).unwrap(), expected);
+        let source = MemorySource::new("f", file);
+        assert_eq!(Container::Avro.summarize(&source).unwrap().codec, codec);
+        assert_eq!(Container::Avro.file_columns(&source).unwrap(), format.columns);
+    }
+}
+
+#[test]
+fn a_files_schema_is_resolved_against_the_tables() {
+    let written = r#"{"name": "gone", "type": {"type": "array", "items": "int"}}, {"name": "old", "type": "int"},
+        {"name": "e", "type": {"type": "enum", "name": "E", "symbols": ["A", "B"]}},
+        {"name": "u", "type": ["string", "null", "int"]}"#;
+    let file = file(written, &[], 2, &[1, 2, 6, 0, 10, 0, 0, 2, b'x', 0, 12, 2, 4, 14]);
+    let wanted = r#"{"name": "u", "type": ["long", "string", "null"]}, {"name": "new", "type": "double", "aliases": ["old"]},
+        {"name": "e", "type": {"type": "enum", "name": "E", "symbols": ["Z", "A"], "default": "Z"}},
+        {"name": "m", "type": {"type": "map", "values": "bytes"}, "default": {"k": "v"}},
+        {"name": "maybe", "type": ["int", "null"]}"#;
+    let expected = ["{1:\"x\"}\t5.0\tA\t{\"k\":v}\tNULL", "{0:7}\t6.0\tZ\t{\"k\":v}\tNULL"];
+    assert_eq!(printed(&table_of(wanted), &file).unwrap(), expected);
+    assert_eq!(printed(&table_of(r#"{"name": "OLD", "type": "string"}"#), &file).unwrap(), ["5", "6"]);
+
+    let refusal = |wanted| printed(&table_of(wanted), &file).unwrap_err().to_string();
+    assert!(refusal(r#"{"name": "n", "type": "int"}"#).contains("column n: the file lacks it"));
+    assert!(refusal(r#"{"name": "gone", "type": "int"}"#).contains("written as array<int> cannot be read as int"));
+    assert!(
+        refusal(r#"{"name": "e", "type": {"type": "enum", "name": "E", "symbols": ["A"]}}"#).contains("no symbol B")
+    );
+}
+
+#[test]
+fn times_follow_the_writers_zone_and_calendar() {
+    let fields = r#"{"name": "d", "type": {"type": "int", "logicalType": "date"}},
+        {"name": "t", "type": {"type": "long", "logicalType": "timestamp-millis"}},
+        {"name": "l", "type": {"type": "long", "logicalType": "local-timestamp-micros"}}"#;
+    let mut data = Vec::new();
+    [-354_280, 1, 1].into_iter().for_each(|number| crate::wire::write_zigzag(&mut data, number));
+    let format = FileFormat { time_zone: chrono_tz::Asia::Tokyo, ..table_of(fields) };
+    let read = |keys| printed(&format, &file(fields, keys, 1, &data)).unwrap().join("");
+    assert_eq!(read(&[]), "1000-01-01\t1970-01-01 09:00:00.001\t1970-01-01 00:00:00.000001");
+    let marked = [("writer.time.zone", "Asia/Shanghai"), ("writer.proleptic", "true")];
+    assert_eq!(read(&marked), "1000-01-06\t1970-01-01 08:00:00.001\t1970-01-01 00:00:00.000001");
+}
+
+#[test]
+fn schemas_without_a_hive_type_or_beyond_the_limits_are_refused() {
+    let refusal = |schema: &str| super::columns(schema).unwrap_err().to_string();
+    assert!(refusal("{").contains("not JSON"));
+    assert!(refusal(r#""int""#).contains("must be of a record"));
+    assert!(refusal(&record(r#"{"name": "next", "type": ["null", "r"]}"#)).contains("holds itself"));
+    assert!(refusal(&record(r#"{"name": "a", "type": "integer"}"#)).contains(r#"unknown type, "integer""#));
+    let doubling = (0..40).map(|n| {
+        let inner = if n == 0 { "int".to_owned() } else { format!("r{}", n - 1) };
+        let fields = format!(r#"{{"name": "a", "type": "{inner}"}}, {{"name": "b", "type": "{inner}"}}"#);
+        format!(r#"{{"name": "f{n}", "type": {{"type": "record", "name": "r{n}", "fields": [{fields}]}}}}"#)
+    });
+    assert!(refusal(&record(&Vec::from_iter(doubling).join(","))).contains("hold 200000 types"));
+}
+
+#[test]
+fn damage_is_an_error_that_names_its_place() {
+    for codec in ["null", "snappy"] {
+        let format = table(hive_file_columns(), codec);
+        assert_survives_damage(&format, &write_file(&format, &random_rows(&format.columns, 80, 2), 80).unwrap(), 300);
+    }
+    let nulls = r#"{"name": "a", "type": {"type": "array", "items": "null"}}"#;
+    let endless = file(nulls, &[], 1, &[0xfe, 0xff, 0xff, 0xff, 0xff, 0xff, 0x7f, 0]);
+    assert!(printed(&table_of(nulls), &endless).unwrap_err().to_string().contains("may take no bytes"));
+}

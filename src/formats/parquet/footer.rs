@@ -1,0 +1,120 @@
+//! A file's metadata, and what it tells of the writer's clock.
+
+use bytes::{Buf, Bytes};
+use parquet::errors::ParquetError;
+use parquet::file::metadata::{ParquetMetaData, ParquetMetaDataReader};
+use parquet::file::reader::{ChunkReader, Length};
+
+use super::{guarded, thrift};
+use crate::clock::{Clock, WRITER_ZONE};
+use crate::value::Zone;
+use crate::{ByteSource, Error, FileFormat, Result};
+
+/// The key under which Hive 4 says which calendar it wrote.
+pub const WRITER_PROLEPTIC: &str = "writer.date.proleptic";
+
+pub struct Footer {
+    pub metadata: ParquetMetaData,
+    pub rows: u64,
+    pub offset: u64,
+}
+
+/// How each kind of stored time becomes a date or a wall clock.
+#[derive(Clone, Copy)]
+pub struct Clocks {
+    pub date: Clock,
+    pub int96: Clock,
+    /// For 64-bit timestamps that are adjusted to UTC.
+    pub instant: Clock,
+}
+
+impl Clocks {
+    pub const PLAIN: Self = Self { date: Clock::PLAIN, int96: Clock::PLAIN, instant: Clock::PLAIN };
+}
+
+impl Footer {
+    pub fn read(source: &dyn ByteSource) -> Result<Self> {
+        let size = source.size();
+        // One read finds most footers, and takes little of a small file.
+        let tail_offset = size.saturating_sub((size / 256).clamp(8, 64 << 10));
+        let tail = source.read(tail_offset..size)?;
+        let offset = footer_offset(&tail, size).map_err(|error| error.at(source.name(), size.saturating_sub(8)))?;
+        let bytes = match offset.checked_sub(tail_offset) {
+            Some(start) => tail.slice(start as usize..tail.len() - 8),
+            None => source.read(offset..size - 8)?,
+        };
+        Self::decode(&bytes, offset).map_err(|error| error.at(source.name(), offset))
+    }
+
+    fn decode(bytes: &[u8], offset: u64) -> Result<Self> {
+        thrift::check_footer(bytes)?;
+        let metadata = guarded(|| ParquetMetaDataReader::decode_metadata(bytes))?;
+        let mut groups = metadata.row_groups().iter().map(|group| u64::try_from(group.num_rows()).ok());
+        let rows = groups.try_fold(0u64, |sum, rows| sum.checked_add(rows?));
+        // Some writers leave the file's own count at zero.
+        let claimed = metadata.file_metadata().num_rows();
+        match rows.filter(|&rows| claimed == 0 || u64::try_from(claimed) == Ok(rows)) {
+            Some(rows) => Ok(Self { metadata, rows, offset }),
+            None => Err(Error::corrupt(format!("the row groups do not add up to the file's {claimed} rows"))),
+        }
+    }
+
+    pub fn clocks(&self, format: &FileFormat) -> Result<Clocks> {
+        let file = self.metadata.file_metadata();
+        let key = |key: &str| file.key_value_metadata()?.iter().find(|pair| pair.key == key)?.value.as_deref();
+        let is_from_java = file.created_by().is_some_and(|writer| writer.starts_with("parquet-mr"));
+        let session = Zone::from(format.time_zone);
+        let is_wall_clock = format.flag("hive.parquet.timestamp.skip.conversion", true)? && !is_from_java;
+        let writer = Clock::of_writer(key, if is_wall_clock { Zone::Fixed(0) } else { session })?;
+
+        let (dates, int96) = match (key(WRITER_PROLEPTIC), key("org.apache.spark.version")) {
+            (Some(proleptic), _) => (proleptic == "false", proleptic == "false"),
+            (None, Some(spark)) if !spark.starts_with("2.") => {
+                let is_marked = |mark| file.key_value_metadata().into_iter().flatten().any(|pair| pair.key == mark);
+                let is_legacy = is_marked("org.apache.spark.legacyDateTime");
+                (is_legacy, spark.starts_with("3.0.") || is_marked("org.apache.spark.legacyINT96"))
+            }
+            // Hive 3.1 names its zone and not its calendar, which is the proleptic one.
+            _ if !is_from_java || key(WRITER_ZONE).is_some() => (false, false),
+            _ => (!format.flag("hive.parquet.date.proleptic.gregorian.default", false)?, true),
+        };
+        Ok(Clocks {
+            date: Clock::PLAIN.with_hybrid_calendar(dates),
+            int96: writer.with_hybrid_calendar(int96),
+            instant: Clock::showing(session),
+        })
+    }
+}
+
+fn footer_offset(tail: &[u8], size: u64) -> Result<u64> {
+    match tail.last_chunk() {
+        Some(&[a, b, c, d, b'P', b'A', b'R', b'1']) => {
+            let length = u32::from_le_bytes([a, b, c, d]);
+            let offset = size.checked_sub(u64::from(length) + 8);
+            offset.ok_or_else(|| Error::corrupt(format!("the footer claims {length} bytes of the file's {size}")))
+        }
+        Some([.., b'P', b'A', b'R', b'E']) => Err(Error::invalid("encrypted Parquet files are not supported")),
+        _ => Err(Error::corrupt("this is not a Parquet file, or it is cut short: it does not end in PAR1")),
+    }
+}
+
+/// Lets the parquet crate fetch page indexes and bloom filters.
+pub struct CrateSource<'a>(pub &'a dyn ByteSource);
+
+impl Length for CrateSource<'_> {
+    fn len(&self) -> u64 {
+        self.0.size()
+    }
+}
+
+impl ChunkReader for CrateSource<'_> {
+    type T = bytes::buf::Reader<Bytes>;
+
+    fn get_read(&self, start: u64) -> parquet::errors::Result<Self::T> {
+        self.get_bytes(start, self.len().saturating_sub(start) as usize).map(Buf::reader)
+    }
+
+    fn get_bytes(&self, start: u64, length: usize) -> parquet::errors::Result<Bytes> {
+        self.0.read(start..start.saturating_add(length as u64)).map_err(|error| ParquetError::External(error.into()))
+    }
+}

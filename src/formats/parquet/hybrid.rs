@@ -1,0 +1,248 @@
+//! Parquet's mix of repeated and bit-packed runs, which holds levels, dictionary keys and booleans.
+
+use bytes::{Buf, Bytes};
+
+use crate::wire::{read_bytes, read_varint, write_varint};
+use crate::{Error, Result};
+
+/// Calls a function with its width as a constant, so that the shifts in it are fixed.
+macro_rules! with_width {
+    ($width:expr, $function:ident $arguments:tt) => {
+        with_width!($width, $function $arguments,
+            1 2 3 4 5 6 7 8 9 10 11 12 13 14 15 16 17 18 19 20 21 22 23 24 25 26 27 28 29 30 31)
+    };
+    ($width:expr, $function:ident $arguments:tt, $($known:literal)*) => {
+        match $width {
+            $($known => $function::<$known> $arguments,)*
+            _ => $function::<32> $arguments,
+        }
+    };
+}
+
+/// The bits needed for values up to `max`.
+pub fn bit_width(max: u32) -> usize {
+    (32 - max.leading_zeros()) as usize
+}
+
+pub struct Decoder {
+    /// From the start of the current run, if that is packed, and otherwise from the next run.
+    data: Bytes,
+    width: usize,
+    run: Run,
+    left_in_run: usize,
+}
+
+enum Run {
+    Repeated(u32),
+    Packed { taken: usize },
+}
+
+impl Decoder {
+    pub fn new(data: Bytes, width: usize) -> Result<Self> {
+        match width {
+            0 => Ok(Self::zeros()),
+            1..=32 => Ok(Self { data, width, run: Run::Repeated(0), left_in_run: 0 }),
+            _ => Err(Error::corrupt(format!("values cannot be {width} bits wide"))),
+        }
+    }
+
+    pub fn zeros() -> Self {
+        Self { data: Bytes::new(), width: 0, run: Run::Repeated(0), left_in_run: usize::MAX }
+    }
+
+    /// Over bare bits, with no run headers.
+    pub fn bits(data: Bytes) -> Self {
+        Self { left_in_run: data.len() * 8, data, width: 1, run: Run::Packed { taken: 0 } }
+    }
+
+    /// Takes `count` values if one run shows them all to be `value`.
+    pub fn take_if_all(&mut self, value: u32, count: usize) -> Result<bool> {
+        let is_all = self.available(count)? == count && matches!(self.run, Run::Repeated(found) if found == value);
+        if is_all {
+            self.left_in_run -= count;
+        }
+        Ok(is_all)
+    }
+
+    pub fn read(&mut self, count: usize, out: &mut Vec<u32>) -> Result<()> {
+        self.advance(count, |decoder, step| match decoder.run {
+            Run::Repeated(value) => out.resize(out.len() + step, value),
+            Run::Packed { taken } => with_width!(decoder.width, unpack(&decoder.data, taken, step, out)),
+        })
+    }
+
+    pub fn skip(&mut self, count: usize) -> Result<()> {
+        self.advance(count, |_, _| ())
+    }
+
+    #[inline]
+    fn advance(&mut self, mut count: usize, mut visit: impl FnMut(&Self, usize)) -> Result<()> {
+        while count > 0 {
+            let step = self.available(count)?;
+            visit(self, step);
+            if let Run::Packed { taken } = &mut self.run {
+                *taken += step;
+            }
+            self.left_in_run -= step;
+            count -= step;
+        }
+        Ok(())
+    }
+
+    /// How many of `count` values the current run holds.
+    #[inline]
+    fn available(&mut self, count: usize) -> Result<usize> {
+        while self.left_in_run == 0 && count > 0 {
+            self.start_run()?;
+        }
+        Ok(count.min(self.left_in_run))
+    }
+
+    fn start_run(&mut self) -> Result<()> {
+        let mut input = &self.data[..];
+        if let Run::Packed { taken } = self.run {
+            read_bytes(&mut input, (taken * self.width).div_ceil(8))?;
+        }
+        let header = read_varint(&mut input)?;
+        let length = (header >> 1) as usize;
+        if header & 1 == 1 {
+            // Some writers leave out the padding of the last group.
+            self.left_in_run = length.saturating_mul(8).min(input.len() * 8 / self.width);
+            self.run = Run::Packed { taken: 0 };
+        } else {
+            let value = read_bytes(&mut input, self.width.div_ceil(8))?;
+            self.left_in_run = length;
+            let value = value.iter().rev().fold(0, |value, &byte| value << 8 | u32::from(byte));
+            self.run = Run::Repeated(value & u32::MAX >> (32 - self.width));
+        }
+        self.data.advance(self.data.len() - input.len());
+        Ok(())
+    }
+}
+
+/// A group of eight values is read through a window that lets each be taken by one eight-byte load.
+const WINDOW: usize = 40;
+
+fn unpack<const WIDTH: usize>(data: &[u8], first: usize, count: usize, out: &mut Vec<u32>) {
+    let group = |number: usize| {
+        let bytes = &data[number * WIDTH..];
+        match bytes.first_chunk() {
+            Some(window) => unpack_group::<WIDTH>(window),
+            None => unpack_group::<WIDTH>(&padded(bytes)),
+        }
+    };
+    let end = first + count;
+    let whole = first.div_ceil(8)..end / 8;
+    if !first.is_multiple_of(8) {
+        out.extend_from_slice(&group(first / 8)[first % 8..(first % 8 + count).min(8)]);
+    }
+    out.extend(whole.clone().flat_map(group));
+    if !end.is_multiple_of(8) && whole.start <= whole.end {
+        out.extend_from_slice(&group(whole.end)[..end % 8]);
+    }
+}
+
+#[cold]
+fn padded(bytes: &[u8]) -> [u8; WINDOW] {
+    let mut window = [0; WINDOW];
+    window[..bytes.len()].copy_from_slice(bytes);
+    window
+}
+
+#[inline(always)]
+fn unpack_group<const WIDTH: usize>(window: &[u8; WINDOW]) -> [u32; 8] {
+    std::array::from_fn(|number| {
+        let bit = number * WIDTH;
+        let word = window[bit / 8..].first_chunk().map_or(0, |word| u64::from_le_bytes(*word));
+        (word >> (bit % 8)) as u32 & u32::MAX >> (32 - WIDTH)
+    })
+}
+
+/// Appends `values`, each of at most `width` bits.
+pub fn encode(values: &[u32], width: usize, out: &mut Vec<u8>) {
+    // A shorter run costs more in headers than it saves.
+    let shortest_run = (32 / width).max(8);
+    let (mut packed_from, mut at) = (0, 0);
+    while let Some(group) = values[at..].first_chunk::<8>() {
+        let is_uniform = group.iter().fold(0, |differing, value| differing | value ^ group[0]) == 0;
+        let run = if is_uniform { values[at..].iter().take_while(|&&value| value == group[0]).count() } else { 0 };
+        if run < shortest_run {
+            at += 8;
+            continue;
+        }
+        encode_packed(&values[packed_from..at], width, out);
+        encode_repeated(group[0], run, width, out);
+        at += run;
+        packed_from = at;
+    }
+    encode_packed(&values[packed_from..], width, out);
+}
+
+pub fn encode_repeated(value: u32, count: usize, width: usize, out: &mut Vec<u8>) {
+    write_varint(out, (count as u64) << 1);
+    out.extend_from_slice(&value.to_le_bytes()[..width.div_ceil(8)]);
+}
+
+fn encode_packed(values: &[u32], width: usize, out: &mut Vec<u8>) {
+    if !values.is_empty() {
+        write_varint(out, (values.len().div_ceil(8) as u64) << 1 | 1);
+        with_width!(width, pack(values, out));
+    }
+}
+
+/// Pads the last group with zeros.
+pub fn pack<const WIDTH: usize>(values: &[u32], out: &mut Vec<u8>) {
+    let (groups, rest) = values.as_chunks::<8>();
+    let last = (!rest.is_empty()).then(|| std::array::from_fn(|number| rest.get(number).copied().unwrap_or(0)));
+    for group in groups.iter().chain(&last) {
+        let mut words = [0u64; 5];
+        for (number, &value) in group.iter().enumerate() {
+            let bit = number * WIDTH;
+            let shifted = u128::from(value) << (bit % 64);
+            words[bit / 64] |= shifted as u64;
+            words[bit / 64 + 1] |= (shifted >> 64) as u64;
+        }
+        out.extend_from_slice(&words.map(u64::to_le_bytes).as_flattened()[..WIDTH]);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use rand::rngs::StdRng;
+    use rand::{RngExt, SeedableRng};
+
+    use super::*;
+
+    #[test]
+    fn any_values_read_back_in_any_steps() {
+        let mut random = StdRng::seed_from_u64(1);
+        for width in (1..=32).cycle().take(200) {
+            let mut values = Vec::new();
+            for _ in 0..random.random_range(0..100) {
+                let run = if random.random_bool(0.1) { random.random_range(1..70) } else { 1 };
+                values.extend(std::iter::repeat_n(random.random::<u32>() >> (32 - width), run));
+            }
+            let mut bytes = Vec::new();
+            encode(&values, width, &mut bytes);
+            let mut decoder = Decoder::new(bytes.into(), width).unwrap();
+            let mut rest = &values[..];
+            while let Some(expected) = rest.split_off(..random.random_range(1..40).min(rest.len().max(1))) {
+                let mut found = Vec::new();
+                if random.random_bool(0.3) {
+                    decoder.skip(expected.len()).unwrap();
+                } else {
+                    decoder.read(expected.len(), &mut found).unwrap();
+                    assert_eq!(found, expected, "width {width}");
+                }
+            }
+            assert!(decoder.skip(8).is_err());
+        }
+    }
+
+    #[test]
+    fn packs_the_lowest_bit_first() {
+        let mut bytes = Vec::new();
+        encode(&[0, 1, 2, 3, 4, 5, 6, 7], 3, &mut bytes);
+        assert_eq!(bytes, [3, 0b1000_1000, 0b1100_0110, 0b1111_1010]);
+    }
+}

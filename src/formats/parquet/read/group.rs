@@ -1,0 +1,184 @@
+//! Reads the batches of one row group, decoding each column only when it is asked for.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+use std::sync::Arc;
+
+use arrow::array::{Array, ArrayRef, UInt32Array, new_null_array};
+use arrow::buffer::{BooleanBuffer, Buffer};
+use arrow::compute::concat;
+use combdb_hiveql::Column;
+use parquet::basic::Encoding;
+use parquet::file::metadata::RowGroupMetaData;
+
+use super::layout::Layout;
+use super::leaf::{Cells, LeafReader};
+use super::nested::assemble;
+use super::pages::Pages;
+use crate::arrays::arrow_type;
+use crate::evolve::Evolution;
+use crate::skip::{LazyColumns, take_rows};
+use crate::{ByteSource, Error, Result, RowFilter};
+
+/// A column of the table, and where the file holds it.
+pub struct Needed {
+    pub column: Column,
+    pub layout: Option<Layout>,
+}
+
+impl Needed {
+    pub fn blame(&self, error: Error) -> Error {
+        error.in_column(&self.column.name)
+    }
+}
+
+pub struct GroupReader {
+    source: Arc<dyn ByteSource>,
+    evolution: Evolution,
+    columns: BTreeMap<usize, ColumnReader>,
+    /// For each filter that was offered a dictionary: its answer, unless the dictionary was too large to be worth it.
+    verdicts: BTreeMap<usize, Option<Verdict>>,
+    /// How many of the group's rows will be read.
+    rows_to_read: usize,
+    /// The rows of the current batch.
+    pub batch: Range<usize>,
+}
+
+struct ColumnReader {
+    needed: Arc<Needed>,
+    leaves: Vec<LeafReader>,
+    is_all_keys: bool,
+    /// The row that the leaves have reached.
+    row: usize,
+    /// The batch that ends at `row`, if a filter had it read.
+    held: Option<Cells>,
+}
+
+/// Which entries of a dictionary pass a filter.
+struct Verdict {
+    /// Zero or one for each.
+    entries: Vec<u8>,
+    null_passes: bool,
+    nothing_passes: bool,
+}
+
+impl GroupReader {
+    pub fn new(
+        source: &Arc<dyn ByteSource>,
+        group: &RowGroupMetaData,
+        needed: &BTreeMap<usize, Arc<Needed>>,
+        evolution: Evolution,
+        rows_to_read: usize,
+    ) -> Result<Self> {
+        let mut columns = BTreeMap::new();
+        for (&number, needed) in needed {
+            let (mut leaves, mut is_all_keys) = (Vec::new(), false);
+            for leaf in needed.layout.iter().flat_map(|layout| &layout.leaves) {
+                let chunk = group.column(leaf.number);
+                if leaf.column.max_rep_level() == 0 && chunk.num_values() != group.num_rows() {
+                    return Err(needed.blame(Error::corrupt("its count of values is not its row group's")));
+                }
+                is_all_keys = chunk.page_encoding_stats_mask().is_some_and(|encodings| {
+                    encodings.is_only(Encoding::PLAIN_DICTIONARY) || encodings.is_only(Encoding::RLE_DICTIONARY)
+                });
+                let pages = Pages::new(source.clone(), chunk).map_err(|error| needed.blame(error))?;
+                leaves.push(LeafReader::new(leaf.clone(), pages));
+            }
+            columns.insert(number, ColumnReader { needed: needed.clone(), leaves, is_all_keys, row: 0, held: None });
+        }
+        Ok(Self { source: source.clone(), evolution, columns, verdicts: BTreeMap::new(), rows_to_read, batch: 0..0 })
+    }
+}
+
+impl LazyColumns for GroupReader {
+    fn decode(&mut self, column: usize, rows: Option<&UInt32Array>) -> Result<ArrayRef> {
+        let reader = self.columns.get_mut(&column).ok_or_else(|| Error::invalid("a column was not asked for"))?;
+        let needed = reader.needed.clone();
+        let Some(layout) = &needed.layout else {
+            return Ok(new_null_array(&arrow_type(&needed.column.ty), rows.map_or(self.batch.len(), Array::len)));
+        };
+        let array = match layout.flat_leaf() {
+            Some(_) => reader.read_flat(&self.batch, &*self.source)?.gather(rows)?,
+            None => take_rows(reader.read_nested(layout, &self.batch, &*self.source)?, rows)?,
+        };
+        self.evolution.convert(&array, &layout.root.ty, &needed.column.ty)
+    }
+
+    fn shortcut(&mut self, filter_number: usize, filter: &dyn RowFilter) -> Result<Option<BooleanBuffer>> {
+        let [column] = filter.columns() else { return Ok(None) };
+        let Some(reader) = self.columns.get_mut(column) else { return Ok(None) };
+        let needed = reader.needed.clone();
+        let Some(leaf) = needed.layout.as_ref().and_then(Layout::flat_leaf) else { return Ok(None) };
+        let dictionary = reader.with_leaf(0, &*self.source, |leaf| Ok(leaf.dictionary()?.cloned()))?;
+        let Some(dictionary) = dictionary else { return Ok(None) };
+        if !self.verdicts.contains_key(&filter_number) {
+            let judge = || {
+                let entries = concat(&[&dictionary, &new_null_array(dictionary.data_type(), 1)])?;
+                filter.evaluate(&[self.evolution.convert(&entries, &leaf.ty, &needed.column.ty)?]).map(Verdict::new)
+            };
+            let pays = dictionary.len() <= self.rows_to_read / 2;
+            self.verdicts.insert(filter_number, pays.then(judge).transpose()?);
+        }
+        let Some(Some(verdict)) = self.verdicts.get(&filter_number) else { return Ok(None) };
+        if verdict.nothing_passes && reader.is_all_keys {
+            return Ok(Some(BooleanBuffer::new_unset(self.batch.len())));
+        }
+        let cells = reader.read_flat(&self.batch, &*self.source)?;
+        let passing = match &cells {
+            Cells::Keyed { keys, dictionary: used } if Arc::ptr_eq(used, &dictionary) => Some(verdict.apply(keys)),
+            _ => None,
+        };
+        reader.held = Some(cells);
+        Ok(passing)
+    }
+}
+
+impl ColumnReader {
+    fn read_flat(&mut self, batch: &Range<usize>, source: &dyn ByteSource) -> Result<Cells> {
+        if let Some(cells) = self.held.take().filter(|_| self.row == batch.end) {
+            return Ok(cells);
+        }
+        let behind = batch.start - std::mem::replace(&mut self.row, batch.end);
+        self.with_leaf(0, source, |leaf| leaf.skip(behind).and_then(|()| leaf.read_flat(batch.len())))
+    }
+
+    fn read_nested(&mut self, layout: &Layout, batch: &Range<usize>, source: &dyn ByteSource) -> Result<ArrayRef> {
+        let behind = batch.start - std::mem::replace(&mut self.row, batch.end);
+        let read = |leaf: &mut LeafReader| leaf.skip(behind).and_then(|()| leaf.read_nested(batch.len()));
+        let leaves = (0..self.leaves.len()).map(|number| self.with_leaf(number, source, read));
+        let (levels, values): (Vec<_>, Vec<_>) = leaves.collect::<Result<_>>()?;
+        self.with_leaf(0, source, |_| assemble(&layout.root, &levels, &mut values.into_iter()))
+    }
+
+    /// Gives an error its column and page.
+    fn with_leaf<T>(
+        &mut self,
+        number: usize,
+        source: &dyn ByteSource,
+        read: impl FnOnce(&mut LeafReader) -> Result<T>,
+    ) -> Result<T> {
+        let leaf = &mut self.leaves[number];
+        read(leaf).map_err(|error| self.needed.blame(error).at(source.name(), leaf.pages.page_offset))
+    }
+}
+
+impl Verdict {
+    /// The last bit is that of NULL.
+    fn new(passing: BooleanBuffer) -> Self {
+        let mut entries: Vec<_> = passing.iter().map(u8::from).collect();
+        let null_passes = entries.pop() == Some(1);
+        Self { entries, null_passes, nothing_passes: passing.count_set_bits() == 0 }
+    }
+
+    fn apply(&self, keys: &UInt32Array) -> BooleanBuffer {
+        let bits = |keys: &[u32]| keys.iter().rev().fold(0, |bits, &key| bits * 2 + self.entries[key as usize]);
+        let (groups, rest) = keys.values().as_chunks::<8>();
+        let bytes: Vec<u8> = groups.iter().map(|group| bits(group)).chain([bits(rest)]).collect();
+        let passing = BooleanBuffer::new(Buffer::from_vec(bytes), 0, keys.len());
+        match keys.nulls() {
+            None => passing,
+            Some(nulls) if self.null_passes => &passing | &!nulls.inner(),
+            Some(nulls) => &passing & nulls.inner(),
+        }
+    }
+}

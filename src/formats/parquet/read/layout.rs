@@ -1,0 +1,170 @@
+//! Reads a column's groups as Hive's lists, maps and structs, under every layout that writers have used.
+
+use std::sync::Arc;
+
+use combdb_hiveql::{Column, HiveType};
+use parquet::basic::{ConvertedType, Repetition};
+use parquet::schema::types::{SchemaDescriptor, Type};
+
+use super::plain::{Leaf, Origin};
+use crate::evolve::{Matching, match_fields};
+use crate::{Error, Result};
+
+/// A top-level column of a file.
+pub struct Layout {
+    pub root: Node,
+    pub leaves: Vec<Arc<Leaf>>,
+}
+
+pub struct Node {
+    pub ty: HiveType,
+    pub shape: Shape,
+    /// The first leaf under it, among its column's. That leaf's levels tell this node's story too.
+    pub first_leaf: usize,
+    /// Which levels stand for one of its values, or for a NULL in its place.
+    pub slot: Slot,
+    /// The definition level from which it is not NULL.
+    pub defined: u32,
+}
+
+pub enum Shape {
+    Leaf,
+    Struct(Vec<Node>),
+    List(Box<Node>),
+    Map(Box<[Node; 2]>),
+}
+
+#[derive(Clone, Copy, Default)]
+pub struct Slot {
+    pub min_definition: u32,
+    pub max_repetition: u32,
+}
+
+impl Slot {
+    #[inline]
+    pub fn holds(self, definition: u32, repetition: u32) -> bool {
+        definition >= self.min_definition && repetition <= self.max_repetition
+    }
+}
+
+/// Where a field sits among its ancestors.
+#[derive(Clone, Copy, Default)]
+struct Place {
+    slot: Slot,
+    defined: u32,
+}
+
+impl Place {
+    fn optional(self) -> Self {
+        Self { defined: self.defined + 1, ..self }
+    }
+
+    fn repeated(self) -> Self {
+        let defined = self.defined + 1;
+        Self { slot: Slot { min_definition: defined, max_repetition: self.slot.max_repetition + 1 }, defined }
+    }
+}
+
+impl Layout {
+    /// `wanted` is the table's type for the column, if there is a table.
+    pub fn new(
+        schema: &SchemaDescriptor,
+        column: usize,
+        wanted: Option<&HiveType>,
+        matching: Matching,
+        origin: &Arc<Origin>,
+    ) -> Result<Self> {
+        let (mut first_leaf, mut end) = (0, schema.num_columns());
+        while first_leaf < end {
+            let middle = first_leaf.midpoint(end);
+            if schema.get_column_root_idx(middle) < column { first_leaf = middle + 1 } else { end = middle }
+        }
+        let mut builder = Builder { schema, matching, origin, first_leaf, leaves: Vec::new() };
+        let root = builder.field(&schema.root_schema().get_fields()[column], Place::default(), wanted)?;
+        Ok(Self { root, leaves: builder.leaves })
+    }
+
+    /// The only leaf of a column that is not nested.
+    pub fn flat_leaf(&self) -> Option<&Arc<Leaf>> {
+        self.leaves.first().filter(|_| matches!(self.root.shape, Shape::Leaf))
+    }
+}
+
+struct Builder<'a> {
+    schema: &'a SchemaDescriptor,
+    matching: Matching,
+    origin: &'a Arc<Origin>,
+    first_leaf: usize,
+    leaves: Vec<Arc<Leaf>>,
+}
+
+impl Builder<'_> {
+    fn field(&mut self, field: &Type, place: Place, wanted: Option<&HiveType>) -> Result<Node> {
+        match field.get_basic_info().repetition() {
+            Repetition::REQUIRED => self.value(field, place, wanted),
+            Repetition::OPTIONAL => self.value(field, place.optional(), wanted),
+            Repetition::REPEATED => Ok(list(self.value(field, place.repeated(), element_of(wanted))?, place)),
+        }
+    }
+
+    /// A field whose own repetition is already counted in `place`.
+    fn value(&mut self, field: &Type, place: Place, wanted: Option<&HiveType>) -> Result<Node> {
+        let first_leaf = self.leaves.len();
+        let node = |ty, shape| Node { ty, shape, first_leaf, slot: place.slot, defined: place.defined };
+        if field.is_primitive() {
+            let number = self.first_leaf + first_leaf;
+            let leaf = Leaf::new(number, self.schema.column(number), wanted, self.origin)?;
+            let ty = leaf.ty.clone();
+            self.leaves.push(Arc::new(leaf));
+            return Ok(node(ty, Shape::Leaf));
+        }
+        let mark = match (field.get_basic_info().converted_type(), wanted) {
+            (ConvertedType::NONE, Some(HiveType::Array(_))) => ConvertedType::LIST,
+            (ConvertedType::NONE, Some(HiveType::Map(..))) | (ConvertedType::MAP_KEY_VALUE, _) => ConvertedType::MAP,
+            (mark, _) => mark,
+        };
+        match field.get_fields() {
+            [] => Err(Error::corrupt(format!("group {} has no fields", field.name()))),
+            [inner] if mark != ConvertedType::NONE && inner.get_basic_info().repetition() == Repetition::REPEATED => {
+                let is_map = mark == ConvertedType::MAP && !matches!(wanted, Some(HiveType::Array(_)));
+                match if inner.is_group() { inner.get_fields() } else { &[] } {
+                    [key, value] if is_map => {
+                        let (wanted_key, wanted_value) = match wanted {
+                            Some(HiveType::Map(key, value)) => (Some(&**key), Some(&**value)),
+                            _ => (None, None),
+                        };
+                        let key = self.field(key, place.repeated(), wanted_key)?;
+                        let value = self.field(value, place.repeated(), wanted_value)?;
+                        Ok(node(HiveType::map(key.ty.clone(), value.ty.clone()), Shape::Map(Box::new([key, value]))))
+                    }
+                    // The Avro and Thrift writers repeat the element itself, under these names.
+                    [element] if inner.name() != "array" && inner.name() != format!("{}_tuple", field.name()) => {
+                        Ok(list(self.field(element, place.repeated(), element_of(wanted))?, place))
+                    }
+                    _ => Ok(list(self.value(inner, place.repeated(), element_of(wanted))?, place)),
+                }
+            }
+            fields => {
+                let wanted = if let Some(HiveType::Struct(wanted)) = wanted { &wanted[..] } else { &[] };
+                let sources = match_fields(fields.iter().map(|field| field.name()), wanted, self.matching);
+                let (mut columns, mut children) = (Vec::new(), Vec::new());
+                for (position, field) in fields.iter().enumerate() {
+                    let wanted = sources.iter().position(|&source| source == Some(position)).map(|at| &wanted[at].ty);
+                    let child = self.field(field, place, wanted)?;
+                    columns.push(Column::new(field.name(), child.ty.clone()));
+                    children.push(child);
+                }
+                Ok(node(HiveType::Struct(columns), Shape::Struct(children)))
+            }
+        }
+    }
+}
+
+fn list(element: Node, place: Place) -> Node {
+    let (ty, first_leaf) = (HiveType::array(element.ty.clone()), element.first_leaf);
+    Node { ty, shape: Shape::List(Box::new(element)), first_leaf, slot: place.slot, defined: place.defined }
+}
+
+fn element_of(wanted: Option<&HiveType>) -> Option<&HiveType> {
+    if let Some(HiveType::Array(element)) = wanted { Some(element) } else { None }
+}

@@ -1,0 +1,192 @@
+//! Reads the rows of one split.
+
+mod group;
+mod layout;
+mod leaf;
+mod nested;
+mod pages;
+mod plain;
+mod prune;
+mod transcode;
+
+use std::collections::{BTreeMap, VecDeque};
+use std::ops::Range;
+use std::sync::Arc;
+
+use arrow::array::{RecordBatch, new_empty_array};
+use combdb_hiveql::Column;
+use parquet::file::metadata::RowGroupMetaData;
+
+use self::group::{GroupReader, Needed};
+use self::layout::Layout;
+use self::plain::Origin;
+use self::prune::{Pruner, Tested};
+use super::footer::{Clocks, Footer};
+use crate::arrays::arrow_type;
+use crate::evolve::{Evolution, Matching, keeps_values, match_fields};
+use crate::skip::Sieve;
+use crate::{Batches, ByteSource, FileFormat, Notices, Predicate, Result, Scan};
+
+/// Splits share a large row group in multiples of this many rows, so that one group can keep all cores busy.
+const GRAIN: u64 = 1 << 16;
+const MAX_BATCH_BYTES: u64 = 64 << 20;
+const MAX_BATCH_VALUES: u64 = 1 << 20;
+
+pub fn file_columns(source: &dyn ByteSource) -> Result<Vec<Column>> {
+    let footer = Footer::read(source)?;
+    let schema = footer.metadata.file_metadata().schema_descr();
+    let origin = Arc::new(Origin { clocks: Clocks::PLAIN, file: source.name().into(), notices: Notices::default() });
+    let fields = schema.root_schema().get_fields().iter().enumerate();
+    let columns = fields.map(|(number, field)| match Layout::new(schema, number, None, Matching::Name, &origin) {
+        Ok(layout) => Ok(Column::new(field.name().to_lowercase(), layout.root.ty)),
+        Err(error) => Err(error.in_column(field.name()).at(source.name(), footer.offset)),
+    });
+    columns.collect()
+}
+
+pub fn read(format: &FileFormat, source: Arc<dyn ByteSource>, range: Range<u64>, scan: &Scan) -> Result<Batches> {
+    if range.start >= range.end.min(source.size()) {
+        return Ok(Box::new(std::iter::empty()));
+    }
+    let footer = Footer::read(&*source)?;
+    let (name, offset) = (source.name().to_owned(), footer.offset);
+    let mut split = Split::new(format, source, footer, range, scan).map_err(|error| error.at(&name, offset))?;
+    let batches = std::iter::from_fn(move || {
+        let batch = split.next_batch();
+        if batch.is_err() {
+            split.groups.clear();
+            split.current = None;
+        }
+        batch.transpose()
+    });
+    Ok(Box::new(batches))
+}
+
+struct Split {
+    source: Arc<dyn ByteSource>,
+    footer: Footer,
+    sieve: Sieve,
+    evolution: Evolution,
+    needed: BTreeMap<usize, Arc<Needed>>,
+    predicate: Option<(Predicate, Tested)>,
+    /// The row groups to come, each with its rows that belong to this split.
+    groups: VecDeque<(usize, Range<usize>)>,
+    current: Option<OpenGroup>,
+}
+
+struct OpenGroup {
+    reader: GroupReader,
+    rows: VecDeque<Range<usize>>,
+    batch_rows: usize,
+}
+
+impl Split {
+    fn new(
+        format: &FileFormat,
+        source: Arc<dyn ByteSource>,
+        footer: Footer,
+        range: Range<u64>,
+        scan: &Scan,
+    ) -> Result<Self> {
+        let by_position = format.flag("parquet.column.index.access", false)?;
+        let matching = if by_position { Matching::Position } else { Matching::Name };
+        let evolution = Evolution { fields: matching, zone: format.time_zone };
+        let (clocks, file) = (footer.clocks(format)?, source.name().to_owned());
+        let origin = Arc::new(Origin { clocks, file, notices: scan.notices.clone() });
+        let schema = footer.metadata.file_metadata().schema_descr();
+        let names = schema.root_schema().get_fields().iter().map(|field| field.name());
+        let sources = match_fields(names, &format.columns, matching);
+
+        let sieve = Sieve::new(scan, &format.columns);
+        let mut needed = BTreeMap::new();
+        for number in sieve.needed_columns() {
+            let column = format.columns[number].clone();
+            let find = |source| {
+                let layout = Layout::new(schema, source, Some(&column.ty), matching, &origin)?;
+                evolution.convert(&new_empty_array(&arrow_type(&layout.root.ty)), &layout.root.ty, &column.ty)?;
+                Ok(layout)
+            };
+            let layout: Result<_> = sources[number].map(find).transpose();
+            let layout = layout.map_err(|error| error.in_column(&column.name))?;
+            needed.insert(number, Arc::new(Needed { column, layout }));
+        }
+        let predicate = scan.predicate.clone().map(|predicate| {
+            let tested = tested_leaves(&predicate, &needed);
+            (predicate, tested)
+        });
+
+        // Finding a row of a repeated column means decoding all before it.
+        let layouts = scan.projection.iter().filter_map(|column| needed[column].layout.as_ref());
+        let is_seekable = layouts.flat_map(|layout| &layout.leaves).all(|leaf| leaf.column.max_rep_level() == 0);
+        let groups = share_rows(&footer, range, source.size(), is_seekable);
+        Ok(Self { source, footer, sieve, evolution, needed, predicate, groups, current: None })
+    }
+
+    fn next_batch(&mut self) -> Result<Option<RecordBatch>> {
+        loop {
+            while let Some(OpenGroup { reader, rows, batch_rows }) = &mut self.current
+                && let Some(run) = rows.pop_front()
+            {
+                let end = run.end.min(run.start + *batch_rows);
+                if end < run.end {
+                    rows.push_front(end..run.end);
+                }
+                reader.batch = run.start..end;
+                if let Some(batch) = self.sieve.sift(end - run.start, reader)? {
+                    return Ok(Some(batch));
+                }
+            }
+            let Some((group, rows)) = self.groups.pop_front() else { return Ok(None) };
+            let opened = self.open(self.footer.metadata.row_group(group), rows);
+            self.current = Some(opened.map_err(|error| error.at(self.source.name(), self.footer.offset))?);
+        }
+    }
+
+    fn open(&self, group: &RowGroupMetaData, rows: Range<usize>) -> Result<OpenGroup> {
+        let file = self.footer.metadata.file_metadata();
+        let rows = match &self.predicate {
+            Some((predicate, tested)) => {
+                Pruner { source: &*self.source, file, group, tested }.candidates(predicate, rows)?
+            }
+            None => vec![rows],
+        };
+        let rows_to_read = rows.iter().map(Range::len).sum();
+        let reader = GroupReader::new(&self.source, group, &self.needed, self.evolution, rows_to_read)?;
+
+        let leaves = self.needed.values().flat_map(|needed| &needed.layout).flat_map(|layout| &layout.leaves);
+        let (bytes, values) = leaves.map(|leaf| group.column(leaf.number)).fold((1u64, 1), |(bytes, values), chunk| {
+            (bytes.saturating_add(chunk.uncompressed_size() as u64), (chunk.num_values() as u64).max(values))
+        });
+        let rows_within = |limit: u64, total: u64| (limit.saturating_mul(group.num_rows() as u64) / total) as usize;
+        let batch_rows = rows_within(MAX_BATCH_BYTES, bytes).min(rows_within(MAX_BATCH_VALUES, values));
+        Ok(OpenGroup { reader, rows: rows.into(), batch_rows: batch_rows.clamp(1, Scan::BATCH_ROWS) })
+    }
+}
+
+fn tested_leaves(predicate: &Predicate, needed: &BTreeMap<usize, Arc<Needed>>) -> Tested {
+    let tested = |number| {
+        let Needed { column, layout } = &**needed.get(&number)?;
+        let Some(layout) = layout else { return Some((number, None)) };
+        let leaf = layout.flat_leaf().filter(|leaf| keeps_values(&leaf.ty, &column.ty))?;
+        Some((number, Some(leaf.clone())))
+    };
+    predicate.columns().into_keys().filter_map(tested).collect()
+}
+
+/// A split takes the same share of the file's rows as of its bytes.
+fn share_rows(footer: &Footer, range: Range<u64>, size: u64, is_seekable: bool) -> VecDeque<(usize, Range<usize>)> {
+    let row_at = |offset: u64| (u128::from(footer.rows) * u128::from(offset.min(size)) / u128::from(size)) as u64;
+    let mut groups = VecDeque::new();
+    let mut first_row = 0;
+    for (number, group) in footer.metadata.row_groups().iter().enumerate() {
+        let rows = group.num_rows() as u64;
+        let cut = |offset| match row_at(offset).saturating_sub(first_row) {
+            row if row >= rows => rows as usize,
+            row if is_seekable => (row - row % GRAIN) as usize,
+            _ => 0,
+        };
+        groups.extend(Some((number, cut(range.start)..cut(range.end))).filter(|(_, rows)| !rows.is_empty()));
+        first_row += rows;
+    }
+    groups
+}

@@ -1,0 +1,69 @@
+//! Builds lists, maps and structs from their leaves' levels.
+
+use std::sync::Arc;
+
+use arrow::array::{Array, ArrayRef, ListArray, StructArray};
+use arrow::buffer::{BooleanBuffer, NullBuffer, OffsetBuffer};
+use arrow::datatypes::DataType;
+
+use super::layout::{Node, Shape, Slot};
+use super::leaf::{Cells, Levels};
+use crate::arrays::{arrow_type, element_field};
+use crate::evolve::map_array;
+use crate::{Error, Result};
+
+/// `values` yields each leaf's values, without NULLs, in the order of `levels`.
+pub fn assemble(node: &Node, levels: &[Levels], values: &mut impl Iterator<Item = Cells>) -> Result<ArrayRef> {
+    let own = &levels[node.first_leaf];
+    let mut is_valid = Vec::with_capacity(own.definitions.len());
+    is_valid.extend(entries(own).filter(|&(d, r)| node.slot.holds(d, r)).map(|(d, _)| d >= node.defined));
+    let rows = is_valid.len();
+    let nulls = NullBuffer::new(BooleanBuffer::collect_bool(rows, |row| is_valid[row]));
+    let valid_rows = rows - nulls.null_count();
+    let nulls = (valid_rows < rows).then_some(nulls);
+    match (&node.shape, arrow_type(&node.ty)) {
+        (Shape::Struct(children), DataType::Struct(fields)) => {
+            let children = children.iter().map(|child| assemble(child, levels, values)).collect::<Result<_>>()?;
+            Ok(Arc::new(StructArray::try_new_with_length(fields, children, nulls, rows)?))
+        }
+        (Shape::List(element), _) => {
+            let (offsets, elements) = (offsets(own, node.slot, element.slot)?, assemble(element, levels, values)?);
+            Ok(Arc::new(ListArray::try_new(element_field(&element.ty), offsets, elements, nulls)?))
+        }
+        (Shape::Map(entry), _) => {
+            let [key, value] = &**entry;
+            let entries = [assemble(key, levels, values)?, assemble(value, levels, values)?];
+            if entries[0].len() != entries[1].len() {
+                return Err(contradiction());
+            }
+            map_array(&key.ty, &value.ty, offsets(own, node.slot, key.slot)?, entries, nulls)
+        }
+        _ => values
+            .next()
+            .filter(|cells| cells.count() == valid_rows)
+            .ok_or_else(contradiction)?
+            .spread(nulls)
+            .gather(None),
+    }
+}
+
+/// Pairs of definition and repetition levels.
+fn entries(levels: &Levels) -> impl Iterator<Item = (u32, u32)> {
+    levels.definitions.iter().copied().zip(levels.repetitions.iter().copied())
+}
+
+fn offsets(levels: &Levels, list: Slot, element: Slot) -> Result<OffsetBuffer<i32>> {
+    let (mut offsets, mut elements) = (Vec::new(), 0);
+    for (definition, repetition) in entries(levels) {
+        if list.holds(definition, repetition) {
+            offsets.push(elements);
+        }
+        elements += i32::from(element.holds(definition, repetition));
+    }
+    offsets.push(elements);
+    if offsets[0] == 0 { Ok(OffsetBuffer::new(offsets.into())) } else { Err(contradiction()) }
+}
+
+fn contradiction() -> Error {
+    Error::corrupt("its levels contradict each other")
+}

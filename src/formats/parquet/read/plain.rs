@@ -1,0 +1,256 @@
+//! A leaf column's Hive type, and its plain values as Arrow arrays.
+
+use std::sync::Arc;
+
+use arrow::array::{
+    Array, ArrayRef, AsArray, BinaryViewArray, BooleanArray, NullArray, PrimitiveArray, make_view, new_empty_array,
+};
+use arrow::buffer::Buffer;
+use arrow::datatypes::{
+    ArrowPrimitiveType, Date32Type, Decimal128Type, Float16Type, Float32Type, Float64Type, Int8Type, Int16Type,
+    Int32Type, Int64Type,
+};
+use bytes::{Buf, Bytes};
+use combdb_hiveql::HiveType;
+use parquet::basic::{ConvertedType, LogicalType, TimeUnit, Type as Physical};
+use parquet::schema::types::ColumnDescPtr;
+
+use crate::arrays::arrow_type;
+use crate::clock::Clock;
+use crate::parquet::JULIAN_DAY_OF_1970;
+use crate::parquet::footer::Clocks;
+use crate::value::{ColumnBuilder, civil};
+use crate::wire::{read_array, read_bytes, unscaled_decimal};
+use crate::{Error, Notices, Result};
+
+/// What all the leaves of one file share.
+pub struct Origin {
+    pub clocks: Clocks,
+    pub file: String,
+    pub notices: Notices,
+}
+
+pub struct Leaf {
+    /// Among the file's leaves.
+    pub number: usize,
+    pub column: ColumnDescPtr,
+    pub ty: HiveType,
+    pub is_unsigned: bool,
+    pub clock: Clock,
+    nanos_per_unit: i128,
+    origin: Arc<Origin>,
+}
+
+impl Leaf {
+    /// `wanted` is the table's type, which settles what the file leaves open.
+    pub fn new(number: usize, column: ColumnDescPtr, wanted: Option<&HiveType>, origin: &Arc<Origin>) -> Result<Self> {
+        use {ConvertedType as Converted, Physical::*};
+        let (converted, logical) = (column.converted_type(), column.logical_type_ref());
+        let wants_integer = wanted.is_some_and(HiveType::is_integer);
+        let timestamp = match (logical, converted) {
+            (Some(LogicalType::Timestamp(timestamp)), _) => Some((timestamp.unit, timestamp.is_adjusted_to_u_t_c)),
+            (_, Converted::TIMESTAMP_MILLIS) => Some((TimeUnit::MILLIS, true)),
+            (_, Converted::TIMESTAMP_MICROS) => Some((TimeUnit::MICROS, true)),
+            _ => None,
+        };
+        let ty = match (column.physical_type(), converted) {
+            _ if logical == Some(&LogicalType::Unknown) => HiveType::Void,
+            (BOOLEAN, _) => HiveType::Boolean,
+            (FLOAT, _) => HiveType::Float,
+            (DOUBLE, _) => HiveType::Double,
+            (INT96, _) => HiveType::Timestamp,
+            (_, Converted::DECIMAL) => match (column.type_precision(), column.type_scale()) {
+                (precision @ 1..=38, scale @ 0..=38) => HiveType::decimal(precision as u8, scale as u8),
+                (precision, scale) => {
+                    return Err(Error::invalid(format!("decimal({precision},{scale}) has more digits than Hive's 38")));
+                }
+            },
+            (INT32, Converted::DATE) if !wants_integer => HiveType::Date,
+            (INT32, Converted::NONE) if wanted == Some(&HiveType::Date) => HiveType::Date,
+            (INT32, Converted::INT_8) => HiveType::TinyInt,
+            (INT32, Converted::INT_16 | Converted::UINT_8) => HiveType::SmallInt,
+            (INT32, Converted::UINT_32) => HiveType::BigInt,
+            (INT32, _) => HiveType::Int,
+            (INT64, Converted::UINT_64) => HiveType::decimal(20, 0),
+            (INT64, _) if timestamp.is_some() && !wants_integer => HiveType::Timestamp,
+            (INT64, _) => HiveType::BigInt,
+            _ if logical == Some(&LogicalType::Float16) => HiveType::Float,
+            _ if wanted == Some(&HiveType::Binary) => HiveType::Binary,
+            // Impala and old Hive leave their strings unmarked.
+            _ if wanted.is_some() => HiveType::String,
+            (_, Converted::UTF8 | Converted::JSON | Converted::ENUM) => HiveType::String,
+            _ => HiveType::Binary,
+        };
+        let clock = match timestamp {
+            _ if column.physical_type() == INT96 => origin.clocks.int96,
+            Some((_, true)) => origin.clocks.instant,
+            Some((_, false)) => Clock::PLAIN,
+            None => origin.clocks.date,
+        };
+        let nanos_per_unit = timestamp.map_or(1, |(unit, _)| crate::parquet::nanos_per_unit(unit).into());
+        let is_unsigned = matches!(converted, Converted::UINT_32 | Converted::UINT_64);
+        let leaf = Self { number, column, ty, is_unsigned, clock, nanos_per_unit, origin: origin.clone() };
+        if leaf.width() == Some(0) {
+            return Err(Error::corrupt("its values have a fixed length of zero"));
+        }
+        Ok(leaf)
+    }
+
+    /// The bytes of one value, unless each value states its own.
+    pub fn width(&self) -> Option<usize> {
+        match self.column.physical_type() {
+            Physical::BOOLEAN => Some(1),
+            Physical::INT32 | Physical::FLOAT => Some(4),
+            Physical::INT64 | Physical::DOUBLE => Some(8),
+            Physical::INT96 => Some(12),
+            Physical::FIXED_LEN_BYTE_ARRAY => Some(self.column.type_length() as usize),
+            Physical::BYTE_ARRAY => None,
+        }
+    }
+
+    pub fn empty(&self) -> ArrayRef {
+        new_empty_array(&arrow_type(&self.ty))
+    }
+
+    pub fn skip(&self, data: &mut Bytes, count: usize) -> Result<()> {
+        let mut input = &data[..];
+        match self.width() {
+            Some(width) => _ = read_bytes(&mut input, count.saturating_mul(width))?,
+            None => (0..count).try_for_each(|_| read_prefixed(&mut input).map(drop))?,
+        }
+        data.advance(data.len() - input.len());
+        Ok(())
+    }
+
+    /// Takes `count` values off the front of `data`. A boolean here is a whole byte, as in statistics.
+    pub fn decode(&self, data: &mut Bytes, count: usize) -> Result<ArrayRef> {
+        let Some(width) = self.width().filter(|_| !matches!(self.ty, HiveType::String | HiveType::Binary)) else {
+            return self.decode_byte_arrays(data, count);
+        };
+        let whole = data.clone();
+        self.skip(data, count)?;
+        let bytes = &whole[..count * width];
+        let (int, long) = (i32::from_le_bytes, i64::from_le_bytes);
+        let (clock, unit) = (self.clock, self.nanos_per_unit);
+        Ok(match (&self.ty, self.column.physical_type()) {
+            (HiveType::Void, _) => Arc::new(NullArray::new(count)),
+            (HiveType::Boolean, _) => Arc::new(BooleanArray::from_iter(bytes.iter().map(|&byte| Some(byte != 0)))),
+            (HiveType::TinyInt, _) => self.map::<Int8Type, _>(bytes, |value| int(value) as i8),
+            (HiveType::SmallInt, _) => self.map::<Int16Type, _>(bytes, |value| int(value) as i16),
+            (HiveType::Int, _) => self.map::<Int32Type, _>(bytes, int),
+            (HiveType::BigInt, Physical::INT32) => self.map::<Int64Type, _>(bytes, |v| u32::from_le_bytes(v).into()),
+            (HiveType::BigInt, _) => self.map::<Int64Type, _>(bytes, long),
+            (HiveType::Float, Physical::FLOAT) => self.map::<Float32Type, _>(bytes, f32::from_le_bytes),
+            (HiveType::Float, _) => self.map::<Float32Type, _>(bytes, |value| {
+                <Float16Type as ArrowPrimitiveType>::Native::from_le_bytes(value).to_f32()
+            }),
+            (HiveType::Double, _) => self.map::<Float64Type, _>(bytes, f64::from_le_bytes),
+            (HiveType::Date, _) => self.map::<Date32Type, _>(bytes, |value| clock.date(int(value))),
+            (HiveType::Timestamp, Physical::INT96) => {
+                self.map::<Decimal128Type, _>(bytes, |[nanos @ .., a, b, c, d]: [u8; 12]| {
+                    let days = int([a, b, c, d]).wrapping_sub(JULIAN_DAY_OF_1970);
+                    clock.timestamp(civil::join_timestamp(days, long(nanos)))
+                })
+            }
+            (HiveType::Timestamp, _) => {
+                self.map::<Decimal128Type, _>(bytes, |value| clock.timestamp(i128::from(long(value)) * unit))
+            }
+            (_, Physical::INT32) => self.map::<Decimal128Type, _>(bytes, |value| int(value).into()),
+            (_, Physical::INT64) if self.is_unsigned => {
+                self.map::<Decimal128Type, _>(bytes, |value| u64::from_le_bytes(value).into())
+            }
+            (_, Physical::INT64) => self.map::<Decimal128Type, _>(bytes, |value| long(value).into()),
+            _ => self.array::<Decimal128Type>(fixed_decimals(bytes, width)?),
+        })
+    }
+
+    fn map<T: ArrowPrimitiveType, const N: usize>(&self, bytes: &[u8], f: impl Fn([u8; N]) -> T::Native) -> ArrayRef {
+        self.array::<T>(bytes.as_chunks().0.iter().map(|&value| f(value)).collect())
+    }
+
+    fn array<T: ArrowPrimitiveType>(&self, values: Vec<T::Native>) -> ArrayRef {
+        Arc::new(PrimitiveArray::<T>::new(values.into(), None).with_data_type(arrow_type(&self.ty)))
+    }
+
+    /// Strings and binaries are views into the page.
+    fn decode_byte_arrays(&self, data: &mut Bytes, count: usize) -> Result<ArrayRef> {
+        let (mut input, width) = (&data[..], self.width());
+        let mut views = Vec::with_capacity(count.min(input.len()));
+        let mut all_lengths = 0;
+        for _ in 0..count {
+            let value = match width {
+                Some(width) => read_bytes(&mut input, width)?,
+                None => read_prefixed(&mut input)?,
+            };
+            all_lengths |= value.len();
+            views.push(make_view(value, 0, (data.len() - input.len() - value.len()) as u32));
+        }
+        let bytes = data.split_to(data.len() - input.len());
+        // Lengths below 128 are ASCII themselves, so then one pass over the page checks every string and its ends.
+        let is_text = self.ty == HiveType::String
+            && width.is_none()
+            && all_lengths < 128
+            && simdutf8::basic::from_utf8(&bytes).is_ok();
+        // SAFETY: each view was made from a slice of `bytes`, at its offset there.
+        let values = unsafe { BinaryViewArray::new_unchecked(views.into(), vec![Buffer::from(bytes)], None) };
+        match self.ty {
+            HiveType::Void => Ok(Arc::new(NullArray::new(count))),
+            HiveType::Binary => Ok(Arc::new(values)),
+            HiveType::String if is_text || values.bytes_iter().all(|text| simdutf8::basic::from_utf8(text).is_ok()) => {
+                // SAFETY: every value was just found to be UTF-8.
+                Ok(Arc::new(unsafe { values.to_string_view_unchecked() }))
+            }
+            HiveType::String => self.repair_text(&values),
+            _ => Ok(self.array::<Decimal128Type>(values.bytes_iter().map(unscaled_decimal).collect::<Result<_>>()?)),
+        }
+    }
+
+    fn repair_text(&self, values: &BinaryViewArray) -> Result<ArrayRef> {
+        let mut builder = ColumnBuilder::new(&self.ty, values.len());
+        if let ColumnBuilder::Text(text) = &mut builder {
+            for value in values.bytes_iter().filter(|value| !text.append_bytes(value)) {
+                let Origin { file, notices, .. } = &*self.origin;
+                notices.report(&self.column.path().string(), Notices::NOT_UTF8, 1, file, value);
+            }
+        }
+        builder.finish()
+    }
+
+    /// The number that one stored value stands for, if its type holds integers, days, nanoseconds or digits.
+    pub fn decode_integer(&self, stored: &[u8]) -> Option<i128> {
+        if self.width().is_none() {
+            return unscaled_decimal(stored).ok();
+        }
+        let array = self.decode(&mut Bytes::copy_from_slice(stored), 1).ok()?;
+        Some(match self.ty {
+            HiveType::Boolean => array.as_boolean().value(0).into(),
+            HiveType::TinyInt => array.as_primitive::<Int8Type>().value(0).into(),
+            HiveType::SmallInt => array.as_primitive::<Int16Type>().value(0).into(),
+            HiveType::Int => array.as_primitive::<Int32Type>().value(0).into(),
+            HiveType::BigInt => array.as_primitive::<Int64Type>().value(0).into(),
+            HiveType::Date => array.as_primitive::<Date32Type>().value(0).into(),
+            _ => array.as_primitive_opt::<Decimal128Type>()?.value(0),
+        })
+    }
+}
+
+/// Bytes that follow their four-byte length.
+#[inline]
+pub fn read_prefixed<'a>(input: &mut &'a [u8]) -> Result<&'a [u8]> {
+    let length = u32::from_le_bytes(read_array(input)?);
+    read_bytes(input, length as usize)
+}
+
+fn fixed_decimals(bytes: &[u8], width: usize) -> Result<Vec<i128>> {
+    let count = bytes.len() / width;
+    let mut values = Vec::with_capacity(count);
+    if width <= 16 {
+        // Sixteen bytes are loaded, and a shift drops those of the values that follow.
+        let loads = bytes.windows(16).step_by(width).filter_map(|window| window.first_chunk());
+        values.extend(loads.map(|load| i128::from_be_bytes(*load) >> (128 - 8 * width)));
+    }
+    for value in bytes[values.len() * width..].chunks_exact(width) {
+        values.push(unscaled_decimal(value)?);
+    }
+    Ok(values)
+}
