@@ -14,6 +14,7 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
+use crate::disk::Space;
 use crate::error::{IoContext, if_found};
 use crate::layout::free_name;
 use crate::paths::{exists, parent};
@@ -55,8 +56,10 @@ impl Step {
             |to: &Path, from: &Path| disk::create_folder(parent(from)).and_then(|()| disk::rename(to, from));
         match self {
             Self::CreateFolder(path) => disk::remove_if_empty(path),
-            Self::Publish { from, to } | Self::Move { from, to } if exists(to) && !exists(from) => move_back(to, from),
-            Self::Discard { from, to } if exists(to) => {
+            Self::Publish { from, to } | Self::Move { from, to } if is_there(to)? && !is_there(from)? => {
+                move_back(to, from)
+            }
+            Self::Discard { from, to } if is_there(to)? => {
                 // Someone may have reused the name since a crash. Both files are kept.
                 let name = free_name(from.file_name().unwrap_or_default(), |name| exists(&from.with_file_name(name)));
                 move_back(to, &if exists(from) { from.with_file_name(name) } else { from.clone() })
@@ -80,6 +83,13 @@ impl Step {
             Self::Discard { from, to } => Self::Discard { from: map(from), to: map(to) },
         }
     }
+}
+
+/// A path that cannot be examined must not pass for a missing one, or settling would delete what it should restore.
+fn is_there(path: &Path) -> Result<bool> {
+    Ok(if_found(disk::fault_point(Space::NotNeeded).and_then(|()| path.symlink_metadata()))
+        .context("read", path)?
+        .is_some())
 }
 
 #[derive(Serialize, Deserialize)]
@@ -138,7 +148,7 @@ impl Journal {
 fn settle(store: &Metastore, work: WorkFolder) -> Result<()> {
     let paths = store.paths();
     let file = paths.journals().join(&work.id);
-    if exists(&file) {
+    if is_there(&file)? {
         if store.is_committed(&work.id)? {
             disk::remove_file(&file)?;
         } else {

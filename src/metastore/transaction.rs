@@ -8,7 +8,7 @@ use crate::error::refuse;
 use crate::journal::{self, Journal, Step};
 use crate::locks::{Kind, Locks};
 use crate::metastore::lock;
-use crate::paths::{exists, is_private, parent};
+use crate::paths::{is_private, parent};
 use crate::plan::Plan;
 use crate::work_folder::WorkFolder;
 use crate::{Change, Metastore, Result, Table, TableName, Waiter, disk, entry_names, unix_time};
@@ -158,7 +158,8 @@ impl Transaction {
         let emptied_trash = self.delete_expired_trash()?;
         // Listed before the new journal is written, whose sync makes the absence of these durable.
         let mut settled_commits = store.catalog()?.permanent().commits()?;
-        settled_commits.retain(|id| !exists(&store.paths().journals().join(id)));
+        let journals = entry_names(&store.paths().journals())?;
+        settled_commits.retain(|id| !journals.iter().any(|journal| journal == id.as_str()));
         if let Some(locks) = &state.locks {
             locks.lock_commit(&state.writes, plan.removes_files())?;
         }

@@ -19,6 +19,8 @@ use crate::statistics::Statistics;
 use crate::write::{Mode, Staged, Writes};
 use crate::{Error, Outcome, Result};
 
+const FILES_REVIEWED: usize = 3;
+
 pub(super) fn run(context: &mut Context, load: &Load) -> Result<Outcome> {
     let Load { path, local, overwrite, table: name, partition, input_format } = load;
     let (_, sources) = globs::expand(&context.session.paths, path, *local)?;
@@ -73,12 +75,14 @@ fn load_files(
     let folder = partition.map_or_else(|| table.location.join(table.partition_name(&values)), |it| it.location);
     let real_folder = real_path(&folder)?;
 
+    check_files(context, &format, files)?;
+
     let (mut changes, mut staged) = (Vec::new(), Vec::new());
     for file in files {
         if real_path(file.path.parent().unwrap_or(&file.path))? == real_folder && moves && mode == Mode::Append {
             return Err(Error::semantic(format!("{} is already in table {}", file.path.display(), table.name)));
         }
-        check_format(context, &format, file)?;
+        context.activity.check_cancelled()?;
         // Each file has a staging folder of its own, since files of different folders may share a name.
         let staging = context.transaction.staging_folder(&folder)?;
         for (source, name) in with_index(&file.path) {
@@ -101,6 +105,16 @@ pub(super) fn with_index(file: &Path) -> Vec<(PathBuf, OsString)> {
     let name = file.file_name().unwrap_or_default().to_owned();
     let index = combdb_metastore::index_name(&name).filter(|index| file.with_file_name(index).is_file());
     [name].into_iter().chain(index).map(|name| (file.with_file_name(&name), name)).collect()
+}
+
+/// Refuses a file of another format, and says what looks wrong in the first few text files.
+fn check_files(context: &Context, format: &FileFormat, files: &[DataFile]) -> Result<()> {
+    files.iter().try_for_each(|file| check_format(context, format, file))?;
+    for file in files.iter().filter(|file| file.size > 0).take(FILES_REVIEWED) {
+        let source = Arc::new(CountedFile::open(&file.path, &context.activity)?);
+        format.review_text(source).iter().for_each(|line| context.warn(line));
+    }
+    Ok(())
 }
 
 fn check_format(context: &Context, format: &FileFormat, file: &DataFile) -> Result<()> {
@@ -146,9 +160,9 @@ fn load_rows(
     (source.temporary, source.storage) = (true, Arc::new(storage));
 
     let format = context.file_format(&source, &source.storage)?;
+    files.iter().try_for_each(|file| check_format(context, &format, file))?;
     let mut changes = vec![Change::CreateTable(source.clone())];
     for file in files {
-        check_format(context, &format, file)?;
         let staged = context.transaction.staging_folder(&source.location)?;
         context.transaction.stage_move(&file.path, &staged.join(file.path.file_name().unwrap_or_default()))?;
         changes.push(Change::AddFiles { staged, folder: source.location.clone() });

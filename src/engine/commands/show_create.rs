@@ -206,9 +206,8 @@ fn storage_text(context: &Context, table: &Table) -> String {
 
 /// Hive's LazySimpleSerDe uses one byte of a delimiter and ours uses all, so Hive needs another SerDe for our files.
 fn serde_for_hive<'a>(context: &Context, storage: &'a Storage) -> &'a str {
-    let is_long = |delimiter: &String| delimiter.len() > 1 && delimiter.parse::<i8>().is_err();
-    let differs = storage.serde == SerDe::LazySimple.class()
-        && storage.serde_properties.get("field.delim").is_some_and(is_long)
-        && !context.session.settings.is_on("combdb.text.exact");
-    if differs { SerDe::MultiDelimit.class() } else { &storage.serde }
+    let delimiter = storage.serde_properties.get("field.delim").map(String::as_str);
+    let serde = SerDe::from_class(&storage.serde).ok().filter(|_| !context.session.settings.is_on("combdb.text.exact"));
+    let other = serde.map(|serde| serde.as_hive_needs_it(delimiter)).filter(|other| Some(*other) != serde);
+    other.map_or(&storage.serde, |other| other.class())
 }

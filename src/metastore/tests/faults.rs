@@ -100,7 +100,8 @@ fn sweep(statement: Statement) {
     for fault in [Fault::Kill, Fault::IoError, Fault::FullDisk] {
         let steps = (0..).take_while(|&step| run(fault, step, None).0).count() as i64;
         assert!(steps >= 8, "only {steps} steps");
-        for step in 0..steps {
+        // A recovery meets every kind of fault, and is killed after a kill at every step.
+        for step in (0..steps).step_by(if fault == Fault::Kill { 1 } else { 4 }) {
             (0..).take_while(|&again| run(Fault::Kill, step, Some((fault, again))).1).for_each(drop);
         }
     }

@@ -7,6 +7,8 @@ mod rename;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use combdb_formats::Container;
+use combdb_formats::serdes::KEEP_EMPTY_LINES;
 use combdb_hiveql::ast::{AlterTable, PartitionSpec, RowFormat, TableChange};
 use combdb_metastore::{Change, Properties, Storage, Table, data_files, unix_time};
 
@@ -97,6 +99,10 @@ fn alter_table(context: &Context, mut table: Table, change: TableChange) -> Resu
     }
     if !table.is_partitioned() && !table.is_view() {
         warn_of_old_files(context, &table.location, &old.storage, &table.storage);
+    }
+    let is_text = table.storage.input_format == Container::Text.input_format();
+    if is_text && old.storage.columns.len() == 1 && table.storage.columns.len() > 1 {
+        table.properties.insert(KEEP_EMPTY_LINES.to_owned(), "true".to_owned());
     }
     stamp(&mut table.properties);
     let partitions = (cascades && table.is_partitioned()).then(|| columns::cascade(context, &table)).transpose()?;

@@ -34,7 +34,7 @@ impl Rows {
     }
 
     fn column_header(&mut self) {
-        self.0.push(["# col_name", "data_type", "comment"].map(padded));
+        self.0.push([format!("# {}", padded("col_name")), padded("data_type"), padded("comment")]);
         self.heading("");
     }
 
