@@ -27,10 +27,10 @@ pub fn run(path: &Path, options: &TestOptions) -> Result<Vec<String>, Box<dyn Er
     for (record, is_own) in with_origins(&mut records).take_while(|(record, _)| !matches!(record, Record::Halt { .. }))
     {
         let checked = if options.update && is_own && has_result(record) {
-            let output = futures::executor::block_on(runner.apply_record(record.clone()));
+            let output = at_once(runner.apply_record(record.clone()))?;
             update(record, &output).map(|updated| changed |= updated)
         } else {
-            runner.run(record.clone()).map(drop).map_err(|error| error.display(false).to_string())
+            at_once(runner.run_async(record.clone()))?.map(drop).map_err(|error| error.display(false).to_string())
         };
         if let Err(failure) = checked {
             failures.push(failure.trim_end().to_owned());
@@ -45,6 +45,11 @@ pub fn run(path: &Path, options: &TestOptions) -> Result<Vec<String>, Box<dyn Er
         replace_file(path, &original, &format!("{}\n", text.trim_end()))?;
     }
     Ok(failures)
+}
+
+/// A session blocks, so the runner's futures never wait. An executor here would clash with the session's own.
+fn at_once<T>(future: impl Future<Output = T>) -> Result<T, &'static str> {
+    futures::FutureExt::now_or_never(future).ok_or("the test runner did not finish a record")
 }
 
 /// Each record, with whether it is written in the file itself and not in one that it includes.
