@@ -112,7 +112,7 @@ fn run_command(context: &mut Context, command: Command) -> Result<Outcome> {
         Command::ShowSetting(key) => set::show(context, &key),
         Command::Set { key, value } => set::set(context, &key, &value),
         Command::Reset(keys) => set::reset(context, &keys),
-        Command::Shell(command) => shell::run(&command),
+        Command::Shell(command) => shell::run(context, &command),
         Command::Dfs(words) => dfs::run(context, &words),
         Command::AddResources { kind, paths } => resources::add(context, kind, &paths),
         Command::ListResources { kind, paths } => resources::list(context, kind, &paths),

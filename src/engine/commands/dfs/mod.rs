@@ -83,7 +83,11 @@ impl Item {
             let shown = Path::new(base).join(below).display().to_string();
             Self { shown: if shown.len() > 1 { shown.trim_end_matches('/').to_owned() } else { shown }, path }
         };
-        Ok(paths.into_iter().filter(|path| !is_catalog(context, path) || base == text).map(item).collect())
+        Ok(paths
+            .into_iter()
+            .filter(|path| !is_catalog(context, path) || is_catalog(context, &base_path))
+            .map(item)
+            .collect())
     }
 
     /// A symbolic link to a folder is followed only where it is named, so that a walk cannot loop.
@@ -95,7 +99,8 @@ impl Item {
         let prefix = if self.shown == "." { "" } else { &self.shown };
         let child =
             |name| Self { path: self.path.join(&name), shown: Path::new(prefix).join(&name).display().to_string() };
-        Ok(entry_names(&self.path)?.into_iter().map(child).filter(|child| !is_catalog(context, &child.path)).collect())
+        let is_shown = |child: &Self| !is_catalog(context, &child.path) || is_catalog(context, &self.path);
+        Ok(entry_names(&self.path)?.into_iter().map(child).filter(is_shown).collect())
     }
 
     fn metadata(&self) -> Result<std::fs::Metadata> {
@@ -105,7 +110,7 @@ impl Item {
 
 /// Hive's warehouse holds no catalog, so ours is left out unless it is asked for by name.
 fn is_catalog(context: &Context, path: &Path) -> bool {
-    path == context.session.metastore.catalog_folder()
+    path.starts_with(context.session.metastore.catalog_folder())
 }
 
 fn printed(lines: impl IntoIterator<Item = String>) -> Result<Outcome> {
