@@ -7,7 +7,7 @@ use combdb_functions::{Over, Typed};
 use combdb_hiveql::ast::{self, Ident};
 use datafusion_common::JoinType;
 use datafusion_expr::utils::split_conjunction_owned;
-use datafusion_expr::{Expr, LogicalPlan};
+use datafusion_expr::{Expr, LogicalPlan, SortExpr};
 
 use crate::binder::Binder;
 use crate::group::Groups;
@@ -19,6 +19,8 @@ use crate::{Error, Result, nodes};
 pub(crate) struct Block {
     /// The columns of FROM.
     pub fields: Rc<[Field]>,
+    /// The order that the rows of FROM were given.
+    pub input_order: Vec<SortExpr>,
     /// The select items by name, or a macro's parameters.
     pub aliases: Vec<(String, Typed)>,
     pub groups: Groups,

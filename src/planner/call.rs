@@ -3,10 +3,14 @@
 use combdb_functions::{self as functions, Kind, Typed};
 use combdb_hiveql::HiveType;
 use combdb_hiveql::ast::{self, Call, CreateMacro, PartitionValue};
+use combdb_formats::arrays::arrow_type;
+use datafusion_common::ScalarValue;
+use datafusion_expr::{ExprFunctionExt, SortExpr, lit};
+use datafusion_functions_aggregate::array_agg::array_agg;
 
 use crate::binder::Binder;
 use crate::block::{Aliases, Block, Place};
-use crate::{Error, Result};
+use crate::{Error, Result, nodes};
 
 impl Binder<'_> {
     pub(crate) fn call(&mut self, call: &Call, block: &mut Block, place: Place) -> Result<Typed> {
@@ -81,8 +85,16 @@ impl Binder<'_> {
         let aliases = if place.aliases == Aliases::Never { Aliases::Never } else { Aliases::Fallback };
         let inner = Place { aliases, ..Place::row("the argument of an aggregate") };
         let environment = self.environment();
-        let bound = self.with_ordered_set(call, block, inner, |arguments| {
-            functions::aggregate(name, arguments, call.distinct, environment)
+        let order = block.input_order.clone();
+        let bound = self.with_ordered_set(call, block, inner, |arguments| match (name.as_str(), arguments.as_slice()) {
+            ("collect_list" | "collect_set", [value]) if !order.is_empty() && value.ty != HiveType::Void => {
+                let list = collect_in_order(value, order)?;
+                match call.distinct || name == "collect_set" {
+                    true => functions::call("array_distinct", vec![list], environment),
+                    false => Ok(list),
+                }
+            }
+            _ => functions::aggregate(name, arguments, call.distinct, environment),
         })?;
         self.defer_aggregates(bound, name, block)
     }
@@ -123,6 +135,13 @@ impl Binder<'_> {
         self.expand_stored(&self.environment().database, |binder| binder.expr(&body.node, &mut block, place))
             .map_err(|error| error.within(format_args!("macro {name}")))
     }
+}
+
+/// `collect_list` that keeps each value's sort keys, so that the lists of several cores merge in order.
+fn collect_in_order(value: &Typed, order: Vec<SortExpr>) -> functions::Result<Typed> {
+    let list = array_agg(value.expr.clone()).order_by(order).filter(value.expr.clone().is_not_null()).build()?;
+    let empty = ScalarValue::List(ScalarValue::new_list_nullable(&[], &arrow_type(&value.ty)));
+    Ok(Typed::new(nodes::or_else(list, lit(empty)), HiveType::array(value.ty.clone())))
 }
 
 pub(crate) fn refuse_modifiers(call: &Call) -> Result<()> {

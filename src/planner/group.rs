@@ -5,7 +5,7 @@ use combdb_functions::Typed;
 use combdb_hiveql::HiveType;
 use combdb_hiveql::ast::{self, Call, GroupBy, Grouping, SelectItem};
 use datafusion_expr::expr::AggregateFunction;
-use datafusion_expr::{Aggregate, Expr, GroupingSet, LogicalPlan, SortExpr, cast, lit};
+use datafusion_expr::{Aggregate, Expr, GroupingSet, LogicalPlan, cast, lit};
 
 use crate::binder::Binder;
 use crate::block::{Block, Place};
@@ -156,18 +156,13 @@ impl Binder<'_> {
         Ok(Typed::new(expr, bound.ty))
     }
 
-    /// Groups the rows of FROM. `order` is the order that FROM was given.
-    pub(crate) fn group(&mut self, plan: LogicalPlan, order: &[SortExpr], block: &Block) -> Result<LogicalPlan> {
+    /// Groups the rows of FROM.
+    pub(crate) fn group(&mut self, plan: LogicalPlan, block: &Block) -> Result<LogicalPlan> {
         let groups = &block.groups;
         let computed = groups.keys.iter().filter(|(key, _)| key.expr.try_as_col().is_none());
         let computed: Vec<_> = computed.map(|(key, column)| key.expr.clone().alias(&column.name)).collect();
         let keys: Vec<_> = groups.keys.iter().map(|(_, column)| Expr::Column(column.clone())).collect();
         let mut functions: Vec<_> = groups.aggregates.iter().map(|(function, _)| function.clone()).collect();
-        for function in &mut functions {
-            if function.func.name().starts_with("collect_") && !function.params.distinct {
-                function.params.order_by = order.to_vec();
-            }
-        }
 
         let inputs =
             functions.iter().flat_map(|function| function.params.args.iter().chain(function.params.filter.as_deref()));

@@ -36,7 +36,8 @@ impl Binder<'_> {
             Some(from) => self.relation(from)?,
             None => Relation::new(nodes::one_row(), vec![]),
         };
-        let block = &mut Block { named_windows: windows.clone(), ..Block::new(fields.into()) };
+        let input_order = inherited.order.clone();
+        let block = &mut Block { named_windows: windows.clone(), input_order, ..Block::new(fields.into()) };
         let filter = self.clause(filter, block, Place::row("WHERE"))?;
         plan = self.restrict(plan, filter, block)?;
         if let Some(group_by) = group_by {
@@ -62,7 +63,7 @@ impl Binder<'_> {
         let own = if makes_new_rows { None } else { self.arrangement(query, &outputs, block)? };
 
         if block.groups.is_grouped() {
-            plan = self.group(plan, &inherited.order, block)?;
+            plan = self.group(plan, block)?;
             inherited = Arrangement::default();
         }
         plan = self.restrict(plan, having, block)?;
