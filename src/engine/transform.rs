@@ -138,7 +138,7 @@ fn split_command(command: &str) -> Vec<String> {
                 quote = Some(character);
                 word.get_or_insert_default();
             }
-            None if character.is_ascii_whitespace() => words.extend(word.take()),
+            None if character == ' ' => words.extend(word.take()),
             _ => word.get_or_insert_default().push(character),
         }
     }

@@ -30,7 +30,14 @@ enum Form {
     /// The plan is projections over an aggregate without keys, and has one column.
     Scalar,
     /// Whether some row passes all of these comparisons with the block's row. EXISTS has none.
-    Any(Vec<Expr>),
+    Any(Vec<Comparison>),
+}
+
+/// As in Hive, it is unknown only if an operand is NULL as it stands: text that is no number differs from all numbers.
+struct Comparison {
+    outer: Expr,
+    inner: Expr,
+    holds: Expr,
 }
 
 impl Subquery {
@@ -38,11 +45,16 @@ impl Subquery {
         matches!(self.form, Form::Any(_))
     }
 
-    fn comparisons(&self) -> &[Expr] {
+    fn comparisons(&self) -> &[Comparison] {
         match &self.form {
             Form::Scalar => &[],
             Form::Any(comparisons) => comparisons,
         }
+    }
+
+    /// `correlation`, and then all comparisons.
+    fn matching(&self, correlation: &[Expr]) -> Vec<Expr> {
+        correlation.iter().chain(self.comparisons().iter().map(|comparison| &comparison.holds)).cloned().collect()
     }
 
     /// The columns of the enclosing block that it needs.
