@@ -8,7 +8,7 @@ use combdb_functions::Typed;
 use combdb_hiveql::{HiveType, ast};
 use datafusion_common::{JoinType, ScalarValue, Spans};
 use datafusion_expr::expr::AggregateFunction;
-use datafusion_expr::{Aggregate, BinaryExpr, Expr, LogicalPlan, Operator, Projection, SubqueryAlias, lit};
+use datafusion_expr::{Aggregate, Expr, LogicalPlan, Projection, SubqueryAlias, lit};
 use datafusion_functions_aggregate::count::count;
 use datafusion_functions_aggregate::first_last::first_value_udaf;
 
@@ -59,8 +59,7 @@ impl Subquery {
 
     /// The columns of the enclosing block that it needs.
     pub fn columns_read(&self) -> Vec<PlanColumn> {
-        let mut columns = nodes::columns_read(self.comparisons());
-        columns.retain(|column| !self.plan.schema().has_column(column));
+        let columns = nodes::columns_read(self.comparisons().iter().map(|comparison| &comparison.outer));
         [columns, self.correlated.clone()].concat()
     }
 }
@@ -123,7 +122,8 @@ impl Binder<'_> {
             if part.expr.is_volatile() {
                 part.expr = self.defer(block, "value", Deferred::Computed(part.expr.clone()));
             }
-            comparisons.push(self.apply(operator, vec![part, field.typed()])?.expr);
+            let holds = self.apply(operator, vec![part.clone(), field.typed()])?.expr;
+comparisons.push(Comparison { outer: part.expr, inner: field.expr(), holds });
         }
         Ok(Typed::new(self.defer_subquery(plan, Form::Any(comparisons), block)?, HiveType::Boolean))
     }
@@ -175,7 +175,7 @@ impl Binder<'_> {
     /// Keeps the rows of `outer` for which a test is true, or for which it is false.
     pub(crate) fn join_test(&mut self, outer: LogicalPlan, subquery: &Subquery, wanted: bool) -> Result<LogicalPlan> {
         let (inner, conditions) = self.decorrelated(&outer, subquery)?;
-        let matching = [&conditions, subquery.comparisons()].concat();
+        let matching = subquery.matching(&conditions);
         if wanted {
             return nodes::join(outer, inner, JoinType::LeftSemi, matching);
         }
@@ -199,7 +199,7 @@ impl Binder<'_> {
             Form::Scalar => self.join_scalar(outer, subquery)?,
             Form::Any(comparisons) => {
                 let (inner, conditions) = self.decorrelated(&outer, subquery)?;
-                let (plan, matched) = self.mark(outer, inner.clone(), [conditions.as_slice(), comparisons].concat())?;
+                let (plan, matched) = self.mark(outer, inner.clone(), subquery.matching(&conditions))?;
                 if comparisons.is_empty() {
                     (plan, matched)
                 } else {
@@ -252,19 +252,13 @@ impl Binder<'_> {
         &mut self,
         inner: LogicalPlan,
         mut conditions: Vec<Expr>,
-        comparisons: &[Expr],
+        comparisons: &[Comparison],
     ) -> Result<(LogicalPlan, Vec<Expr>)> {
-        let is_inner =
-            |side: &Expr| side.any_column_refs() && side.column_refs().iter().all(|c| inner.schema().has_column(c));
         let mut computed = vec![];
-        match comparisons {
-            [Expr::BinaryExpr(BinaryExpr { left, op, right })]
-                if is_inner(right) && op.negate().is_some() && *op != Operator::IsNotDistinctFrom =>
-            {
-                let is_null = self.column_for("is_null", right.clone().is_null(), &mut computed);
-                conditions.push(left.clone().is_null().or(is_null.into()));
-            }
-            _ => conditions.extend(comparisons.iter().map(|comparison| comparison.clone().is_not_false())),
+        for Comparison { outer, inner, holds } in comparisons {
+            let inner_is_null = self.column_for("is_null", inner.clone().is_null(), &mut computed);
+            let is_unknown = outer.clone().is_null().or(inner_is_null.into());
+            conditions.push(if comparisons.len() == 1 { is_unknown } else { is_unknown.or(holds.clone()) });
         }
         let inner = nodes::extend(inner, computed)?;
         let mut read = nodes::columns_read(&conditions);

@@ -90,7 +90,13 @@ struct Builtin {
 
 impl Builtin {
     fn evaluate(&self, arguments: &[ColumnarValue], rows: usize) -> Result<ColumnarValue> {
-        let operands = arguments.iter().map(Operand::new).collect::<Result<Vec<_>>>()?;
+        let mut operands = arguments.iter().map(Operand::new).collect::<Result<Vec<_>>>()?;
+        // The optimizer tries a join's conditions on a NULL that has no type.
+        for (operand, ty) in operands.iter_mut().zip(&self.binding.arguments) {
+            if operand.array.data_type().is_null() {
+                operand.array = arrow::array::new_null_array(&arrow_type(ty), operand.array.len());
+            }
+        }
         if self.signature.volatility == Volatility::Volatile || operands.iter().any(|operand| !operand.constant) {
             return (self.kernel)(&operands, rows).map(ColumnarValue::Array);
         }
