@@ -37,6 +37,7 @@ mod sync;
 mod testing;
 pub mod text;
 pub mod value;
+mod vector;
 mod wire;
 mod writable;
 mod write;

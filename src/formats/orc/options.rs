@@ -8,14 +8,13 @@ use crate::evolve::Matching;
 use crate::{Error, FileFormat, Result};
 
 /// Hive's names for the same settings.
-const OTHER_NAMES: [(&str, &str); 8] = [
+const OTHER_NAMES: [(&str, &str); 7] = [
     ("orc.compress", "hive.exec.orc.default.compress"),
     ("orc.compress.size", "hive.exec.orc.default.buffer.size"),
     ("orc.stripe.size", "hive.exec.orc.default.stripe.size"),
     ("orc.row.index.stride", "hive.exec.orc.default.row.index.stride"),
     ("orc.bloom.filter.fpp", "orc.default.bloom.fpp"),
     ("orc.write.format", "hive.exec.orc.write.format"),
-    ("orc.encoding.strategy", "hive.exec.orc.encoding.strategy"),
     ("orc.dictionary.key.threshold", "hive.exec.orc.dictionary.key.size.threshold"),
 ];
 
@@ -62,7 +61,6 @@ pub struct WriteOptions {
     /// The largest share of distinct values that still gets a dictionary.
     pub dictionary_threshold: f64,
     pub is_version_11: bool,
-    pub aligns_integers: bool,
     /// `None` leaves the calendar to the writer.
     pub proleptic: Option<bool>,
 }
@@ -81,7 +79,6 @@ impl WriteOptions {
             key if format.property(key) == Some("0") || !format.flag("orc.create.index", true)? => None,
             key => Some(format.number(key, DEFAULT_STRIDE, MIN_STRIDE..=MAX_INT)?),
         };
-        let for_speed = choice(format, key("orc.encoding.strategy"), &[("SPEED", true), ("COMPRESSION", false)])?;
         let calendar = "orc.proleptic.gregorian";
         Ok(Self {
             compression,
@@ -93,7 +90,6 @@ impl WriteOptions {
             is_direct: listed_columns(format, "orc.column.encoding.direct", root),
             dictionary_threshold: format.number(key("orc.dictionary.key.threshold"), 0.8, 0.0..=1.0)?,
             is_version_11: choice(format, key("orc.write.format"), &[("0.12", false), ("0.11", true)])?,
-            aligns_integers: compression.codec().is_some() && for_speed,
             proleptic: format.property(calendar).map(|_| format.flag(calendar, false)).transpose()?,
         })
     }

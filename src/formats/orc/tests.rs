@@ -129,7 +129,7 @@ fn every_type_comes_back_under_any_properties_and_splits() {
         &[SMALL_GROUPS, ("orc.compress", "LZO"), ("orc.write.format", "0.11"), ("orc.bloom.filter.columns", "*")],
         &[SMALL_GROUPS, ("hive.exec.orc.default.compress", "LZ4"), ("orc.stripe.size", "1")],
         &[("orc.compress", "ZSTD"), ("orc.create.index", "false"), ("orc.stripe.row.count", "1234")],
-        &[SMALL_GROUPS, ("orc.encoding.strategy", "COMPRESSION"), ("orc.proleptic.gregorian", "false")],
+        &[SMALL_GROUPS, ("orc.column.encoding.direct", "c9"), ("orc.proleptic.gregorian", "false")],
     ];
     for (properties, stripes) in cases.into_iter().zip([1, 1, 1, 1, 4, 3, 1]) {
         let format = orc(every_type(), properties);

@@ -52,31 +52,24 @@ pub fn pack(values: impl Iterator<Item = u64>, width: usize, out: &mut Vec<u8>) 
     out.extend_from_slice(&word.to_be_bytes()[..(64 - free).div_ceil(8)]);
 }
 
-/// Unpacks `count` values, rounded up to a multiple of eight, and loads up to eight bytes beyond them.
+/// Unpacks `count` values, and may go on to a multiple of 16. Loads up to 16 bytes beyond those.
 #[inline(always)]
 pub fn unpack(bytes: &[u8], width: usize, signed: bool, count: usize, out: &mut [i64]) {
-    let groups = &mut out.as_chunks_mut().0[..count.div_ceil(8)];
-    macro_rules! by_width {
-        ($($width:literal)*) => {
-            match (width, signed) {
-                $(($width, false) => unpack_groups::<$width, false>(bytes, groups),
-                ($width, true) => unpack_groups::<$width, true>(bytes, groups),)*
-                (_, false) => unpack_groups::<64, false>(bytes, groups),
-                (_, true) => unpack_groups::<64, true>(bytes, groups),
-            }
-        };
+    #[cfg(target_arch = "x86_64")]
+    if width <= super::unpack_avx2::MAX_WIDTH && is_x86_feature_detected!("avx2") {
+        let groups = &mut out.as_chunks_mut().0[..count.div_ceil(16)];
+        // SAFETY: the processor has AVX2.
+        return unsafe { super::unpack_avx2::unpack(bytes, width, signed, groups) };
     }
-    by_width!(1 2 3 4 5 6 7 8 9 10 11 12 13 14 15 16 17 18 19 20 21 22 23 24 26 28 30 32 40 48 56)
+    unpack_each(bytes, width, signed, &mut out[..count]);
 }
 
-/// Eight values take `WIDTH` bytes, so every offset and shift in a group is a constant.
-fn unpack_groups<const WIDTH: usize, const SIGNED: bool>(bytes: &[u8], groups: &mut [[i64; 8]]) {
-    for (number, group) in groups.iter_mut().enumerate() {
-        let bytes = &bytes[number * WIDTH..][..WIDTH + 8];
-        for (at, value) in group.iter_mut().enumerate() {
-            let word = load_big_endian(&bytes[at * WIDTH / 8..]);
-            *value = from_stored(word << (at * WIDTH % 8) >> (64 - WIDTH), SIGNED);
-        }
+/// The wide widths are whole bytes, so every value lies within one word.
+#[inline(always)]
+pub fn unpack_each(bytes: &[u8], width: usize, signed: bool, out: &mut [i64]) {
+    for (at, value) in out.iter_mut().enumerate() {
+        let word = load_big_endian(&bytes[at * width / 8..]);
+        *value = from_stored(word << (at * width % 8) >> (64 - width), signed);
     }
 }
 

@@ -5,6 +5,8 @@ pub mod byte_runs;
 pub mod runs_v1;
 pub mod runs_v2;
 pub mod runs_v2_encoder;
+#[cfg(target_arch = "x86_64")]
+mod unpack_avx2;
 pub mod varint;
 
 /// A run holds at most this many values.
@@ -13,7 +15,7 @@ pub const MAX_RUN_VALUES: usize = 512;
 /// A run's decoder touches at most this many bytes, with those that it loads beyond the run's end.
 pub const MAX_RUN_BYTES: usize = 4608;
 
-/// A decoder fills whole groups of eight, so it may write beyond the run's end.
+/// A decoder fills whole groups of 16, so it may write beyond the run's end.
 pub const RUN_OUTPUT: usize = MAX_RUN_VALUES + 16;
 
 pub type RunBytes = [u8; MAX_RUN_BYTES];

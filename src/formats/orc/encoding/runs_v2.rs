@@ -47,9 +47,11 @@ impl RunsV2 {
         let step = unzigzag(varint::read(bytes, &mut at)?);
         // Here the code of width 1 means that every step is the same.
         if width == 1 {
-            for slot in &mut out[..values] {
-                *slot = value;
-                value = value.wrapping_add(step);
+            let mut group: [i64; 16] =
+                std::array::from_fn(|number| value.wrapping_add(step.wrapping_mul(number as i64)));
+            for slots in &mut out.as_chunks_mut().0[..values.div_ceil(16)] {
+                *slots = group;
+                group.iter_mut().for_each(|value| *value = value.wrapping_add(step.wrapping_mul(16)));
             }
             return Some(at);
         }

@@ -50,8 +50,10 @@ impl Shape {
 }
 
 impl EncoderV2 {
-    pub fn encode(self, values: &[i64], out: &mut Vec<u8>) {
-        values.chunks(MAX_RUN_VALUES).for_each(|block| self.encode_block(block, out));
+    pub fn encode(self, mut values: &[i64], out: &mut Vec<u8>) {
+        while !values.is_empty() {
+            values = &values[self.encode_block(values, out)..];
+        }
     }
 
     fn width(self, bits: usize) -> usize {
@@ -66,11 +68,14 @@ impl EncoderV2 {
         self.width(bit_length(to_stored(shape.min, self.signed) | to_stored(shape.max, self.signed)))
     }
 
-    /// Takes out the repeats that are long enough to pay for two more headers, and for the reader's time.
-    fn encode_block(self, block: &[i64], out: &mut Vec<u8>) {
+    /// Encodes about one full run of values, and returns how many. Takes out the repeats that are long enough to pay
+    /// for two more headers, and for the reader's time.
+    fn encode_block(self, values: &[i64], out: &mut Vec<u8>) -> usize {
+        let block = &values[..values.len().min(MAX_RUN_VALUES)];
         let shape = Shape::of(block);
         if shape.min == shape.max {
-            return self.repeat(block, out);
+            self.repeat(block, out);
+            return block.len();
         }
         let bits = shape.step_bits().or(shape.range_bits()).unwrap_or(64).max(1);
         let worthwhile = (48 + self.direct_width(&shape)).div_ceil(bits).max(3);
@@ -79,13 +84,21 @@ impl EncoderV2 {
             repeats = 1 + repeats * usize::from(block[at] == block[at - 1]);
             at += 1;
             if repeats >= worthwhile {
-                let end = at + leading_repeats(&block[at - 1..]) - 1;
+                let end = at - 1 + leading_repeats(&values[at - 1..values.len().min(at - repeats + MAX_RUN_VALUES)]);
                 self.literals(&block[start..at - repeats], out);
-                self.repeat(&block[at - repeats..end], out);
+                self.repeat(&values[at - repeats..end], out);
                 (start, at, repeats) = (end, end + 1, 1);
             }
         }
-        if start == 0 { self.shaped_literals(block, &shape, out) } else { self.literals(&block[start..], out) }
+        if start > MAX_RUN_VALUES / 2 {
+            return start;
+        }
+        if start == 0 {
+            self.shaped_literals(block, &shape, out)
+        } else {
+            self.literals(&block[start..], out)
+        }
+        block.len()
     }
 
     fn repeat(self, run: &[i64], out: &mut Vec<u8>) {

@@ -87,6 +87,22 @@ fn integers_come_back_and_every_layout_is_used() {
 }
 
 #[test]
+fn every_width_unpacks_alike_with_and_without_vectors() {
+    let mut random = StdRng::seed_from_u64(4);
+    for (width, signed) in (0..64).map(|code| (bits::width_of_code(code), code < 32)) {
+        let stored: Vec<u64> = (0..37).map(|_| random.random::<u64>() >> (64 - width)).collect();
+        let mut bytes = Vec::new();
+        bits::pack(stored.iter().copied(), width, &mut bytes);
+        bytes.extend([0xff; 128]);
+        let (mut fast, mut plain) = ([0; 48], [0; 37]);
+        bits::unpack(&bytes, width, signed, 37, &mut fast);
+        bits::unpack_each(&bytes, width, signed, &mut plain);
+        assert_eq!(plain.map(|value| to_stored(value, signed))[..], stored);
+        assert_eq!(fast[..37], plain);
+    }
+}
+
+#[test]
 fn each_shape_takes_few_bytes() {
     let size = |value: fn(i64) -> i64| {
         let mut bytes = Vec::new();

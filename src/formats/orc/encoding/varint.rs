@@ -66,24 +66,27 @@ impl Digits {
             ends |= (last_bytes.wrapping_mul(0x0002_0408_1020_4081) >> 56) << (8 * number);
         }
         if ends == u64::MAX && limit >= BLOCK {
-            self.narrow.extend(block[..BLOCK].iter().map(|&byte| i64::from((byte >> 1) as i8 ^ -((byte & 1) as i8))));
+            let values: [i64; BLOCK] = std::array::from_fn(|at| unzigzag(block[at].into()));
+            self.narrow.extend_from_slice(&values);
             return BLOCK;
         }
         let (mut start, first) = (0, self.narrow.len());
-        self.narrow.extend((0..limit.min(ends.count_ones() as usize)).map(|number| {
+        let (mut values, count) = ([0; BLOCK], limit.min(ends.count_ones() as usize));
+        for (number, value) in values[..count].iter_mut().enumerate() {
             let end = ends.trailing_zeros() as usize + 1;
             ends &= ends.wrapping_sub(1);
             let from = std::mem::replace(&mut start, end) % BLOCK;
             if end - from > 8 {
                 self.wide.push((first + number, read_wide(&block[from..end])));
-                return 0;
+                continue;
             }
             let word = block[from..].first_chunk().map_or(0, |word| u64::from_le_bytes(*word));
             let mut word = word & (0x7f7f_7f7f_7f7f_7f7f >> (64 - 8 * (end - from)));
             word = (word & 0x007f_007f_007f_007f) | (word & 0x7f00_7f00_7f00_7f00) >> 1;
             word = (word & 0x0000_3fff_0000_3fff) | (word & 0x3fff_0000_3fff_0000) >> 2;
-            unzigzag((word & 0x0fff_ffff) | (word & 0x0fff_ffff_0000_0000) >> 4)
-        }));
+            *value = unzigzag((word & 0x0fff_ffff) | (word & 0x0fff_ffff_0000_0000) >> 4);
+        }
+        self.narrow.extend_from_slice(&values[..count]);
         start
     }
 }

@@ -14,6 +14,7 @@ use super::column::ColumnReader;
 use super::selection::Selection;
 use super::stripe::Stripe;
 use crate::orc::messages::RowIndexEntry;
+use crate::vector::vectorised;
 use crate::{Error, Result, RowFilter};
 
 /// How a stripe's rows are grouped.
@@ -131,12 +132,23 @@ impl Cursor {
 }
 
 fn look_up_bits(keys: &[u32], entries: &[bool]) -> BooleanBuffer {
-    let Some(last) = entries.len().checked_sub(1) else { return BooleanBuffer::new_unset(keys.len()) };
-    let byte =
-        |keys: &[u32]| keys.iter().rev().fold(0, |byte, &key| 2 * byte + u8::from(entries[last.min(key as usize)]));
-    let (groups, rest) = keys.as_chunks::<8>();
-    let mut bytes = Vec::with_capacity(groups.len() + 1);
-    bytes.extend(groups.iter().map(|group| byte(group)));
-    bytes.push(byte(rest));
-    BooleanBuffer::new(bytes.into(), 0, keys.len())
+    #[inline(always)]
+    fn pack(keys: &[u32], passes: impl Fn(u32) -> u32) -> BooleanBuffer {
+        let word = |keys: &[u32]| (0..).zip(keys).fold(0, |word, (bit, &key)| word | passes(key) << bit).to_le();
+        let (groups, rest) = keys.as_chunks::<32>();
+        let mut words = vec![word(rest); groups.len() + 1];
+        for (group, slot) in groups.iter().zip(&mut words) {
+            *slot = word(group);
+        }
+        BooleanBuffer::new(words.into(), 0, keys.len())
+    }
+    if entries.len() > 32 {
+        return pack(keys, |key| entries[(entries.len() - 1).min(key as usize)].into());
+    }
+    // A small dictionary's verdicts fit in a word, which vectors can shift by eight keys at once.
+    let mask = entries.iter().rev().fold(0, |mask, &passes| mask << 1 | u32::from(passes));
+    vectorised(
+        #[inline(always)]
+        || pack(keys, |key| mask >> (key % 32) & 1),
+    )
 }

@@ -9,6 +9,7 @@ use super::stream::{Positions, Stream};
 use crate::Result;
 use crate::orc::encoding::varint::{Block, Digits};
 use crate::value::{POWERS_OF_TEN, rescale_decimal};
+use crate::vector::vectorised;
 
 pub struct Decimals {
     pub bytes: Stream,
@@ -27,10 +28,18 @@ impl Decimals {
 
     /// A value that is too large for the precision is NULL.
     pub fn read(&mut self, selection: &Selection) -> Result<Decimal128Array> {
-        self.read_digits(selection.stored)?;
+        vectorised(
+            #[inline(always)]
+            || self.read_digits(selection.stored),
+        )?;
         let (precision, scale) = (self.precision, self.scale);
         let (Digits { narrow, wide }, scales) = (&mut self.digits, self.scales.next(selection.stored)?);
-        if wide.is_empty() && rescale_in_place(narrow, scales, precision, scale) {
+        if wide.is_empty()
+            && vectorised(
+                #[inline(always)]
+                || rescale_in_place(narrow, scales, precision, scale),
+            )
+        {
             return Ok(selection.primitives(narrow, i128::from));
         }
         let mut values: Vec<Option<i128>> = narrow.iter().map(|&digits| Some(digits.into())).collect();
@@ -45,6 +54,7 @@ impl Decimals {
         Ok(Decimal128Array::new(values.into(), nulls.filter(|nulls| nulls.null_count() > 0)))
     }
 
+    #[inline(always)]
     fn read_digits(&mut self, count: usize) -> Result<()> {
         self.digits.narrow.clear();
         self.digits.wide.clear();
@@ -63,6 +73,7 @@ impl Decimals {
 }
 
 /// Brings values to `scale`, if all of them plainly fit both 64 bits and `precision`. Otherwise changes nothing.
+#[inline(always)]
 fn rescale_in_place(values: &mut [i64], scales: &[i64], precision: u8, scale: u8) -> bool {
     let shortfall = |own_scale: i64| i64::from(scale).wrapping_sub(own_scale) as u64;
     // An OR bounds what it gathers, and unlike a maximum it is vectorised everywhere.

@@ -8,6 +8,7 @@ use crate::orc::encoding::byte_runs::ByteRuns;
 use crate::orc::encoding::runs_v1::RunsV1;
 use crate::orc::encoding::runs_v2::RunsV2;
 use crate::orc::encoding::{MAX_RUN_BYTES, RUN_OUTPUT, Runs};
+use crate::vector::vectorised;
 
 /// A position skips values that its writer had not yet encoded, and writers hold back far fewer than this.
 const MAX_SKIPPED: usize = 1 << 20;
@@ -37,12 +38,16 @@ impl<R: Runs> RunDecoder<R> {
             self.unread = 0..self.unread.len();
         }
         while self.unread.len() < count {
-            self.decode_runs(count)?;
+            vectorised(
+                #[inline(always)]
+                || self.decode_runs(count),
+            )?;
         }
         Ok(&self.values[self.unread.start..][..count])
     }
 
     /// Decodes until there are `count` values, or the bytes at hand or the room for values run out.
+    #[inline(always)]
     fn decode_runs(&mut self, count: usize) -> Result<()> {
         let (mut filled, mut at) = (self.unread.end, 0);
         if self.values.len() < filled + RUN_OUTPUT {

@@ -3,6 +3,11 @@
 use arrow::array::{ArrowPrimitiveType, PrimitiveArray, UInt32Array};
 use arrow::buffer::{BooleanBuffer, NullBuffer, ScalarBuffer};
 
+use crate::vector::vectorised;
+
+/// How many picks are tried at a time for being consecutive.
+const STRETCH: usize = 16;
+
 /// Streams hold nothing for a NULL, or for anything nested in one, while Arrow keeps a slot. And a filter may want
 /// only some rows. One list of picks does both jobs.
 #[derive(Clone)]
@@ -41,13 +46,31 @@ impl Selection {
         Self { stored, picks: Some(picks.into()), nulls }
     }
 
-    #[inline(always)]
-    pub fn gather<T: Copy, U: Clone + Default>(&self, values: &[T], mut convert: impl FnMut(T) -> U) -> Vec<U> {
-        match (&self.picks, values.len().checked_sub(1)) {
-            (None, _) => values.iter().map(|&value| convert(value)).collect(),
-            (Some(picks), Some(last)) => picks.iter().map(|&pick| convert(values[last.min(pick as usize)])).collect(),
-            (Some(picks), None) => vec![U::default(); picks.len()],
-        }
+    pub fn gather<T: Copy, U: Clone + Default>(&self, values: &[T], convert: impl Fn(T) -> U) -> Vec<U> {
+        let mut out = vec![U::default(); self.rows()];
+        let Some(last) = values.len().checked_sub(1) else { return out };
+        vectorised(
+            #[inline(always)]
+            || {
+                let Some(picks) = &self.picks else { return convert_all(values, &convert, &mut out) };
+                let pick_each = |picks: &[u32], out: &mut [U]| {
+                    picks.iter().zip(out).for_each(|(&pick, slot)| *slot = convert(values[last.min(pick as usize)]));
+                };
+                // Without NULLs the picks rise, and where most rows pass they rise by one for long stretches.
+                let (stretches, _) =
+                    if self.nulls.is_none() { picks.as_chunks::<STRETCH>() } else { (&[][..], &[][..]) };
+                for (picks, out) in stretches.iter().zip(out.as_chunks_mut::<STRETCH>().0) {
+                    match values[picks[0] as usize..].first_chunk::<STRETCH>() {
+                        Some(values) if picks[STRETCH - 1] - picks[0] < STRETCH as u32 => {
+                            convert_all(values, &convert, out)
+                        }
+                        _ => pick_each(picks, out),
+                    }
+                }
+                pick_each(&picks[stretches.len() * STRETCH..], &mut out[stretches.len() * STRETCH..]);
+            },
+        );
+        out
     }
 
     pub fn gather_bits(&self, bits: BooleanBuffer) -> BooleanBuffer {
@@ -58,12 +81,18 @@ impl Selection {
         }
     }
 
-    #[inline(always)]
     pub fn primitives<A: ArrowPrimitiveType, T: Copy>(
         &self,
         values: &[T],
-        convert: impl FnMut(T) -> A::Native,
+        convert: impl Fn(T) -> A::Native,
     ) -> PrimitiveArray<A> {
         PrimitiveArray::new(self.gather(values, convert).into(), self.nulls.clone())
+    }
+}
+
+#[inline(always)]
+fn convert_all<T: Copy, U>(values: &[T], convert: &impl Fn(T) -> U, out: &mut [U]) {
+    for (&value, slot) in values.iter().zip(out) {
+        *slot = convert(value);
     }
 }

@@ -11,6 +11,7 @@ use super::decoders::IntegerDecoder;
 use super::selection::Selection;
 use super::stream::{Positions, Stream};
 use crate::value::ColumnBuilder;
+use crate::vector::vectorised;
 use crate::{Error, Notices, Result};
 
 /// A view's offset has 31 bits.
@@ -131,7 +132,11 @@ impl Dictionary {
         let keys = self.keys.next(selection.stored)?;
         // A key is in range if it is not negative and the difference is, which needs no comparison of 64 bits.
         let size = self.size as i64;
-        if keys.iter().fold(-1, |signs, &key| signs & !key & key.wrapping_sub(size)) >= 0 {
+        let signs = vectorised(
+            #[inline(always)]
+            || keys.iter().fold(-1, |signs, &key| signs & !key & key.wrapping_sub(size)),
+        );
+        if signs >= 0 {
             return Err(Error::corrupt(format!("a key lies outside its dictionary of {size} entries")));
         }
         Ok(selection.primitives::<UInt32Type, _>(keys, |key| key as u32))

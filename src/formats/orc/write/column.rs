@@ -24,9 +24,6 @@ use crate::value::civil::split_seconds;
 use crate::value::write_padded;
 use crate::{Error, Result};
 
-/// With a huge stride, a bloom filter is sized for no more values than this.
-const MAX_BLOOM_ENTRIES: usize = 1 << 20;
-
 /// What is kept of each row group until its stripe ends.
 pub struct Group {
     pub present: BooleanBuffer,
@@ -134,9 +131,8 @@ impl<'a> ColumnEncoder<'a> {
         let values = if nulls.is_some() { keep(array, present.clone())? } else { array.clone() };
 
         let is_hashed = self.column.ty.is_primitive() && self.column.ty != HiveType::Boolean;
-        let stride = self.options.stride.filter(|_| is_hashed && self.options.has_bloom_filter[self.column.id]);
-        self.bloom_filter =
-            stride.map(|rows| BloomFilter::new(rows.min(MAX_BLOOM_ENTRIES), self.options.false_positive_rate));
+        let is_hashed = is_hashed && self.options.stride.is_some() && self.options.has_bloom_filter[self.column.id];
+        self.bloom_filter = is_hashed.then(|| BloomFilter::new(values.len(), self.options.false_positive_rate));
         let bounds = self.add_values(&values)?;
         self.groups.push(Group {
             present,
@@ -214,9 +210,11 @@ impl<'a> ColumnEncoder<'a> {
     fn add_floats<T: Copy + Into<f64>, const N: usize>(
         &mut self,
         values: &[T],
-        bytes: fn(T) -> [u8; N],
+        bytes: impl Fn(T) -> [u8; N],
     ) -> Option<Bounds> {
-        self.streams[0].add_raw().extend(values.iter().flat_map(|&value| bytes(value)));
+        self.streams[0]
+            .add_raw()
+            .extend_from_slice(values.iter().map(|&value| bytes(value)).collect::<Vec<_>>().as_flattened());
         if let Some(filter) = &mut self.bloom_filter {
             values.iter().for_each(|&value| filter.insert(hash_double(value.into())));
         }

@@ -10,6 +10,9 @@ use crate::orc::encoding::runs_v2_encoder::EncoderV2;
 use crate::orc::encoding::{byte_runs, runs_v1};
 use crate::orc::options::WriteOptions;
 
+/// The fewest and the most integers on which both packings are tried.
+const TRIAL_VALUES: std::ops::Range<usize> = 512..4096;
+
 /// Where a row group starts. No run crosses into a row group, so a reader never has values to skip.
 #[derive(Clone, Copy)]
 struct Mark {
@@ -31,11 +34,13 @@ pub struct PlainStream {
     kind: Kind,
     bytes: Vec<u8>,
     marks: Vec<Mark>,
+    /// Whether integers are padded to whole bytes, once that has been tried.
+    aligned: Option<bool>,
 }
 
 impl PlainStream {
     pub fn new(kind: Kind) -> Self {
-        Self { kind, bytes: Vec::new(), marks: Vec::new() }
+        Self { kind, bytes: Vec::new(), marks: Vec::new(), aligned: None }
     }
 
     fn start_group(&mut self, unit: Unit) -> &mut Vec<u8> {
@@ -53,12 +58,14 @@ impl PlainStream {
     }
 
     pub fn add_integers(&mut self, group: &[i64], signed: bool, options: &WriteOptions) {
-        let out = self.start_group(Unit::Runs);
         if options.is_version_11 {
-            runs_v1::encode(group, signed, out);
-        } else {
-            EncoderV2 { signed, aligned: options.aligns_integers }.encode(group, out);
+            return runs_v1::encode(group, signed, self.start_group(Unit::Runs));
         }
+        if self.aligned.is_none() && group.len() >= TRIAL_VALUES.start {
+            self.aligned =
+                Some(alignment_pays(&group[..group.len().min(TRIAL_VALUES.end)], signed, options.compression));
+        }
+        EncoderV2 { signed, aligned: self.aligned == Some(true) }.encode(group, self.start_group(Unit::Runs));
     }
 
     /// For a dictionary's streams, which are read whole.
@@ -67,7 +74,7 @@ impl PlainStream {
     }
 
     pub fn compress(self, compression: Compression) -> Result<StoredStream> {
-        let Self { kind, mut bytes, mut marks } = self;
+        let Self { kind, mut bytes, mut marks, .. } = self;
         if compression.codec().is_some() {
             let plain = std::mem::take(&mut bytes);
             let chunks = compression.compress(&plain, &mut bytes)?;
@@ -80,6 +87,21 @@ impl PlainStream {
         bytes.shrink_to_fit();
         Ok(StoredStream { kind, length: bytes.len(), pieces: vec![bytes], marks })
     }
+}
+
+/// Padding lets a codec see values repeat. Random ones are smaller packed tight, and then need no decompressing.
+fn alignment_pays(sample: &[i64], signed: bool, compression: Compression) -> bool {
+    let Some(codec) = compression.codec() else { return false };
+    let [tight, aligned] = [false, true].map(|aligned| {
+        let mut plain = Vec::new();
+        EncoderV2 { signed, aligned }.encode(sample, &mut plain);
+        plain
+    });
+    let size = |plain: &[u8]| {
+        let mut stored = Vec::new();
+        codec.compress(plain, &mut stored).map_or(plain.len(), |()| stored.len())
+    };
+    tight == aligned || size(&aligned) * 16 < size(&tight) * 15
 }
 
 /// A stream as the file holds it.
