@@ -9,13 +9,13 @@
 //! `Write`. Nothing here opens a file.
 
 pub mod arrays;
-pub mod codec;
 pub mod avro;
-mod classes;
 pub mod calendar;
+mod classes;
 mod clock;
-mod cursor;
+pub mod codec;
 mod concatenate;
+mod cursor;
 mod error;
 pub mod evolve;
 mod format;
@@ -49,5 +49,6 @@ pub use inspect::{ColumnStorage, FileSummary};
 pub use lazybinary::scalar::put_timestamp;
 pub use orc::acid;
 pub use scan::{Batches, Comparison, Literal, Notices, Predicate, RowFilter, Scan};
+pub use serdes::json::scanner::{MAX_DEPTH as MAX_JSON_DEPTH, Scanner as JsonScanner, unescape as unescape_json};
 pub use source::{ByteSource, MemorySource};
 pub use write::{FileWriter, Output, Written};

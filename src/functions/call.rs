@@ -96,6 +96,13 @@ impl<'a> Call<'a> {
         self
     }
 
+    /// Moves the arguments from `first` on, which are constants that have been read, into the name.
+    pub fn absorb_constants(&mut self, first: usize) {
+        for constant in self.arguments.split_off(first) {
+            self.name = format!("{} {}", self.name, constant.expr).into();
+        }
+    }
+
     pub fn convert(&mut self, index: usize, to: &HiveType) -> Result<()> {
         if self.argument(index)?.ty != *to {
             let argument = std::mem::replace(&mut self.arguments[index], Typed::boolean(false));

@@ -86,13 +86,25 @@ static TOPICS: &[(&str, &[&[Function]])] = &[
     ("Operators", &[scalar::comparison::FUNCTIONS, scalar::logic::FUNCTIONS, scalar::arithmetic::FUNCTIONS]),
     ("Conditions", &[scalar::conditional::FUNCTIONS]),
     ("Numbers", &[scalar::math::FUNCTIONS, scalar::rounding::FUNCTIONS]),
-    ("Text", &[scalar::string::FUNCTIONS, scalar::search::FUNCTIONS]),
-    ("Dates and times", &[scalar::date::FUNCTIONS, scalar::interval::FUNCTIONS]),
+    (
+        "Text",
+        &[
+            scalar::string::FUNCTIONS,
+            scalar::search::FUNCTIONS,
+            scalar::format::FUNCTIONS,
+            scalar::sentences::FUNCTIONS,
+        ],
+    ),
+    ("JSON, XML and URLs", &[scalar::json::FUNCTIONS, scalar::xpath::FUNCTIONS, scalar::url::FUNCTIONS]),
+    ("Dates and times", &[scalar::date::FUNCTIONS, scalar::interval::FUNCTIONS, scalar::sql_pattern::FUNCTIONS]),
     (
         "Arrays, maps, structs and unions",
         &[scalar::collection::FUNCTIONS, scalar::array::FUNCTIONS, scalar::structure::FUNCTIONS],
     ),
-    ("Encodings, hashes and masks", &[scalar::hash::FUNCTIONS]),
+    (
+        "Encodings, hashes and masks",
+        &[scalar::encoding::FUNCTIONS, scalar::hash::FUNCTIONS, scalar::crypto::FUNCTIONS, scalar::mask::FUNCTIONS],
+    ),
     ("The session", &[scalar::session::FUNCTIONS]),
     (
         "Aggregates",
@@ -125,4 +137,50 @@ pub fn nearest(name: &str) -> Option<&'static str> {
     let name = name.to_ascii_lowercase();
     let distances = functions().flat_map(Function::names).map(|known| (strsim::osa_distance(&name, known), known));
     distances.min().filter(|(distance, _)| *distance <= name.len().div_ceil(3)).map(|(_, known)| known)
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::HashSet;
+
+    use super::*;
+
+    const MANUAL: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../docs/functions.md");
+    const MARK: &str = "<!-- The rest is generated: UPDATE_DOCS=1 cargo test -p combdb-functions registry -->\n";
+
+    fn tables() -> String {
+        let mut text = String::new();
+        for (topic, lists) in TOPICS {
+            text += &format!("\n## {topic}\n\n| call | result |\n|---|---|\n");
+            for function in lists.iter().copied().flatten() {
+                let aliases: Vec<_> = function.aliases.iter().map(|alias| format!("`{alias}`")).collect();
+                let also = if aliases.is_empty() { String::new() } else { format!(" Also {}.", aliases.join(", ")) };
+                let cells = [format!("`{}`", function.usage), format!("{}{also}", function.description)];
+                text += &format!("| {} |\n", cells.map(|cell| cell.replace('|', "\\|")).join(" | "));
+            }
+        }
+        text
+    }
+
+    #[test]
+    fn the_manual_lists_every_function() {
+        let page = std::fs::read_to_string(MANUAL).unwrap();
+        let current = format!("{}{MARK}{}", page.split(MARK).next().unwrap(), tables());
+        if std::env::var_os("UPDATE_DOCS").is_some() {
+            return std::fs::write(MANUAL, current).unwrap();
+        }
+        assert!(page == current, "docs/functions.md is out of date: {MARK}");
+    }
+
+    #[test]
+    fn no_name_is_used_twice() {
+        let mut names = HashSet::new();
+        functions().flat_map(Function::names).for_each(|name| assert!(names.insert(name), "{name}"));
+    }
+
+    #[test]
+    fn a_misspelling_finds_its_function() {
+        assert_eq!(nearest("SUBSTRNG"), Some("substring"));
+        assert_eq!(nearest("frobnicate"), None);
+    }
 }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef, AsArray, Int32Array, ListArray, StructArray};
+use arrow::array::{Array, ArrayRef, AsArray, Int32Array, ListArray, StringViewBuilder, StructArray};
 use arrow::buffer::OffsetBuffer;
 use arrow::datatypes::Int64Type;
 use combdb_formats::arrays::struct_fields;
@@ -11,12 +11,17 @@ use combdb_hiveql::{Column, HiveType};
 
 use crate::call::Call;
 use crate::error::bail;
+use crate::kernel::Sink;
 use crate::registry::{self, Binder, define};
 use crate::scalar::collection::{list_array, offsets, pick, row_by_row};
+use crate::scalar::{json, url};
 use crate::{Environment, Result, Typed};
 
 /// The most rows that `replicate_rows` makes of one batch.
 const MAX_COPIES: usize = 1 << 26;
+
+/// Takes the value of the next column.
+pub type Push<'a> = &'a mut dyn FnMut(Option<&str>);
 
 define! { Table:
     "explode", "explode(a)", "A row (col) for each element of an array, or (key, value) for each entry of a map."
@@ -27,6 +32,11 @@ define! { Table:
         _ => Err(call.wrong_type(0, "an array of structs")),
     };
     "stack", "stack(n, a, ...)", "The values, laid out in n rows." => stack;
+    "json_tuple", "json_tuple(json, key, ...)", "One row, with the value of each key of a JSON object." => |call| {
+        tuple(call, json::members)
+    };
+    "parse_url_tuple", "parse_url_tuple(url, part, ...)", "One row, with each part of a URL; 'QUERY:key' picks one value."
+        => |call| tuple(call, url::parts);
     "replicate_rows", "replicate_rows(n, a, ...)", "n copies of the row (n, a, ...)." => replicate_rows;
 }
 
@@ -98,6 +108,31 @@ fn stack(mut call: Call) -> Result<Typed> {
         let column = |index: usize| row_by_row(operands[1 + index..].iter().step_by(width), rows, &columns[index].ty);
         let stacked = structs(&columns, (0..width).map(column).collect::<Result<_>>()?)?;
         list_array(offsets(std::iter::repeat_n(height, rows))?, stacked, None)
+    })
+}
+
+/// One row of text. `extract` takes the first argument and the others, and gives a value for each of the others.
+fn tuple(mut call: Call, extract: fn(&str, &[&str], Push)) -> Result<Typed> {
+    call.expect_count(2..)?;
+    (0..call.arguments.len()).try_for_each(|index| call.convert(index, &HiveType::String))?;
+    let columns = numbered("c", call.arguments[1..].iter().map(|_| HiveType::String));
+    call.kernel(rows_of(&columns), move |operands, rows| {
+        let texts: Vec<_> = operands.iter().map(|operand| (operand, operand.array.as_string_view())).collect();
+        let mut builders: Vec<_> = columns.iter().map(|_| StringViewBuilder::with_capacity(rows)).collect();
+        let mut arguments = vec![];
+        for row in 0..rows {
+            arguments.clear();
+            arguments.extend(texts.iter().map(|(operand, texts)| {
+                if texts.is_valid(operand.index(row)) { texts.value(operand.index(row)) } else { "" }
+            }));
+            let mut unfilled = builders.iter_mut();
+            extract(arguments[0], &arguments[1..], &mut |value| {
+                unfilled.next().map_or((), |column| column.append_option(value))
+            });
+            unfilled.for_each(StringViewBuilder::append_null);
+        }
+        let arrays = builders.into_iter().map(Sink::into_array).collect::<Result<_>>()?;
+        list_array(offsets(std::iter::repeat_n(1, rows))?, structs(&columns, arrays)?, None)
     })
 }
 

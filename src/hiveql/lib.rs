@@ -19,7 +19,7 @@ mod variables;
 
 pub use command::is_command;
 pub use error::ParseError;
-pub use parser::{parse_expression, parse_query, parse_statement};
+pub use parser::{parse_expression, parse_query, parse_statement, parse_type};
 pub use script::{Region, ScriptStatement, is_complete, regions, split_script};
 pub use types::{Column, HiveType};
 pub use variables::substitute;

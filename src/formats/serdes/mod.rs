@@ -8,7 +8,7 @@ mod decoder;
 mod delimited;
 mod encoder;
 mod grid;
-mod json;
+pub(crate) mod json;
 mod marks;
 mod properties;
 mod regex;

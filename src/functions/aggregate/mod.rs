@@ -56,8 +56,8 @@ impl Aggregation<'_> {
 
     /// Folds the call's first `inputs` arguments. The others are constants, which `fold` has already read.
     fn fold(self, mut call: Call, inputs: usize, fold: impl Fold) -> Result<Typed> {
-        let constants = call.arguments.split_off(inputs);
-        let name = constants.iter().fold(call.name.into_owned(), |name, constant| format!("{name} {}", constant.expr));
+        call.absorb_constants(inputs);
+        let name = call.name.into_owned();
         let result = fold.result();
         let function = if self.distinct {
             let fold = Distinct::new(&call.arguments, fold)?;

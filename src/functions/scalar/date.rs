@@ -2,7 +2,7 @@
 
 use combdb_formats::calendar;
 use combdb_formats::value::civil::{self, NANOS_PER_DAY, NANOS_PER_SECOND, SECONDS_PER_DAY};
-use combdb_formats::value::date_pattern::DatePattern;
+use combdb_formats::value::date_pattern::{DatePattern, WEEKDAYS};
 use combdb_formats::value::{self, Zone};
 use combdb_hiveql::HiveType;
 
@@ -15,7 +15,6 @@ use crate::{Result, Typed, cast};
 
 const MINUTE: i64 = 60 * NANOS_PER_SECOND;
 const HOUR: i64 = 60 * MINUTE;
-const WEEKDAYS: [&str; 7] = ["monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday"];
 
 define! { Scalar:
     "year", "year(date)", "The year of a date, or the years of an interval."
@@ -54,7 +53,7 @@ define! { Scalar:
     "next_day", "next_day(date, weekday)", "The first later date that is a 'MO', 'MON' or 'MONDAY', as text." => |call| {
         call.write((DATE, Text), |(days, name), out| {
             let is_named = |day: &&str| [&day[..2], &day[..3], day].iter().any(|form| form.eq_ignore_ascii_case(name));
-            let ahead = (WEEKDAYS.iter().position(is_named)? as u32 + 6 - civil::weekday(days)) % 7 + 1;
+            let ahead = (WEEKDAYS.iter().position(is_named)? as u32 + 12 - civil::weekday(days)) % 7 + 1;
             days.checked_add_unsigned(ahead).map(|days| value::write_date(out, days))
         })
     };
@@ -119,13 +118,13 @@ fn time_part(call: Call, unit: i64, units_in_next: i64) -> Result<Typed> {
 }
 
 /// A week belongs to the year that its Thursday is in.
-fn iso_week(days: i32) -> Option<i32> {
+pub fn iso_week(days: i32) -> Option<i32> {
     let thursday = days.checked_add(3 - civil::weekday(days) as i32)?;
     Some((thursday - first_day(thursday, 12)) / 7 + 1)
 }
 
 /// The first day of the period of so many months.
-fn first_day(days: i32, months: u32) -> i32 {
+pub fn first_day(days: i32, months: u32) -> i32 {
     let (year, month, _) = civil::civil_from_days(days);
     civil::days_from_civil(year, (month - (month - 1) % months) as i32, 1)
 }

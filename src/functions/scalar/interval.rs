@@ -16,14 +16,16 @@ define! { Scalar:
         "An interval in YEAR, MONTH, DAY, HOUR, MINUTE, SECOND, YEAR TO MONTH or DAY TO SECOND." => interval;
 }
 
+type Parse<T> = Box<dyn Fn(&str) -> Option<T> + Send + Sync>;
+
 fn interval(call: Call) -> Result<Typed> {
     let unit = call.constant_text(0)?.to_ascii_lowercase();
     let invalid = |(unit, text): (&str, &str)| Error(format!("'{text}' is not a valid interval of {unit}"));
     let count = |text: &str| text.trim().parse::<i32>().ok();
-    let months = |call: Call, parse: Box<dyn Fn(&str) -> Option<i32> + Send + Sync>| {
+    let months = |call: Call, parse: Parse<i32>| {
         call.map((Text, Text), MONTHS, move |value| parse(value.1).ok_or_else(|| invalid(value)))
     };
-    let duration = |call: Call, parse: Box<dyn Fn(&str) -> Option<i128> + Send + Sync>| {
+    let duration = |call: Call, parse: Parse<i128>| {
         call.map((Text, Text), DURATION, move |value| parse(value.1).ok_or_else(|| invalid(value)))
     };
     let whole =

@@ -52,7 +52,7 @@ define! { Scalar:
     };
     "translate", "translate(text, from, to)",
         "The text with each character of from replaced by that of to, or dropped if to is shorter."
-        => |call| call.write((Text, Text, Text), translate);
+        => |call| call.write((Text, Text, Text), |(text, from, to), out| translate(text, from, to).for_each(|c| out.push_char(c)));
     "levenshtein", "levenshtein(a, b)", "The fewest changes of one character that turn a into b."
         => |call| call.map((Text, Text), INT, |(a, b)| strsim::levenshtein(a, b) as i32);
     "soundex", "soundex(text)", "The American Soundex code." => |call| call.write(Text, soundex);
@@ -196,9 +196,9 @@ fn repeat(text: &str, times: i32, out: &mut Vec<u8>) -> Result<()> {
     Ok(())
 }
 
-fn translate((text, from, to): (&str, &str, &str), out: &mut Vec<u8>) {
-    let replace = |c| from.chars().position(|known| known == c).map_or(Some(c), |index| to.chars().nth(index));
-    text.chars().filter_map(replace).for_each(|c| out.push_char(c));
+pub fn translate(text: &str, from: &str, to: &str) -> impl Iterator<Item = char> {
+    text.chars()
+        .filter_map(|c| from.chars().position(|known| known == c).map_or(Some(c), |index| to.chars().nth(index)))
 }
 
 fn soundex(text: &str, out: &mut Vec<u8>) -> Option<()> {

@@ -49,6 +49,11 @@ pub fn parse_expression(text: &str) -> Result<Expr> {
     parse_all(text, |parser| parser.expression())
 }
 
+/// Parses the name of a type, such as `map<string,int>`.
+pub fn parse_type(text: &str) -> Result<crate::HiveType> {
+    parse_all(text, |parser| parser.data_type())
+}
+
 impl FromStr for HiveType {
     type Err = ParseError;
 

@@ -1,7 +1,7 @@
 //! JsonSerDe: one object on each line, whose keys name columns in any case.
 
 mod read;
-mod scanner;
+pub(crate) mod scanner;
 mod write;
 
 pub use self::read::JsonReader;
