@@ -46,9 +46,9 @@ fn choices() -> Vec<Choice> {
         ("TEXTFILE", OUTPUT_CODEC, hadoop_codecs(true).map(Codec::short_name).collect()),
         ("SEQUENCEFILE", OUTPUT_CODEC, hadoop_codecs(false).map(Codec::short_name).collect()),
         ("RCFILE", OUTPUT_CODEC, hadoop_codecs(false).map(Codec::short_name).collect()),
-        ("AVRO", "avro.output.codec", vec!["deflate", "snappy", "bzip2"]),
+        ("AVRO", "avro.output.codec", vec!["deflate", "snappy", "bzip2", "zstandard"]),
         ("ORC", "orc.compress", vec!["zlib", "snappy", "lzo", "lz4", "zstd"]),
-        ("PARQUET", "parquet.compression", vec!["gzip", "snappy", "lz4", "zstd"]),
+        ("PARQUET", "parquet.compression", vec!["gzip", "snappy", "lzo", "lz4", "zstd"]),
     ];
     let with_codecs = |(format, key, codecs)| {
         ["none"].into_iter().chain::<Vec<_>>(codecs).map(move |codec| Choice { format, codec, key })

@@ -14,6 +14,7 @@ use datafusion::common::DFSchema;
 use datafusion::common::config::SpillCompression;
 use datafusion::common::tree_node::{TreeNode, TreeNodeRecursion};
 use datafusion::config::ConfigOptions;
+use datafusion::execution::disk_manager::{DiskManager, DiskManagerMode};
 use datafusion::execution::memory_pool::FairSpillPool;
 use datafusion::execution::runtime_env::{RuntimeEnv, RuntimeEnvBuilder};
 use datafusion::execution::{SessionStateBuilder, TaskContext};
@@ -101,9 +102,12 @@ pub(crate) fn prepare(context: &Context, plan: LogicalPlan) -> Result<Prepared> 
     options.execution.spill_compression = spill_compression(settings);
     options.optimizer.repartition_joins = largest_build > MOST_SHARED_BUILD_ROWS;
     let memory = settings.memory_limit();
+    // The system's folder is touched only once something spills.
+    let chosen = settings.get("hive.exec.local.scratchdir").map(|folder| vec![folder.into()]);
+    let scratch = chosen.map_or(DiskManagerMode::OsTmpDirectory, DiskManagerMode::Directories);
     let resources = RuntimeEnvBuilder::new()
         .with_memory_pool(Arc::new(FairSpillPool::new(memory)))
-        .with_temp_file_path(scratch_folder(settings))
+        .with_disk_manager_builder(DiskManager::builder().with_mode(scratch))
         .with_max_temp_directory_size(u64::MAX)
         .build_arc()?;
     let look_ahead = (memory / 8 / (cores + 1)).min(32 << 20);

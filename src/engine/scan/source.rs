@@ -1,5 +1,6 @@
 //! The one `FileSource`, for every format.
 
+use std::collections::BTreeSet;
 use std::fmt;
 use std::sync::Arc;
 
@@ -11,6 +12,7 @@ use datafusion::config::ConfigOptions;
 use datafusion::datasource::physical_plan::{FileOpener, FileScanConfig, FileSource};
 use datafusion::datasource::table_schema::TableSchema;
 use datafusion::physical_expr::projection::ProjectionExprs;
+use datafusion::physical_expr::utils::collect_columns;
 use datafusion::physical_expr::{DynamicFilterTracking, PhysicalExpr, expressions};
 use datafusion::physical_expr_common::physical_expr::fmt_sql;
 use datafusion::physical_plan::DisplayFormatType;
@@ -90,8 +92,9 @@ impl FileSource for TableFiles {
 
     fn fmt_extra(&self, _: DisplayFormatType, f: &mut fmt::Formatter) -> fmt::Result {
         let schema = self.schema.table_schema();
-        let columns: Vec<_> =
-            self.projection.column_indices().iter().map(|i| schema.field(*i).name().as_str()).collect();
+        let filtered = self.filters.iter().flat_map(collect_columns).map(|column| column.index());
+        let read: BTreeSet<_> = filtered.chain(self.projection.column_indices()).collect();
+        let columns: Vec<_> = read.into_iter().map(|column| schema.field(column).name().as_str()).collect();
         write!(f, "{}, columns=[{}]", self.summary, columns.join(", "))?;
         let filters: Vec<_> = self.filters.iter().map(|filter| fmt_sql(filter.as_ref()).to_string()).collect();
         if filters.is_empty() { Ok(()) } else { write!(f, ", filters=[{}]", filters.join(", ")) }
