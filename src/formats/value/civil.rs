@@ -60,13 +60,16 @@ pub fn checked_days(year: u16, month: u8, day: u8) -> Option<i32> {
 /// Year, month from 1 and day from 1.
 #[inline]
 pub fn civil_from_days(days: i32) -> (i32, u32, u32) {
-    let days = i64::from(days) + DAYS_TO_1970;
-    let (era, day) = (days.div_euclid(DAYS_PER_400_YEARS) as i32, days.rem_euclid(DAYS_PER_400_YEARS) as u32);
-    let year = (day - day / 1460 + day / 36_524 - day / 146_096) / 365;
-    let day = day - (365 * year + year / 4 - year / 100);
-    let from_march = (5 * day + 2) / 153;
-    let month = if from_march < 10 { from_march + 3 } else { from_march - 9 };
-    (era * 400 + year as i32 + i32::from(month <= 2), month, day - (153 * from_march + 2) / 5 + 1)
+    // Neri and Schneider's method, from so many eras back that nothing is negative.
+    const ERAS: i64 = 15_000;
+    let quarters = 4 * (i64::from(days) + DAYS_TO_1970 + ERAS * DAYS_PER_400_YEARS) as u64 + 3;
+    let (century, quarters) = (quarters / DAYS_PER_400_YEARS as u64, (quarters % DAYS_PER_400_YEARS as u64) | 3);
+    let years = 2_939_745 * quarters;
+    let day_of_year = years as u32 / (4 * 2_939_745);
+    let months = 2141 * day_of_year + 197_913;
+    let is_before_march = day_of_year >= 306;
+    let year = (100 * century + (years >> 32)) as i32 - 400 * ERAS as i32 + i32::from(is_before_march);
+    (year, (months >> 16) - 12 * u32::from(is_before_march), (months & 0xFFFF) / 2141 + 1)
 }
 
 /// Monday is 0.

@@ -1,5 +1,6 @@
 //! Decimals, held as their unscaled digits. Rounding is half away from zero.
 
+use super::digits::{ZEROS, spread, write_first, write_sign, write_unsigned};
 use super::number::split_sign;
 use super::{parse_integer, trim};
 
@@ -67,15 +68,24 @@ pub(super) fn split_digits(text: &[u8]) -> (&[u8], &[u8]) {
 }
 
 /// With all of its scale's digits, as a column shows it: `1.50`.
-#[inline]
+#[inline(always)]
 pub fn write_decimal(out: &mut Vec<u8>, value: i128, scale: u8) {
-    if value < 0 {
-        out.push(b'-');
-    }
+    write_sign(out, value < 0);
+    let (Ok(magnitude), 1..=8) = (u64::try_from(value.unsigned_abs()), scale) else {
+        return write_any_decimal(out, value.unsigned_abs(), scale);
+    };
+    let power = POWERS_OF_TEN[usize::from(scale)] as u64;
+    write_unsigned(out, magnitude / power);
+    out.push(b'.');
+    let fraction = (spread((magnitude % power) as u32) | ZEROS) >> (64 - 8 * scale);
+    write_first(out, fraction.to_le_bytes(), scale.into());
+}
+
+fn write_any_decimal(out: &mut Vec<u8>, magnitude: u128, scale: u8) {
     let mut buffer = itoa::Buffer::new();
-    let digits = match u64::try_from(value.unsigned_abs()) {
+    let digits = match u64::try_from(magnitude) {
         Ok(small) => buffer.format(small),
-        Err(_) => buffer.format(value.unsigned_abs()),
+        Err(_) => buffer.format(magnitude),
     };
     let (whole, fraction) = digits.as_bytes().split_at(digits.len().saturating_sub(scale.into()));
     out.extend_from_slice(if whole.is_empty() { b"0" } else { whole });
@@ -90,14 +100,9 @@ pub fn write_decimal(out: &mut Vec<u8>, value: i128, scale: u8) {
 pub fn write_decimal_trimmed(out: &mut Vec<u8>, value: i128, scale: u8) {
     write_decimal(out, value, scale);
     if scale > 0 {
-        trim_fraction(out);
+        while out.pop_if(|byte| *byte == b'0').is_some() {}
+        out.pop_if(|byte| *byte == b'.');
     }
-}
-
-/// Takes the trailing zeros off the fraction that `out` ends in, and its point if nothing else is left.
-pub(super) fn trim_fraction(out: &mut Vec<u8>) {
-    while out.pop_if(|byte| *byte == b'0').is_some() {}
-    out.pop_if(|byte| *byte == b'.');
 }
 
 #[cfg(test)]

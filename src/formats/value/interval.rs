@@ -1,7 +1,8 @@
 //! Intervals: months, or nanoseconds.
 
 use super::civil::{self, NANOS_PER_SECOND};
-use super::number::{split_sign, write_zero_padded};
+use super::digits::write_zero_padded;
+use super::number::split_sign;
 use super::time::{Cursor, write_clock};
 use super::{trim, write_integer};
 

@@ -6,6 +6,7 @@ mod builder;
 pub mod civil;
 pub mod date_pattern;
 mod decimal;
+mod digits;
 mod interval;
 pub mod java_regex;
 mod number;

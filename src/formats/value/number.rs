@@ -2,6 +2,7 @@
 
 use std::io::Write;
 
+use super::digits::{EIGHT_DIGITS, write_first, write_fraction, write_sign, write_unsigned};
 use super::trim;
 
 /// Drops a fraction, so `12.7` is 12. Blanks are not allowed: CAST trims first.
@@ -59,25 +60,33 @@ fn java_number(text: &[u8]) -> Option<&[u8]> {
     }
 }
 
-#[inline]
+#[inline(always)]
 pub fn write_integer(out: &mut Vec<u8>, value: i64) {
-    out.extend_from_slice(itoa::Buffer::new().format(value).as_bytes());
+    write_sign(out, value < 0);
+    write_unsigned(out, value.unsigned_abs());
 }
 
-/// At least `width` digits, with zeros in front.
-pub(super) fn write_zero_padded(out: &mut Vec<u8>, value: u64, width: usize) {
-    let mut buffer = itoa::Buffer::new();
-    let digits = buffer.format(value).as_bytes();
-    out.resize(out.len() + width.saturating_sub(digits.len()), b'0');
-    out.extend_from_slice(digits);
-}
-
+#[inline]
 pub fn write_boolean(out: &mut Vec<u8>, value: bool) {
-    out.extend_from_slice(if value { b"true" } else { b"false" });
+    write_first(out, [*b"false", *b"true "][usize::from(value)], 5 - usize::from(value));
 }
 
 /// As Java's `Double.toString`: `100.0`, `0.001`, `1.0E7`, `1.0E-4`.
+#[inline(always)]
 pub fn write_double(out: &mut Vec<u8>, value: f64) {
+    // No two numbers of 15 digits are the same double, so if these read back, no others are shorter.
+    let digits = (value.abs().min(1e7) * 1e8 + 0.5) as i64;
+    if (digits as f64 / 1e8 == value.abs()) & ((100_000..1_000_000_000_000_000).contains(&digits) | (digits == 0)) {
+        write_sign(out, value.is_sign_negative());
+        write_unsigned(out, digits as u64 / EIGHT_DIGITS);
+        out.push(b'.');
+        write_fraction(out, (digits as u64 % EIGHT_DIGITS) as u32, 1);
+    } else {
+        write_any_double(out, value);
+    }
+}
+
+fn write_any_double(out: &mut Vec<u8>, value: f64) {
     write_java_number(out, value, ryu::Buffer::new().format(value), value.is_subnormal());
 }
 

@@ -1,9 +1,10 @@
 //! Prints values as Hive's command line shows them.
 
-use arrow::array::Array;
+use arrow::array::{Array, ByteView, MAX_INLINE_VIEW_LEN, StringViewArray};
 use chrono_tz::Tz;
 use combdb_hiveql::HiveType;
 
+use super::digits::write_first;
 use super::{
     ColumnView, Values, write_boolean, write_date, write_decimal, write_decimal_trimmed, write_double, write_float,
     write_integer, write_interval_day_time, write_interval_year_month, write_padded, write_timestamp,
@@ -29,7 +30,6 @@ impl Printer {
     }
 
     /// Appends one value: NULL as `NULL`, and BINARY as its bytes, which need not be UTF-8.
-    #[inline]
     pub fn print(&self, row: usize, out: &mut Vec<u8>) {
         if self.is_null(row) {
             out.extend_from_slice(b"NULL");
@@ -41,7 +41,7 @@ impl Printer {
 
 impl ColumnView {
     /// Appends a value that is not NULL. Decimals and CHARs are padded, and nested values look like JSON.
-    #[inline]
+    #[inline(always)]
     pub fn print(&self, row: usize, zone: Tz, out: &mut Vec<u8>) {
         match &self.values {
             Values::Void => {}
@@ -53,6 +53,7 @@ impl ColumnView {
             Values::Float(values) => write_float(out, values[row]),
             Values::Double(values) => write_double(out, values[row]),
             Values::Decimal { values, scale } => write_decimal(out, values[row], *scale),
+            Values::Text { values, padded_length: 0 } => write_string(out, values, row),
             Values::Text { values, padded_length } => write_padded(out, values.value(row), *padded_length),
             Values::Binary(values) => out.extend_from_slice(values.value(row)),
             Values::Date(values) => write_date(out, values[row]),
@@ -106,6 +107,22 @@ impl ColumnView {
             }),
             _ => self.print(row, zone, out),
         }
+    }
+}
+
+/// A copy of a fixed size, cut back afterwards, saves a call for most strings.
+#[inline(always)]
+fn write_string(out: &mut Vec<u8>, strings: &StringViewArray, row: usize) {
+    let view = strings.views()[row];
+    let ByteView { length, buffer_index, offset, .. } = view.into();
+    let length = length as usize;
+    if length <= MAX_INLINE_VIEW_LEN as usize {
+        return write_first(out, (view >> 32).to_le_bytes(), length);
+    }
+    let rest = &strings.data_buffers()[buffer_index as usize][offset as usize..];
+    match rest.first_chunk::<64>() {
+        Some(&stride) if length <= stride.len() => write_first(out, stride, length),
+        _ => out.extend_from_slice(&rest[..length]),
     }
 }
 

@@ -4,8 +4,8 @@ use chrono_tz::Tz;
 
 use super::civil::{self, NANOS_PER_SECOND};
 use super::date_pattern::{MONTHS, take_name};
-use super::decimal::{split_digits, trim_fraction};
-use super::number::write_zero_padded;
+use super::decimal::split_digits;
+use super::digits::{EIGHT_DIGITS, four_pairs, write_fraction, write_unsigned};
 use super::{POWERS_OF_TEN, Zone, trim};
 
 /// Text that is being taken apart from the front.
@@ -97,29 +97,31 @@ pub fn parse_timestamp_tz(text: &[u8], default_zone: Tz) -> Option<i128> {
     Some(zone.to_instant(wall_clock))
 }
 
-#[inline]
-pub(super) fn two_digits(value: u32) -> [u8; 2] {
-    [b'0' + (value / 10) as u8, b'0' + (value % 10) as u8]
-}
-
-#[inline]
+#[inline(always)]
 pub fn write_date(out: &mut Vec<u8>, days: i32) {
     let (year, month, day) = civil::civil_from_days(days);
-    if let year @ 0..=9999 = year as u32 {
-        out.extend_from_slice([two_digits(year / 100), two_digits(year % 100)].as_flattened());
-    } else {
-        out.push(if year < 0 { b'-' } else { b'+' });
-        write_zero_padded(out, year.unsigned_abs().into(), 4);
+    let last_four = year.unsigned_abs() % 10_000;
+    if year as u32 > 9999 {
+        write_year_prefix(out, year);
     }
-    let (month, day) = (two_digits(month), two_digits(day));
-    out.extend_from_slice(&[b'-', month[0], month[1], b'-', day[0], day[1]]);
+    let [c1, c2, y1, y2, m1, m2, d1, d2] = four_pairs([last_four / 100, last_four % 100, month, day]);
+    out.extend_from_slice(&[c1, c2, y1, y2, b'-', m1, m2, b'-', d1, d2]);
+}
+
+/// What comes before the last four digits of a year beyond 0 to 9999.
+#[cold]
+fn write_year_prefix(out: &mut Vec<u8>, year: i32) {
+    out.push(if year < 0 { b'-' } else { b'+' });
+    if year.unsigned_abs() > 9999 {
+        write_unsigned(out, (year.unsigned_abs() / 10_000).into());
+    }
 }
 
 /// ` 03:04:05`, with its leading space.
 #[inline]
 pub(super) fn write_clock(out: &mut Vec<u8>, seconds: u32) {
-    let [hour, minute, second] = [seconds / 3600, seconds / 60 % 60, seconds % 60].map(two_digits);
-    out.extend_from_slice(&[b' ', hour[0], hour[1], b':', minute[0], minute[1], b':', second[0], second[1]]);
+    let [h1, h2, m1, m2, s1, s2, ..] = four_pairs([seconds / 3600, seconds / 60 % 60, seconds % 60, 0]);
+    out.extend_from_slice(&[b' ', h1, h2, b':', m1, m2, b':', s1, s2]);
 }
 
 /// The fraction has no trailing zeros: `2020-01-02 03:04:05.12`.
@@ -127,10 +129,10 @@ pub fn write_timestamp(out: &mut Vec<u8>, nanos: i128) {
     let (days, nanos) = civil::split_timestamp(nanos);
     write_date(out, days);
     write_clock(out, (nanos / NANOS_PER_SECOND) as u32);
-    if nanos % NANOS_PER_SECOND != 0 {
-        out.push(b'.');
-        write_zero_padded(out, (nanos % NANOS_PER_SECOND) as u64, 9);
-        trim_fraction(out);
+    let fraction = (nanos % NANOS_PER_SECOND) as u64;
+    if fraction != 0 {
+        out.extend_from_slice(&[b'.', b'0' + (fraction / EIGHT_DIGITS) as u8]);
+        write_fraction(out, (fraction % EIGHT_DIGITS) as u32, 0);
     }
 }
 

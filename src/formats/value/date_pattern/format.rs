@@ -3,8 +3,7 @@ use chrono_tz::OffsetName;
 use super::{DatePattern, MONTHS, Part, WEEKDAYS, days_since_sunday};
 use crate::value::Zone;
 use crate::value::civil::{self, NANOS_PER_SECOND};
-use crate::value::number::write_zero_padded;
-use crate::value::time::two_digits;
+use crate::value::digits::write_zero_padded;
 use crate::value::zone::region_offset;
 
 impl DatePattern {
@@ -61,6 +60,10 @@ impl DatePattern {
             }
         }
     }
+}
+
+fn two_digits(value: u32) -> [u8; 2] {
+    [b'0' + (value / 10) as u8, b'0' + (value % 10) as u8]
 }
 
 fn days_since_new_year(days: i32) -> u32 {
