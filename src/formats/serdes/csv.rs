@@ -9,7 +9,7 @@ use super::decoder::{Batch, Fault, RowSyntax};
 use super::delimited::note_odd_rows;
 use super::encoder::{ENDS_LINE, Refusal, views, write_primitive};
 use super::grid::{Row, Rows};
-use super::marks::Needles;
+use super::marks::{Needles, Quoting};
 use super::tally::Tally;
 use super::words::{find_either, starts_with};
 use super::{Encoded, RowEncoder, Span, refuse_nested_columns};
@@ -32,16 +32,8 @@ pub struct Csv {
     zone: Tz,
     exact: bool,
     has_lines: bool,
+    /// Of the rows in hand.
     quoting: Quoting,
-}
-
-/// The most that the rows in hand have.
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Quoting {
-    Bare,
-    /// Quotes round whole fields, and nothing else.
-    Plain,
-    Intricate,
 }
 
 impl Csv {
@@ -179,12 +171,17 @@ impl Csv {
 
 impl RowSyntax for Csv {
     fn needles(&self) -> Needles {
-        Needles { delimiter: self.separator[0], specials: [self.quote, self.escape] }
+        Needles {
+            delimiter: self.separator[0],
+            specials: [self.quote, self.escape],
+            has_quotes: self.separator.len() == 1,
+            ..Needles::NONE
+        }
     }
 
     fn split(&mut self, mut batch: Batch, tally: &mut Tally) -> Result<(), Fault> {
-        self.quoting = Quoting::Bare;
-        if batch.has_specials || self.separator.len() > 1 {
+        self.quoting = batch.seen.quoting.unwrap_or(Quoting::Bare);
+        if batch.seen.special || self.separator.len() > 1 {
             self.refine(&mut batch)?;
         }
         note_odd_rows(&batch, self.columns.len(), &self.separator, false, tally);
@@ -229,6 +226,8 @@ impl RowEncoder for Csv {
     /// As in Hive, NULL is an empty field, which a STRING column reads as the empty string.
     fn encode(&self, batch: &RecordBatch, out: &mut Encoded) -> Result<()> {
         let columns = views(batch, &self.columns)?;
+        let is_in_numbers = |byte: u8| byte.is_ascii_alphanumeric() || b"+-./:= _".contains(&byte);
+        let numbers_are_safe = self.quotes_all && !is_in_numbers(self.quote) && !is_in_numbers(self.escape);
         for row in 0..batch.num_rows() {
             for (index, column) in columns.iter().enumerate() {
                 match self.separator[..] {
@@ -240,6 +239,10 @@ impl RowEncoder for Csv {
                     out.bytes.push(self.quote);
                     let start = out.bytes.len();
                     write_primitive(column, row, self.zone, &mut out.bytes);
+                    if numbers_are_safe && !self.columns[index].ty.is_text() {
+                        out.bytes.push(self.quote);
+                        continue;
+                    }
                     let quoted = self.quote_value(start, &mut out.bytes);
                     quoted.map_err(|refusal| refusal.in_column(&self.columns[index], column, row, self.zone))?;
                 }

@@ -17,7 +17,7 @@ use super::csv::Csv;
 use super::delimited::Delimited;
 use super::grid::{Grid, Row, Rows};
 use super::json::JsonReader;
-use super::marks::{Needles, count_lines};
+use super::marks::{Needles, Seen, count_lines};
 use super::properties::{excerpt, is_utf16};
 use super::regex::RegexReader;
 use super::tally::Tally;
@@ -44,8 +44,8 @@ pub struct Batch<'a> {
     pub bytes: &'a [u8],
     pub marks: &'a mut [u32],
     pub rows: &'a mut Vec<Row>,
-    /// Whether any mark may be a quote or an escape.
-    pub has_specials: bool,
+    /// What the rows' block has.
+    pub seen: Seen,
 }
 
 /// A record that fails the statement.
@@ -136,8 +136,8 @@ impl TextDecoder {
         if !self.only_counts {
             self.batch.clear();
             self.batch.extend_from_slice(&self.grid.rows[rows]);
-            let (marks, has_specials) = (&mut self.grid.marks[..], self.grid.seen.special);
-            let batch = Batch { bytes: text.bytes(), marks, rows: &mut self.batch, has_specials };
+            let (marks, seen) = (&mut self.grid.marks[..], self.grid.seen);
+            let batch = Batch { bytes: text.bytes(), marks, rows: &mut self.batch, seen };
             self.syntax.split(batch, &mut self.reader.tally).map_err(|fault| self.locate(fault, text))?;
             self.reader.tally.report_lines();
             count = self.batch.len();

@@ -103,6 +103,18 @@ proptest! {
         }
     }
 
+    /// Text files follow quotes in bit masks, and other containers one by one.
+    #[test]
+    fn csv_reads_the_same_from_lines_and_records(lines in prop::collection::vec(r#"("[a, ]{0,40}"|a{0,3}|,|, ?){1,6}"#, 1..6)) {
+        let format = table(SerDe::OpenCsv, &[HiveType::String, HiveType::String, HiveType::String], &[(KEEP_EMPTY_LINES, "true")]);
+        let (text, scan) = (lines.join("\n") + "\n", all_columns(&format));
+        let mut start = 0;
+        let ends = memchr::memchr_iter(b'\n', text.as_bytes());
+        let records: Vec<Span> = ends.map(|end| (std::mem::replace(&mut start, end + 1)..end).into()).collect();
+        let expected = row_decoder(&format, &scan, "").unwrap().decode(&text.as_bytes().into(), &records).unwrap();
+        assert_eq!(Some(read_file(&format, text.as_bytes(), usize::MAX, &scan).unwrap()), expected);
+    }
+
     #[test]
     fn any_bytes_give_valid_arrays_or_an_error(text in prop::collection::vec(
         prop::sample::select(&b"\x01\x01\x02\x03\x04,,\"\"\\\n\r{}[]:01.-aN\xC3\xA9"[..]), 0..80),

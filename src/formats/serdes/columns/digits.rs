@@ -5,7 +5,7 @@ use crate::serdes::Span;
 use crate::serdes::words::{first_equal, repeated, word_at};
 use crate::value::civil::{self, NANOS_PER_SECOND};
 
-const ZEROS: u64 = repeated(b'0');
+pub const ZEROS: u64 = repeated(b'0');
 
 pub const POWERS_OF_TEN: [u64; 20] = {
     let mut powers = [0; 20];
@@ -19,7 +19,7 @@ pub const POWERS_OF_TEN: [u64; 20] = {
 
 /// Whether each byte is from 0 to 9.
 #[inline(always)]
-fn are_digits(values: u64) -> bool {
+pub fn are_digits(values: u64) -> bool {
     (values.wrapping_add(repeated(0x76)) | values) & repeated(0x80) == 0
 }
 
@@ -76,37 +76,23 @@ pub struct Fixed {
 
 /// Finds the first point in bytes less `'0'`.
 #[inline(always)]
-fn points(values: u64) -> u64 {
+pub fn points(values: u64) -> u64 {
     first_equal(values, b'.' ^ b'0')
 }
 
 #[inline(always)]
 pub fn fixed(bytes: &[u8], span: Span) -> Option<Fixed> {
     let (negative, start, length) = signed(bytes, span)?;
-    if !(1..=8).contains(&length) {
-        return long_fixed(bytes, start, length).map(|(digits, scale)| Fixed { negative, digits, scale });
-    }
-    let values = aligned(bytes, start, length)?;
-    let points = points(values);
-    // The bytes before the point move up into its place.
-    let through_point = if points == 0 { 0 } else { points ^ (points - 1) };
-    let digits = combine(values & !through_point | values << 8 & through_point)?;
-    let scale = 7usize.saturating_sub(points.trailing_zeros() as usize / 8);
-    (length > 1 || points == 0).then_some(Fixed { negative, digits, scale })
-}
-
-#[inline(always)]
-fn long_fixed(bytes: &[u8], start: usize, length: usize) -> Option<(u64, usize)> {
     if length > 19 {
         return None;
     }
     let point_from = |at: usize| Some(at + points(word_at(bytes, start + at)? ^ ZEROS).trailing_zeros() as usize / 8);
     let point = point_from(0).filter(|&point| point < 8).or_else(|| point_from(8))?;
     let Some(scale) = length.checked_sub(point + 1).filter(|_| point < 16) else {
-        return Some((unsigned(bytes, start, length)?, 0));
+        return Some(Fixed { negative, digits: unsigned(bytes, start, length)?, scale: 0 });
     };
     let fraction = unsigned(bytes, start + point + 1, scale)?;
-    Some((unsigned(bytes, start, point)? * POWERS_OF_TEN[scale] + fraction, scale))
+    Some(Fixed { negative, digits: unsigned(bytes, start, point)? * POWERS_OF_TEN[scale] + fraction, scale })
 }
 
 /// Takes eight bytes laid out as `pattern`, where `0` stands for any digit. Gives each digit times ten plus the next.

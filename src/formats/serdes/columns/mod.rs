@@ -3,6 +3,7 @@
 
 mod digits;
 mod evident;
+mod lanes;
 mod nested;
 mod scalars;
 mod strings;

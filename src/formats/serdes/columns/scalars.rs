@@ -13,6 +13,7 @@ use combdb_hiveql::HiveType;
 
 use super::digits::{self, Fixed, POWERS_OF_TEN};
 use super::evident::{Reading, Spellings};
+use super::lanes::Draft;
 use super::{ColumnReader, Text, nulls_of, strings};
 use crate::Result;
 use crate::arrays::arrow_type;
@@ -50,26 +51,28 @@ impl ColumnReader {
         let mut fields = Fields { ty, bytes: text.bytes(), spans, spellings, tally: &mut self.tally };
         Ok(match *ty {
             HiveType::Boolean => fields.booleans(),
-            HiveType::TinyInt => fields.integers::<Int8Type>(),
-            HiveType::SmallInt => fields.integers::<Int16Type>(),
-            HiveType::Int => fields.integers::<Int32Type>(),
-            HiveType::BigInt => fields.integers::<Int64Type>(),
+            HiveType::TinyInt => fields.narrow_integers::<Int8Type>(i8::MAX.into(), |value| value as i8),
+            HiveType::SmallInt => fields.narrow_integers::<Int16Type>(i16::MAX.into(), |value| value as i16),
+            HiveType::Int => fields.narrow_integers::<Int32Type>(i32::MAX.into(), |value| value as i32),
+            HiveType::BigInt => {
+                let values = fields.integers(i64::MAX);
+                fields.array::<Int64Type>(values)
+            }
             HiveType::Float => fields.floats(),
             HiveType::Double => fields.doubles(),
             HiveType::Decimal { precision, scale } => fields.decimals(precision, scale),
             HiveType::Binary => fields.binaries(self.binary_is_base64),
-            HiveType::Date => fields.array::<Date32Type>(digits::date, &|text, tally| {
+            HiveType::Date => fields.one_by_one::<Date32Type>(digits::date, &|text, tally| {
                 Some(civil::split_timestamp(noting(spellings.date(text)?, text, tally)).0)
             }),
             HiveType::Timestamp => fields.timestamps(),
-            HiveType::TimestampLocalTz => {
-                fields.array::<Decimal128Type>(|_, _| None, &|text, _| value::parse_timestamp_tz(text, spellings.zone))
-            }
+            HiveType::TimestampLocalTz => fields
+                .one_by_one::<Decimal128Type>(|_, _| None, &|text, _| value::parse_timestamp_tz(text, spellings.zone)),
             HiveType::IntervalYearMonth => {
-                fields.array::<Int32Type>(|_, _| None, &|text, _| value::parse_interval_year_month(text))
+                fields.one_by_one::<Int32Type>(|_, _| None, &|text, _| value::parse_interval_year_month(text))
             }
             HiveType::IntervalDayTime => {
-                fields.array::<Decimal128Type>(|_, _| None, &|text, _| value::parse_interval_day_time(text))
+                fields.one_by_one::<Decimal128Type>(|_, _| None, &|text, _| value::parse_interval_day_time(text))
             }
             _ => Arc::new(NullArray::new(fields.spans.len())),
         })
@@ -80,26 +83,44 @@ impl ColumnReader {
 type FullParser<'a, T> = &'a dyn Fn(&[u8], &mut Tally) -> Option<T>;
 
 impl Fields<'_> {
+    /// Parses the draft's pending values: in the `quick` way if they allow it, and else in `full`.
     #[inline(always)]
-    fn parse<T: Default>(&mut self, quick: impl Fn(&[u8], Span) -> Option<T>, full: FullParser<T>) -> Vec<T> {
+    fn finish<T: Default>(
+        &mut self,
+        draft: Draft<T>,
+        quick: impl Fn(&[u8], Span) -> Option<T>,
+        full: FullParser<T>,
+    ) -> Vec<T> {
+        const RUN: usize = 32;
         let Self { ty, bytes, ref mut tally, .. } = *self;
+        let Draft { mut values, pending } = draft;
         let problem = if *ty == HiveType::Timestamp { TIMESTAMP_MISFIT } else { MISFIT };
-        let value = |span: &mut Span| match quick(bytes, *span) {
-            Some(value) => value,
-            None if span.is_null() => T::default(),
-            None => parse_in_full(bytes, span, full, problem, tally),
-        };
-        self.spans.iter_mut().map(value).collect()
+        let runs = pending.chunks(RUN).zip(self.spans.chunks_mut(RUN)).zip(values.chunks_mut(RUN));
+        for ((pending, spans), values) in runs.filter(|((pending, _), _)| **pending != [0; RUN]) {
+            for ((&pending, span), value) in pending.iter().zip(spans).zip(values) {
+                if pending != 0 && !span.is_null() {
+                    *value = match quick(bytes, *span) {
+                        Some(value) => value,
+                        None => parse_in_full(bytes, span, full, problem, tally),
+                    };
+                }
+            }
+        }
+        values
+    }
+
+    fn array<T: ArrowPrimitiveType>(&self, values: Vec<T::Native>) -> ArrayRef {
+        Arc::new(PrimitiveArray::<T>::new(values.into(), nulls_of(self.spans)).with_data_type(arrow_type(self.ty)))
     }
 
     #[inline(always)]
-    fn array<T: ArrowPrimitiveType>(
+    fn one_by_one<T: ArrowPrimitiveType>(
         &mut self,
         quick: impl Fn(&[u8], Span) -> Option<T::Native>,
         full: FullParser<T::Native>,
     ) -> ArrayRef {
-        let values = self.parse(quick, full);
-        Arc::new(PrimitiveArray::<T>::new(values.into(), nulls_of(self.spans)).with_data_type(arrow_type(self.ty)))
+        let values = self.finish(Draft::blank(self.spans.len()), quick, full);
+        self.array::<T>(values)
     }
 
     fn booleans(&mut self) -> ArrayRef {
@@ -110,14 +131,18 @@ impl Fields<'_> {
             let is_true = (length == 4) & head.starts_with(b"true");
             (is_true | ((length == 5) & (head == b"false"))).then_some(is_true)
         };
-        let values = self.parse(quick, &|text, _| spellings.boolean(text));
+        let values = self.finish(Draft::blank(self.spans.len()), quick, &|text, _| spellings.boolean(text));
         Arc::new(BooleanArray::new(BooleanBuffer::collect_bool(values.len(), |row| values[row]), nulls_of(self.spans)))
     }
 
-    fn integers<T: ArrowPrimitiveType<Native: TryFrom<i64>>>(&mut self) -> ArrayRef {
-        let spellings = self.spellings;
-        self.array::<T>(|bytes, span| digits::integer(bytes, span)?.try_into().ok(), &|text, tally| {
-            let integer = value::parse_integer(spellings.trimmed(text))?;
+    fn integers(&mut self, max: i64) -> Vec<i64> {
+        let (spellings, fits) = (self.spellings, move |value: &i64| (*value <= max) & (*value >= -max - 1));
+        let draft = Draft::of_short_numbers(self.bytes, self.spans, move |short| {
+            let value = short.signed(short.digits.into());
+            (value, (short.power == 1) & fits(&value))
+        });
+        self.finish(draft, |bytes, span| digits::integer(bytes, span).filter(fits), &|text, tally| {
+            let integer = value::parse_integer(spellings.trimmed(text)).filter(fits)?;
             if text.iter().skip_while(|&&byte| byte != b'.').any(|byte| matches!(byte, b'1'..=b'9')) {
                 tally.add(FRACTION_DROPPED, text);
             }
@@ -125,40 +150,59 @@ impl Fields<'_> {
         })
     }
 
+    fn narrow_integers<T: ArrowPrimitiveType>(&mut self, max: i64, narrow: impl Fn(i64) -> T::Native) -> ArrayRef {
+        let values = self.integers(max).iter().map(|&value| narrow(value)).collect();
+        self.array::<T>(values)
+    }
+
     /// Digits and a power of ten that are both exact give a correctly rounded quotient.
     fn doubles(&mut self) -> ArrayRef {
         let exact = self.spellings.exact;
+        let draft = Draft::of_short_numbers(self.bytes, self.spans, |short| (short.double(), true));
         let quick = |bytes: &[u8], span| {
             let Fixed { negative, digits, scale } =
                 digits::fixed(bytes, span).filter(|fixed| fixed.digits <= 1 << 53)?;
             let magnitude = digits as i64 as f64 / POWERS_OF_TEN[scale] as i64 as f64;
             Some(f64::from_bits(magnitude.to_bits() | u64::from(negative) << 63))
         };
-        self.array::<Float64Type>(quick, &|text, _| value::parse_double(text).or_else(|| non_finite(text, exact)))
+        let values =
+            self.finish(draft, quick, &|text, _| value::parse_double(text).or_else(|| non_finite(text, exact)));
+        self.array::<Float64Type>(values)
     }
 
+    /// A quotient of two exact floats may be rounded to a double first.
     fn floats(&mut self) -> ArrayRef {
         let exact = self.spellings.exact;
-        let quick = |bytes: &[u8], span| {
-            let fixed = digits::fixed(bytes, span).filter(|fixed| fixed.digits <= 1 << 24 && fixed.scale <= 10)?;
-            let magnitude = fixed.digits as i32 as f32 / POWERS_OF_TEN[fixed.scale] as i64 as f32;
-            Some(f32::from_bits(magnitude.to_bits() | u32::from(fixed.negative) << 31))
-        };
-        self.array::<Float32Type>(quick, &|text, _| value::parse_float(text).or_else(|| non_finite(text, exact)))
+        let draft =
+            Draft::of_short_numbers(self.bytes, self.spans, |short| (short.double() as f32, short.digits <= 1 << 24));
+        let values =
+            self.finish(draft, |_, _| None, &|text, _| value::parse_float(text).or_else(|| non_finite(text, exact)));
+        self.array::<Float32Type>(values)
     }
 
     fn decimals(&mut self, precision: u8, scale: u8) -> ArrayRef {
         let spellings = self.spellings;
         let limit = value::POWERS_OF_TEN[usize::from(precision.min(HiveType::MAX_PRECISION))];
+        // Below this, a double holds every integer; and added to it, an integer fills the low bits.
+        const EXACT: f64 = (1u64 << 52) as f64;
+        let (unit, short_limit) =
+            (value::POWERS_OF_TEN[usize::from(scale.min(HiveType::MAX_PRECISION))] as f64, EXACT.min(limit as f64));
+        let Draft { values, pending } = Draft::of_short_numbers(self.bytes, self.spans, move |short| {
+            let unscaled = f64::from(short.digits) * (unit / f64::from(short.power));
+            let fits = (f64::from(short.power) <= unit) & (unscaled < short_limit);
+            (short.signed((unscaled + EXACT).to_bits().wrapping_sub(EXACT.to_bits()) as i64), fits)
+        });
+        let draft = Draft { values: values.into_iter().map(i128::from).collect(), pending };
         let quick = |bytes: &[u8], span| {
             let fixed = digits::fixed(bytes, span)?;
             let factor = *POWERS_OF_TEN.get(usize::from(scale).wrapping_sub(fixed.scale))?;
             let unscaled = i128::from(fixed.digits) * i128::from(factor);
             (unscaled < limit).then_some(if fixed.negative { -unscaled } else { unscaled })
         };
-        self.array::<Decimal128Type>(quick, &|text, _| {
+        let values = self.finish(draft, quick, &|text, _| {
             value::parse_decimal(text, precision, scale).filter(|_| !spellings.exact || value::trim(text) == text)
-        })
+        });
+        self.array::<Decimal128Type>(values)
     }
 
     fn timestamps(&mut self) -> ArrayRef {
@@ -167,7 +211,7 @@ impl Fields<'_> {
         // A pattern comes first, and may read the usual layout in another way.
         let quick =
             |bytes: &[u8], span| digits::timestamp(bytes, span, separators).filter(|_| !spellings.has_patterns());
-        self.array::<Decimal128Type>(quick, &|text, tally| Some(noting(spellings.timestamp(text)?, text, tally)))
+        self.one_by_one::<Decimal128Type>(quick, &|text, tally| Some(noting(spellings.timestamp(text)?, text, tally)))
     }
 
     /// As in Hive, text that is not base64 is read as it stands.

@@ -18,13 +18,19 @@ const EXTRA_FIELDS: &str = "had more fields than the table has columns, and the 
 pub struct Delimited {
     dialect: Dialect,
     columns: usize,
-    /// Whether the fields in hand may hold an escape.
+    /// Whether the fields in hand may hold an escape, and the NULL marker.
     may_have_escapes: bool,
+    may_have_nulls: bool,
 }
 
 impl Delimited {
     pub fn new(format: &FileFormat) -> Result<Self> {
-        Ok(Self { dialect: Dialect::new(format)?, columns: format.columns.len(), may_have_escapes: true })
+        Ok(Self {
+            dialect: Dialect::new(format)?,
+            columns: format.columns.len(),
+            may_have_escapes: true,
+            may_have_nulls: true,
+        })
     }
 
     /// Leaves only the marks of whole delimiters that are not escaped.
@@ -112,12 +118,14 @@ pub fn note_odd_rows(batch: &Batch, columns: usize, delimiter: &[u8], takes_rest
 impl RowSyntax for Delimited {
     fn needles(&self) -> Needles {
         let delimiter = self.dialect.delimiters[0][0];
-        Needles { delimiter, specials: [self.dialect.escape.unwrap_or(delimiter); 2] }
+        let watched = self.dialect.null.first().copied().unwrap_or(0);
+        Needles { delimiter, specials: [self.dialect.escape.unwrap_or(delimiter); 2], has_quotes: false, watched }
     }
 
     fn split(&mut self, mut batch: Batch, tally: &mut Tally) -> Result<(), Fault> {
-        self.may_have_escapes = batch.has_specials;
-        if batch.has_specials || self.dialect.delimiters[0].len() > 1 {
+        self.may_have_escapes = batch.seen.special;
+        self.may_have_nulls = batch.seen.watched || self.dialect.null.is_empty();
+        if batch.seen.special || self.dialect.delimiters[0].len() > 1 {
             self.refine(&mut batch);
         }
         if let Some(byte) = self.dialect.hive_byte.take() {
@@ -135,7 +143,9 @@ impl RowSyntax for Delimited {
 
 impl ValueSyntax for Delimited {
     fn find_nulls(&self, bytes: &[u8], spans: &mut [Span]) {
-        find_marker(bytes, spans, &self.dialect.null);
+        if self.may_have_nulls {
+            find_marker(bytes, spans, &self.dialect.null);
+        }
     }
 
     fn unquote(&self, bytes: &[u8], spans: &mut [Span], _: &mut Tally) -> Option<Text> {

@@ -1,8 +1,13 @@
 //! Finds delimiters and line ends 64 bytes at a time, with the widest vectors that the processor has.
 
+mod quoted;
+#[cfg(target_arch = "x86_64")]
+mod x86;
+
 use std::mem::MaybeUninit;
 use std::ops::Range;
 
+pub use self::quoted::Quoting;
 use super::Span;
 
 const CHUNK: usize = 64;
@@ -19,10 +24,14 @@ pub struct Needles {
     pub delimiter: u8,
     /// Quotes and escapes. Those that the syntax lacks repeat the delimiter.
     pub specials: [u8; 2],
+    /// Whether the first special is a quote, and the delimiter is all of the separator.
+    pub has_quotes: bool,
+    /// A byte that is not marked, but [seen](Seen::watched).
+    pub watched: u8,
 }
 
 impl Needles {
-    pub const NONE: Self = Self { delimiter: b'\n', specials: [b'\n'; 2] };
+    pub const NONE: Self = Self { delimiter: b'\n', specials: [b'\n'; 2], has_quotes: false, watched: 0 };
 }
 
 /// What a search came across.
@@ -30,12 +39,23 @@ impl Needles {
 pub struct Seen {
     pub line_feeds: usize,
     pub carriage_return: bool,
+    /// Whether a special was marked.
     pub special: bool,
+    /// Set if quotes were followed, so that only the delimiters outside them were marked.
+    pub quoting: Option<Quoting>,
+    pub watched: bool,
     pub non_ascii: bool,
 }
 
 /// Appends the offset after each needle and line end in `range`.
 pub fn mark_lines(bytes: &[u8], range: Range<usize>, needles: Needles, marks: &mut Vec<u32>) -> Seen {
+    if needles.has_quotes {
+        let start = marks.len();
+        if let Some(seen) = run(quoted::MarkQuoted(MarkLines { bytes, range: range.clone(), needles, marks })) {
+            return seen;
+        }
+        marks.truncate(start);
+    }
     run(MarkLines { bytes, range, needles, marks })
 }
 
@@ -59,6 +79,23 @@ pub fn count_lines(bytes: &[u8], count_empty: bool) -> usize {
 /// How many of `bytes` are one of `needles`.
 pub fn count_bytes(bytes: &[u8], needles: [u8; 3]) -> usize {
     run(CountBytes { bytes, needles })
+}
+
+/// Runs `work` as compiled for the widest vectors. It must be inlined, with its loops.
+#[inline(always)]
+pub fn vectorised(work: impl FnOnce()) {
+    struct Work<F>(F);
+
+    impl<F: FnOnce()> Search for Work<F> {
+        type Found = ();
+
+        #[inline(always)]
+        unsafe fn run<V: Vector>(self) {
+            self.0();
+        }
+    }
+
+    run(Work(work));
 }
 
 /// A chunk in registers.
@@ -132,60 +169,66 @@ unsafe fn for_each_chunk<V: Vector>(bytes: &[u8], range: Range<usize>, mut visit
     }
 }
 
+/// Appends the offset after each byte whose bit `look` sets, given a chunk and the bits of it that lie in `range`.
+///
+/// # Safety
+/// The processor must have the vector's instructions.
+#[inline(always)]
+unsafe fn mark<V: Vector>(
+    bytes: &[u8],
+    mut range: Range<usize>,
+    marks: &mut Vec<u32>,
+    mut look: impl FnMut(V, u64) -> u64,
+) {
+    while !range.is_empty() {
+        let strip = range.start..range.end.min(range.start + STRIP);
+        range.start = strip.end;
+        marks.reserve(strip.len() + CHUNK);
+        let (slots, mut count) = (marks.as_mut_ptr(), marks.len());
+        // SAFETY: the caller's promise covers the instructions. A byte gives at most one mark, so the room just
+        // reserved always has a chunk's slots left, and `write_marks` fills one for each bit that is counted.
+        unsafe {
+            for_each_chunk(
+                bytes,
+                strip,
+                #[inline(always)]
+                |chunk: V, at, inside| {
+                    let found = look(chunk, inside) & inside;
+                    chunk.write_marks(found, at as u32 + 1, &mut *slots.add(count).cast());
+                    count += found.count_ones() as usize;
+                },
+            );
+            marks.set_len(count);
+        }
+    }
+}
+
 /// The bits of all chunks so far.
 #[derive(Default)]
 struct Sightings {
     line_feeds: usize,
     carriage_returns: u64,
     specials: u64,
+    watched: u64,
     non_ascii: u64,
 }
 
 impl Sightings {
-    /// # Safety
-    /// The processor must have the vector's instructions.
     #[inline(always)]
-    unsafe fn mark<V: Vector, const LINES: bool>(
-        &mut self,
-        bytes: &[u8],
-        mut range: Range<usize>,
-        needles: Needles,
-        marks: &mut Vec<u32>,
-    ) {
-        while !range.is_empty() {
-            let strip = range.start..range.end.min(range.start + STRIP);
-            range.start = strip.end;
-            marks.reserve(strip.len() + CHUNK);
-            let (slots, mut count) = (marks.as_mut_ptr(), marks.len());
-            // SAFETY: the caller's promise covers the instructions. A byte gives at most one mark, so the room just
-            // reserved always has a chunk's slots left, and `write_marks` fills one for each bit that is counted.
-            unsafe {
-                for_each_chunk(
-                    bytes,
-                    strip,
-                    #[inline(always)]
-                    |chunk: V, at, inside| {
-                        let found = self.look::<V, LINES>(chunk, inside, needles);
-                        chunk.write_marks(found, at as u32 + 1, &mut *slots.add(count).cast());
-                        count += found.count_ones() as usize;
-                    },
-                );
-                marks.set_len(count);
-            }
-        }
+    fn line_ends(&mut self, chunk: impl Vector, inside: u64) -> u64 {
+        let (line_feeds, carriage_returns) = (chunk.matches([b'\n']) & inside, chunk.matches([b'\r']) & inside);
+        self.line_feeds += line_feeds.count_ones() as usize;
+        self.carriage_returns |= carriage_returns;
+        line_feeds | carriage_returns
     }
 
     #[inline(always)]
-    fn look<V: Vector, const LINES: bool>(&mut self, chunk: V, inside: u64, needles: Needles) -> u64 {
-        let delimiters = chunk.matches([needles.delimiter]) & inside;
-        let specials = chunk.matches(needles.specials) & inside & !delimiters;
-        let line_feeds = if LINES { chunk.matches([b'\n']) & inside } else { 0 };
-        let carriage_returns = if LINES { chunk.matches([b'\r']) & inside } else { 0 };
-        self.line_feeds += line_feeds.count_ones() as usize;
-        self.carriage_returns |= carriage_returns;
-        self.specials |= specials;
+    fn needles(&mut self, chunk: impl Vector, inside: u64, needles: Needles) -> u64 {
+        let (delimiters, specials) = (chunk.matches([needles.delimiter]), chunk.matches(needles.specials));
+        self.specials |= specials & !delimiters & inside;
+        self.watched |= chunk.matches([needles.watched]) & inside;
         self.non_ascii |= chunk.non_ascii() & inside;
-        delimiters | specials | line_feeds | carriage_returns
+        delimiters | specials
     }
 
     fn seen(self) -> Seen {
@@ -193,6 +236,8 @@ impl Sightings {
             line_feeds: self.line_feeds,
             carriage_return: self.carriage_returns != 0,
             special: self.specials != 0,
+            quoting: None,
+            watched: self.watched != 0,
             non_ascii: self.non_ascii != 0,
         }
     }
@@ -212,7 +257,15 @@ impl Search for MarkLines<'_> {
     unsafe fn run<V: Vector>(self) -> Seen {
         let mut sightings = Sightings::default();
         // SAFETY: the caller's promise.
-        unsafe { sightings.mark::<V, true>(self.bytes, self.range, self.needles, self.marks) };
+        unsafe {
+            mark(
+                self.bytes,
+                self.range,
+                self.marks,
+                #[inline(always)]
+                |chunk: V, inside| sightings.line_ends(chunk, inside) | sightings.needles(chunk, inside, self.needles),
+            );
+        }
         sightings.seen()
     }
 }
@@ -234,7 +287,15 @@ impl Search for MarkRecords<'_> {
         for record in self.records {
             self.marks.push(record.start);
             // SAFETY: the caller's promise.
-            unsafe { sightings.mark::<V, false>(self.bytes, record.range(), self.needles, self.marks) };
+            unsafe {
+                mark(
+                    self.bytes,
+                    record.range(),
+                    self.marks,
+                    #[inline(always)]
+                    |chunk: V, inside| sightings.needles(chunk, inside, self.needles),
+                );
+            }
             self.marks.push(record.end + 1);
             self.ends.push(self.marks.len() as u32);
         }
@@ -328,9 +389,6 @@ impl Vector for Portable {
     }
 }
 
-#[cfg(target_arch = "x86_64")]
-mod x86;
-
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;
@@ -364,7 +422,7 @@ mod tests {
             let range = start.min(bytes.len())..bytes.len();
             let marked = range.clone().filter(|&at| b",\"\r\n".contains(&bytes[at]));
             let expected: Vec<_> = marked.map(|at| at as u32 + 1).collect();
-            let needles = Needles { delimiter: b',', specials: [b'"', b','] };
+            let needles = Needles { delimiter: b',', specials: [b'"', b','], ..Needles::NONE };
             let (mut marks, inside) = (Vec::new(), &bytes[range.clone()]);
             each_vector!(MarkLines { bytes, range: range.clone(), needles, marks: &mut marks }, |seen| {
                 assert_eq!(std::mem::take(&mut marks), expected);

@@ -10,7 +10,11 @@ pub fn has_avx2() -> bool {
 }
 
 pub fn has_avx512() -> bool {
-    has_avx2() && is_x86_feature_detected!("avx512bw") && is_x86_feature_detected!("avx512vbmi2")
+    has_avx2()
+        && is_x86_feature_detected!("avx512bw")
+        && is_x86_feature_detected!("avx512dq")
+        && is_x86_feature_detected!("avx512vl")
+        && is_x86_feature_detected!("avx512vbmi2")
 }
 
 #[target_feature(enable = "avx2,bmi1,popcnt")]
@@ -19,7 +23,7 @@ pub fn run_avx2<S: Search>(search: S) -> S::Found {
     unsafe { search.run::<Avx2>() }
 }
 
-#[target_feature(enable = "avx512bw,avx512vbmi2,bmi1,popcnt")]
+#[target_feature(enable = "avx512bw,avx512dq,avx512vl,avx512vbmi2,bmi1,popcnt")]
 pub fn run_avx512<S: Search>(search: S) -> S::Found {
     // SAFETY: this function is compiled for those instructions.
     unsafe { search.run::<Avx512>() }
