@@ -1,10 +1,11 @@
 //! The flags, which are Hive's own where Hive has them.
 
 use std::ffi::OsString;
+use std::num::{NonZeroU64, NonZeroUsize};
 use std::path::PathBuf;
 
 use clap::{Args, Parser, ValueEnum, ValueHint};
-use combdb::{Session, Warehouse, WarehouseOptions};
+use combdb::{Warehouse, WarehouseOptions};
 
 /// Apache Hive in one binary. With no script, it reads statements from a prompt or from stdin.
 #[derive(Debug, Parser)]
@@ -60,7 +61,7 @@ pub struct Location {
     fs_root: Option<PathBuf>,
 }
 
-#[derive(Clone, Debug, Args)]
+#[derive(Debug, Args)]
 pub struct Definitions {
     /// Give a setting a value
     #[arg(long, value_name = "KEY=VALUE", value_parser = key_and_value)]
@@ -75,6 +76,10 @@ pub struct Definitions {
 pub enum Subcommand {
     /// Run sqllogictest files, each in a fresh warehouse
     Test(TestOptions),
+    /// Serve HiveServer2's clients: BeeLine, JDBC, PyHive, impyla
+    Serve(ServeOptions),
+    /// Read a password from stdin, and print the line for the server's password file
+    Password { user: String },
     /// Print the completion script for a shell
     Completions { shell: clap_complete::Shell },
 }
@@ -95,7 +100,52 @@ pub struct TestOptions {
 
     /// How many files to run at once [default: one for each core]
     #[arg(short, long, value_name = "N")]
-    pub jobs: Option<std::num::NonZeroUsize>,
+    pub jobs: Option<NonZeroUsize>,
+
+    #[command(flatten)]
+    pub definitions: Definitions,
+}
+
+#[derive(Debug, Args)]
+pub struct ServeOptions {
+    #[command(flatten)]
+    pub location: Location,
+
+    /// The address to listen on. Any but loopback needs --password-file and TLS
+    #[arg(long, default_value = "127.0.0.1")]
+    pub host: String,
+
+    /// The port to listen on, or 0 for any that is free
+    #[arg(long, default_value = "10000")]
+    pub port: u16,
+
+    /// A folder outside the warehouse that clients may read and write
+    #[arg(long, value_name = "DIR", value_hint = ValueHint::DirPath)]
+    pub allow: Vec<PathBuf>,
+
+    /// The users who may connect, in lines from `combdb password`
+    #[arg(long, value_name = "FILE")]
+    pub password_file: Option<PathBuf>,
+
+    /// The server's certificate chain, in PEM
+    #[arg(long, value_name = "FILE", requires = "tls_key")]
+    pub tls_cert: Option<PathBuf>,
+
+    /// The certificate's private key, in PEM
+    #[arg(long, value_name = "FILE", requires = "tls_cert")]
+    pub tls_key: Option<PathBuf>,
+
+    /// The most sessions at one time
+    #[arg(long, value_name = "N", default_value = "100")]
+    pub max_sessions: NonZeroUsize,
+
+    /// Close a result that is not read for this long, which releases its tables
+    #[arg(long, value_name = "SECONDS", default_value = "300")]
+    pub result_timeout: NonZeroU64,
+
+    /// Close a connection that is silent for this long
+    #[arg(long, value_name = "SECONDS", default_value = "14400")]
+    pub session_timeout: NonZeroU64,
 
     #[command(flatten)]
     pub definitions: Definitions,
@@ -132,20 +182,16 @@ fn key_and_value(text: &str) -> Result<(String, String), &'static str> {
 }
 
 impl Location {
-    pub fn open(&self) -> combdb::Result<Warehouse> {
-        let options = WarehouseOptions { fs_root: self.fs_root.clone(), ..WarehouseOptions::default() };
+    pub fn open(&self, settings: Vec<(String, String)>, confined_to: Option<Vec<PathBuf>>) -> combdb::Result<Warehouse> {
+        let options = WarehouseOptions { fs_root: self.fs_root.clone(), confined_to, settings, throw_away: false };
         Warehouse::open_with(&self.warehouse, options)
     }
 }
 
 impl Definitions {
     /// Each key as SET takes it, with its value.
-    pub fn settings(&self) -> impl Iterator<Item = (String, String)> {
+    pub fn settings(&self) -> Vec<(String, String)> {
         let variables = self.hivevar.iter().map(|(key, value)| (format!("hivevar:{key}"), value.clone()));
-        self.hiveconf.iter().cloned().chain(variables)
-    }
-
-    pub fn apply(&self, session: &mut Session) -> combdb::Result<()> {
-        self.settings().try_for_each(|(key, value)| session.set(&key, &value))
+        self.hiveconf.iter().cloned().chain(variables).collect()
     }
 }

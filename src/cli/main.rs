@@ -5,7 +5,7 @@
 //! 2. `shell` opens a session, and runs the start-up files and then the scripts, or what is typed at the `prompt`.
 //! 3. `output` prints each result on stdout, and `console` has everything that goes to stderr.
 //!
-//! `combdb test` is in `suite`.
+//! `combdb test` is in `suite`, and `combdb serve` in `serve`.
 
 mod arguments;
 mod console;
@@ -13,6 +13,7 @@ mod failure;
 mod interrupt;
 mod output;
 mod prompt;
+mod serve;
 mod shell;
 mod suite;
 mod terminal;
@@ -43,6 +44,8 @@ fn main() -> ExitCode {
 fn run(arguments: Arguments) -> Result<()> {
     match &arguments.subcommand {
         Some(Subcommand::Test(options)) => suite::run(options),
+        Some(Subcommand::Serve(options)) => serve::run(options),
+        Some(Subcommand::Password { user }) => serve::print_password_line(user),
         Some(Subcommand::Completions { shell }) => {
             let mut script = Vec::new();
             clap_complete::generate(*shell, &mut Arguments::command(), "combdb", &mut script);

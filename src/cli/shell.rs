@@ -32,17 +32,17 @@ pub struct Shell {
 impl Shell {
     /// Opens the session and runs the start-up files, which as in Hive are silent.
     pub fn start(arguments: &Arguments) -> Result<Self> {
-        let mut session = arguments.location.open()?.session()?;
+        let mut settings = arguments.definitions.settings();
+        if arguments.outputformat == Some(Format::Csv) {
+            settings.insert(0, ("hive.cli.print.header".into(), "true".into()));
+        }
+        let mut session = arguments.location.open(settings, None)?.session()?;
         let console = Console::default();
         let listener = console.clone();
         session.on_message(move |message| match message {
             Message::Info(text) => listener.info(text),
             Message::Warning(text) => listener.say(Style::Yellow, text),
         });
-        if arguments.outputformat == Some(Format::Csv) {
-            session.set("hive.cli.print.header", "true")?;
-        }
-        arguments.definitions.apply(&mut session)?;
         if let Some(database) = &arguments.database {
             session.execute(&format!("USE `{}`", database.replace('`', "``")))?;
         }

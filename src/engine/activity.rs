@@ -81,13 +81,11 @@ impl Monitor {
         }
     }
 
-    pub(crate) fn begin_statement(&self) -> Arc<Activity> {
-        let activity = Arc::<Activity>::default();
-        *crate::lock(&self.0) = activity.clone();
-        activity
+    pub(crate) fn begin_statement(&self) {
+        *crate::lock(&self.0) = Arc::default();
     }
 
-    fn current(&self) -> Arc<Activity> {
+    pub(crate) fn current(&self) -> Arc<Activity> {
         crate::lock(&self.0).clone()
     }
 }

@@ -16,7 +16,8 @@ use crate::scan::UnlistedTable;
 impl Context<'_> {
     /// Binds with the session's names and settings. Each table that is named joins the statement's snapshot.
     pub fn plan<T>(&self, bind: impl FnOnce(&Planner) -> Result<T>) -> crate::Result<T> {
-        let options = Options::new(self.environment(), |key| self.session.settings.get(key).map(str::to_owned));
+        let mut options = Options::new(self.environment(), |key| self.session.settings.get(key).map(str::to_owned));
+        options.allows_scripts = !self.session.is_confined();
         Ok(bind(&Planner { catalog: self, options: &options })?)
     }
 }

@@ -2,6 +2,8 @@
 
 use std::path::{self, Component, Path, PathBuf};
 
+use combdb_metastore::{CATALOG_FOLDER, real_path};
+
 use crate::{Error, Result};
 
 /// Hive's usual place for the warehouse, which names ours wherever it is.
@@ -11,11 +13,31 @@ pub(crate) const HIVE_WAREHOUSE: &str = "/user/hive/warehouse";
 pub(crate) struct Paths {
     pub warehouse: PathBuf,
     pub fs_root: Option<PathBuf>,
+    /// The folders that a confined session may use besides those two.
+    pub confined_to: Option<Vec<PathBuf>>,
 }
 
 impl Paths {
     /// The absolute path for a path or URI in a statement. `local` says that the statement called it LOCAL.
     pub fn resolve(&self, text: &str, local: bool) -> Result<PathBuf> {
+        let path = self.locate(text, local)?;
+        if !self.allows(&path) {
+            let message = format!("the path '{text}' is not allowed: it is outside the folders that the server opens");
+            return Err(Error::semantic(message));
+        }
+        Ok(path)
+    }
+
+    /// Whether the session may use `path`, wherever its links lead.
+    pub fn allows(&self, path: &Path) -> bool {
+        let Some(folders) = &self.confined_to else { return true };
+        let Ok(path) = real_path(path) else { return false };
+        let holds_it = |folder: &PathBuf| real_path(folder).is_ok_and(|folder| path.starts_with(folder));
+        !holds_it(&self.warehouse.join(CATALOG_FOLDER))
+            && folders.iter().chain(&self.fs_root).chain([&self.warehouse]).any(holds_it)
+    }
+
+    fn locate(&self, text: &str, local: bool) -> Result<PathBuf> {
         let (scheme, path) = split_scheme(text);
         let is_hdfs = match scheme.as_deref() {
             None => !local && path.starts_with('/'),
@@ -67,7 +89,7 @@ mod tests {
     use super::*;
 
     fn resolve(text: &str, local: bool, fs_root: Option<&str>) -> Result<String> {
-        let paths = Paths { warehouse: "/w".into(), fs_root: fs_root.map(PathBuf::from) };
+        let paths = Paths { warehouse: "/w".into(), fs_root: fs_root.map(PathBuf::from), confined_to: None };
         Ok(paths.resolve(text, local)?.display().to_string())
     }
 

@@ -3,7 +3,7 @@ use std::panic::{self, AssertUnwindSafe};
 use std::sync::Arc;
 
 use combdb_hiveql::ast::{CreateMacro, ResourceKind};
-use combdb_metastore::{DEFAULT_DATABASE, Metastore};
+use combdb_metastore::{DEFAULT_DATABASE, Metastore, Table, TableName};
 
 use crate::context::Context;
 use crate::paths::Paths;
@@ -56,8 +56,16 @@ impl Session {
 
     /// Runs one statement, without its semicolon. A statement that fails changes nothing.
     pub fn execute(&mut self, text: &str) -> Result<Outcome> {
-        let activity = self.monitor.begin_statement();
+        self.monitor.begin_statement();
+        self.execute_watched(text, &self.monitor())
+    }
+
+    /// As [`Self::execute`], under a new monitor that is this statement's alone. It can cancel the statement before it
+    /// starts, and while its rows are read during later statements.
+    pub fn execute_watched(&mut self, text: &str, monitor: &Monitor) -> Result<Outcome> {
+        let activity = monitor.current();
         let run = AssertUnwindSafe(|| {
+            activity.check_cancelled()?;
             let statement = combdb_hiveql::parse_statement(&self.substitute(text)?)?;
             commands::run(&mut Context::new(self, activity.clone()), statement)
         });
@@ -74,9 +82,18 @@ impl Session {
         Ok(combdb_hiveql::substitute(text, |name| self.settings.variable(name))?)
     }
 
+    pub(crate) fn is_confined(&self) -> bool {
+        self.paths.confined_to.is_some()
+    }
+
     /// As `SET key=value`, but takes both as they are. The key may begin with `hivevar:`.
     pub fn set(&mut self, key: &str, value: &str) -> Result<()> {
         self.settings.set(key, value)
+    }
+
+    /// As `RESET key`.
+    pub fn reset(&mut self, key: &str) {
+        self.settings.reset(&[key.to_owned()]);
     }
 
     /// The value in force for a setting. A boolean is `true` or `false`.
@@ -91,6 +108,17 @@ impl Session {
 
     pub fn database(&self) -> &str {
         &self.database
+    }
+
+    pub fn database_names(&self) -> Result<Vec<String>> {
+        Ok(self.metastore.database_names()?)
+    }
+
+    /// The definitions of those tables and views of a database whose names pass `is_wanted`.
+    pub fn tables(&self, database: &str, is_wanted: impl Fn(&str) -> bool) -> Result<Vec<Table>> {
+        let names = self.metastore.table_names(database)?.into_iter().filter(|name| is_wanted(name));
+        let tables = names.filter_map(|name| self.metastore.table(&TableName::new(database, &name)).transpose());
+        Ok(tables.collect::<Result<_, _>>()?)
     }
 
     pub fn monitor(&self) -> Monitor {

@@ -19,6 +19,11 @@ pub struct Warehouse {
 pub struct WarehouseOptions {
     /// The folder that stands for the root of `hdfs://` paths and of absolute paths that are not LOCAL.
     pub fs_root: Option<PathBuf>,
+    /// Confines sessions, as a server's must be. They cannot run programs, `dfs` or SOURCE, read the environment, or
+    /// name a path outside the warehouse, `fs_root` and these folders.
+    pub confined_to: Option<Vec<PathBuf>>,
+    /// What every session starts with and RESET goes back to, over the site files. Keys are as SET takes them.
+    pub settings: Vec<(String, String)>,
     /// Syncs nothing to disk, so a power cut may damage the warehouse. For tests.
     pub throw_away: bool,
 }
@@ -32,10 +37,18 @@ impl Warehouse {
     pub fn open_with(folder: impl AsRef<Path>, options: WarehouseOptions) -> Result<Self> {
         let absolute = |path: &Path| path::absolute(path).map_err(|cause| Error::io(path, cause));
         let fs_root = options.fs_root.as_deref().map(absolute).transpose()?;
+        let mut settings = Settings::from_site_files()?;
+        for (key, value) in &options.settings {
+            settings.set(key, value)?;
+        }
+        settings.keep_as_defaults();
+        if options.confined_to.is_some() {
+            settings.confine();
+        }
         Ok(Self {
-            paths: Arc::new(Paths { warehouse: absolute(folder.as_ref())?, fs_root }),
+            paths: Arc::new(Paths { warehouse: absolute(folder.as_ref())?, fs_root, confined_to: options.confined_to }),
             durability: if options.throw_away { Durability::Unsynced } else { Durability::Synced },
-            settings: Settings::from_site_files()?,
+            settings,
         })
     }
 

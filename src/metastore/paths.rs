@@ -6,6 +6,9 @@ use std::path::{Component, Path, PathBuf};
 use crate::Result;
 use crate::error::{IoContext, refuse};
 
+/// In the warehouse.
+pub const CATALOG_FOLDER: &str = "_meta";
+
 /// Starts the names of the staging and trash folders that lie outside the warehouse.
 pub(crate) const PRIVATE_PREFIX: &str = ".combdb-";
 
@@ -46,7 +49,7 @@ pub(crate) struct Paths {
 
 impl Paths {
     pub fn meta(&self) -> PathBuf {
-        self.root.join("_meta")
+        self.root.join(CATALOG_FOLDER)
     }
 
     pub fn catalog(&self) -> PathBuf {

@@ -5,6 +5,8 @@ use combdb_functions::Environment;
 #[derive(Clone, Debug)]
 pub struct Options {
     pub environment: Environment,
+    /// TRANSFORM may run programs.
+    pub allows_scripts: bool,
     /// NULL sorts as the largest value, not the smallest.
     pub(crate) nulls_last: bool,
     pub(crate) group_by_position: bool,
@@ -27,6 +29,7 @@ impl Options {
             .find_map(|key| setting(key)?.parse().ok().filter(|count| *count > 1));
         Self {
             environment,
+            allows_scripts: true,
             nulls_last: flag("hive.default.nulls.last", false),
             group_by_position: both_positions || flag("hive.groupby.position.alias", false),
             order_by_position: both_positions || flag("hive.orderby.position.alias", true),

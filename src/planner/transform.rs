@@ -44,6 +44,9 @@ pub struct Transform {
 impl Binder<'_> {
     pub(crate) fn transform(&mut self, input: Relation, transform: &ast::Transform) -> Result<Relation> {
         let ast::Transform { script, input_format, record_writer, columns, output_format, record_reader } = transform;
+        if !self.options.allows_scripts {
+            return Err(Error::new("TRANSFORM is not allowed through the server"));
+        }
         let mut classes = record_writer.iter().chain(record_reader);
         if let Some(class) = classes.find(|class| !TEXT_RECORD_CLASSES.contains(&class.as_str())) {
             return Err(Error::new(format!("TRANSFORM passes lines of text: {class} is not supported")));

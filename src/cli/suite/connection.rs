@@ -18,7 +18,6 @@ pub struct Sandbox {
     warehouse: Warehouse,
     /// Each variable with the path that it stands for. A path comes before those that may contain it.
     folders: [(&'static str, String); 3],
-    definitions: Definitions,
     _root: TempDir,
 }
 
@@ -31,23 +30,16 @@ impl Sandbox {
         let mut own_folder = test_file.canonicalize()?;
         own_folder.pop();
         let folders = [("test.warehouse", &warehouse), ("test.tmp", &scratch), ("test.dir", &own_folder)];
-        Ok(Self {
-            folders: folders.map(|(name, path)| (name, path.display().to_string())),
-            warehouse: Warehouse::open_with(&warehouse, WarehouseOptions { throw_away: true, ..Default::default() })?,
-            definitions: definitions.clone(),
-            _root: root,
-        })
+        let folders = folders.map(|(name, path)| (name, path.display().to_string()));
+        let mut settings = vec![("hive.local.time.zone".to_owned(), "UTC".to_owned())];
+        settings.extend(folders.iter().map(|(name, path)| (format!("hivevar:{name}"), path.clone())));
+        settings.extend(definitions.settings());
+        let options = WarehouseOptions { settings, throw_away: true, ..Default::default() };
+        Ok(Self { warehouse: Warehouse::open_with(warehouse, options)?, folders, _root: root })
     }
 
     pub fn connect(&self) -> io::Result<Connection> {
-        let open = || {
-            let mut session = self.warehouse.session()?;
-            session.set("hive.local.time.zone", "UTC")?;
-            self.folders.iter().try_for_each(|(name, path)| session.set(&format!("hivevar:{name}"), path))?;
-            self.definitions.apply(&mut session)?;
-            Ok::<_, combdb::Error>(session)
-        };
-        Ok(Connection { session: open().map_err(io::Error::other)?, folders: self.folders.clone() })
+        Ok(Connection { session: self.warehouse.session().map_err(io::Error::other)?, folders: self.folders.clone() })
     }
 }
 

@@ -28,6 +28,7 @@ pub(super) fn expand<'a>(paths: &Paths, text: &'a str, local: bool) -> Result<(&
             found.push(path.map_err(|error| Error::io(error.path(), error.error()))?);
         }
     }
+    found.retain(|path| paths.allows(path));
     found.sort_unstable();
     found.dedup();
     Ok((base, found))

@@ -108,6 +108,9 @@ fn run_show(context: &Context, statement: Show) -> Result<Outcome> {
 
 fn run_command(context: &mut Context, command: Command) -> Result<Outcome> {
     match command {
+        Command::Shell(_) | Command::Dfs(_) | Command::Source(_) if context.session.is_confined() => {
+            Err(Error::semantic("!, dfs and SOURCE are not allowed through the server"))
+        }
         Command::ListSettings { all } => set::list(context, all),
         Command::ShowSetting(key) => set::show(context, &key),
         Command::Set { key, value } => set::set(context, &key, &value),

@@ -22,6 +22,7 @@ pub(crate) struct Settings {
     values: Properties,
     /// `hivevar:` and `system:` names, with their prefixes.
     variables: BTreeMap<String, String>,
+    is_confined: bool,
 }
 
 impl Settings {
@@ -30,12 +31,26 @@ impl Settings {
         for (key, value, file) in site::properties()? {
             settings.set(&key, &value).map_err(|cause| Error::setting(format!("{file}: {}", cause.message())))?;
         }
-        settings.site = settings.values.clone();
         Ok(settings)
+    }
+
+    pub fn keep_as_defaults(&mut self) {
+        self.site = self.values.clone();
+    }
+
+    /// For a server's clients, who must not see the passwords in a cluster's site files or lift the operator's limits.
+    pub fn confine(&mut self) {
+        const SECRET_WORDS: [&str; 6] = ["password", "pswd", "secret", "token", ".key", "credential"];
+        self.values.retain(|key, _| !SECRET_WORDS.iter().any(|word| key.to_lowercase().contains(word)));
+        self.keep_as_defaults();
+        self.is_confined = true;
     }
 
     /// Takes a key as SET does, with or without a prefix such as `hivevar:`.
     pub fn set(&mut self, key: &str, value: &str) -> Result<()> {
+        if self.is_confined && ["combdb.memory.limit", "hive.exec.local.scratchdir"].contains(&canonical(key)) {
+            return Err(Error::setting(format!("changing {key} is not allowed through the server")));
+        }
         match key.split_once(':') {
             Some(("env", _)) => return Err(Error::setting("env:* variables can not be set")),
             Some(("hivevar" | "system", _)) => self.variables.insert(key.to_owned(), value.to_owned()),
@@ -76,6 +91,7 @@ impl Settings {
     /// What `${name}` and `SET name` stand for.
     pub fn variable(&self, name: &str) -> Option<String> {
         match name.split_once(':') {
+            Some(("env" | "system", _)) if self.is_confined => self.variables.get(name).cloned(),
             Some(("env", name)) => env::var(name).ok(),
             Some(("hivevar", _)) => self.variables.get(name).cloned(),
             Some(("system", property)) => self.variables.get(name).cloned().or_else(|| system_property(property)),
