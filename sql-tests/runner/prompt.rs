@@ -28,7 +28,7 @@ trials![
 const PROMPT: &str = "combdb (default)> ";
 
 /// Only a test that has failed waits this long.
-const PATIENCE: Duration = Duration::from_secs(120);
+const PATIENCE: Duration = Duration::from_secs(30);
 
 struct Terminal {
     child: Child,

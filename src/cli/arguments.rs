@@ -182,7 +182,11 @@ fn key_and_value(text: &str) -> Result<(String, String), &'static str> {
 }
 
 impl Location {
-    pub fn open(&self, settings: Vec<(String, String)>, confined_to: Option<Vec<PathBuf>>) -> combdb::Result<Warehouse> {
+    pub fn open(
+        &self,
+        settings: Vec<(String, String)>,
+        confined_to: Option<Vec<PathBuf>>,
+    ) -> combdb::Result<Warehouse> {
         let options = WarehouseOptions { fs_root: self.fs_root.clone(), confined_to, settings, throw_away: false };
         Warehouse::open_with(&self.warehouse, options)
     }

@@ -211,8 +211,29 @@ fn column(table: &Table, field: &Field, position: i32) -> Row {
     let (TableName { database, table }, radix) = (&table.name, field.ty.is_numeric().then_some(10));
     let (nullable, yes_or_no) = if is_nullable { (1, "YES") } else { (0, "NO") };
     row![
-        NULL, database, table, field.name, names.jdbc, type_name, size, NULL, digits, radix, nullable, field.comment,
-        default, NULL, NULL, NULL, position, yes_or_no, NULL, NULL, NULL, NULL, "NO",
+        NULL,
+        database,
+        table,
+        field.name,
+        names.jdbc,
+        type_name,
+        size,
+        NULL,
+        digits,
+        radix,
+        nullable,
+        field.comment,
+        default,
+        NULL,
+        NULL,
+        NULL,
+        position,
+        yes_or_no,
+        NULL,
+        NULL,
+        NULL,
+        NULL,
+        "NO",
     ]
 }
 
@@ -243,8 +264,24 @@ fn types(_: &mut Session, _: &Value) -> Result<Vec<Row>> {
         let (names, (size, digits), is_numeric) = (type_names(&ty), size_and_digits(&ty), ty.is_numeric());
         let searchable = if ty.is_primitive() { 3 } else { 0 };
         Ok(row![
-            names.name, names.jdbc, size.filter(|_| is_numeric), NULL, NULL, NULL, 1, Some(ty.is_text()), searchable,
-            Some(!is_numeric), "false", "false", NULL, 0, digits.unwrap_or(0), NULL, NULL, is_numeric.then_some(10),
+            names.name,
+            names.jdbc,
+            size.filter(|_| is_numeric),
+            NULL,
+            NULL,
+            NULL,
+            1,
+            Some(ty.is_text()),
+            searchable,
+            Some(!is_numeric),
+            "false",
+            "false",
+            NULL,
+            0,
+            digits.unwrap_or(0),
+            NULL,
+            NULL,
+            is_numeric.then_some(10),
         ])
     };
     TYPES.split(' ').map(describe).collect()
@@ -273,7 +310,9 @@ fn named_tables(session: &Session, request: &Value, first: i16) -> Result<Vec<Ta
 }
 
 fn is_named(name: &TableName, request: &Value, first: i16) -> bool {
-    let fits = |field, name: &str| request.field(field).text().is_none_or(|text| text.is_empty() || text.eq_ignore_ascii_case(name));
+    let fits = |field, name: &str| {
+        request.field(field).text().is_none_or(|text| text.is_empty() || text.eq_ignore_ascii_case(name))
+    };
     fits(first, &name.database) && fits(first + 1, &name.table)
 }
 
@@ -282,7 +321,9 @@ fn primary_keys(session: &mut Session, request: &Value) -> Result<Vec<Row>> {
     for Table { name, constraints, .. } in named_tables(session, request, 3)? {
         for key in constraints.iter().filter(|constraint| constraint.kind == ConstraintKind::PrimaryKey) {
             let columns = key.columns.iter().zip(1i32..);
-            rows.extend(columns.map(|(column, position)| row![NULL, name.database, name.table, column, position, key.name]));
+            rows.extend(
+                columns.map(|(column, position)| row![NULL, name.database, name.table, column, position, key.name]),
+            );
         }
     }
     Ok(rows)
@@ -299,8 +340,20 @@ fn foreign_keys(session: &mut Session, request: &Value) -> Result<Vec<Row>> {
             let pairs = columns.iter().zip(targets).zip(1i32..).filter(|_| is_named(parent, request, 3));
             rows.extend(pairs.map(|((column, target), position)| {
                 row![
-                    NULL, parent.database, parent.table, target, NULL, child.database, child.table, column, position,
-                    NO_ACTION, NO_ACTION, name, NULL, NOT_DEFERRABLE,
+                    NULL,
+                    parent.database,
+                    parent.table,
+                    target,
+                    NULL,
+                    child.database,
+                    child.table,
+                    column,
+                    position,
+                    NO_ACTION,
+                    NO_ACTION,
+                    name,
+                    NULL,
+                    NOT_DEFERRABLE,
                 ]
             }));
         }

@@ -76,7 +76,8 @@ impl Server {
         }
         let passwords = options.password_file.as_deref().map(Passwords::read).transpose()?;
         let tls = options.tls.as_ref().map(|(chain, key)| transport::tls_config(chain, key)).transpose()?;
-        let shared = Shared { warehouse, options, passwords, tls, sessions: Arc::default(), connections: Arc::default() };
+        let shared =
+            Shared { warehouse, options, passwords, tls, sessions: Arc::default(), connections: Arc::default() };
         // A warehouse that cannot be opened is the operator's to hear of, and at once.
         shared.warehouse.session().map_err(io::Error::other)?;
         Ok(Self { listener: TcpListener::bind(&addresses[..]).map_err(at_place)?, shared: Arc::new(shared) })

@@ -95,7 +95,10 @@ impl Operation {
         let shared = self.0.clone();
         spawn(move || {
             if matches!(shared.wait(limit), Progress::Running) {
-                shared.cancel(Fault::in_state(Fault::TIMED_OUT, format!("Query timed out after {} seconds", limit.as_secs())));
+                shared.cancel(Fault::in_state(
+                    Fault::TIMED_OUT,
+                    format!("Query timed out after {} seconds", limit.as_secs()),
+                ));
             }
         })
     }

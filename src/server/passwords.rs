@@ -5,10 +5,10 @@ use std::num::NonZeroU32;
 use std::path::Path;
 use std::{fs, io};
 
-use base64::Engine;
-use base64::engine::general_purpose::STANDARD as BASE64;
 use aws_lc_rs::pbkdf2::{self, PBKDF2_HMAC_SHA256};
 use aws_lc_rs::rand::{SecureRandom, SystemRandom};
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD as BASE64;
 
 const SCHEME: &str = "pbkdf2-sha256";
 
@@ -27,7 +27,10 @@ struct Entry {
 
 /// The line of a password file that lets `user` in with `password`.
 pub fn password_line(user: &str, password: &str) -> io::Result<String> {
-    if user.is_empty() || user.starts_with('#') || user.contains(|character: char| character == ':' || character.is_control()) {
+    if user.is_empty()
+        || user.starts_with('#')
+        || user.contains(|character: char| character == ':' || character.is_control())
+    {
         return Err(io::Error::other("a user's name cannot be empty, start with '#' or hold ':'"));
     }
     if password.is_empty() {
@@ -44,7 +47,9 @@ impl Passwords {
         let in_file = |cause: String| io::Error::other(format!("{}: {cause}", path.display()));
         let text = fs::read_to_string(path).map_err(|cause| in_file(cause.to_string()))?;
         let lines = text.lines().zip(1..).filter(|(line, _)| !line.trim().is_empty() && !line.starts_with('#'));
-        let entry = |(line, number)| parse(line).ok_or_else(|| in_file(format!("line {number} was not made by `combdb password`")));
+        let entry = |(line, number)| {
+            parse(line).ok_or_else(|| in_file(format!("line {number} was not made by `combdb password`")))
+        };
         let entries: HashMap<_, _> = lines.map(entry).collect::<io::Result<_>>()?;
         if entries.is_empty() { Err(in_file("there are no users in it".into())) } else { Ok(Self(entries)) }
     }
@@ -60,7 +65,9 @@ impl Passwords {
 }
 
 fn parse(line: &str) -> Option<(String, Entry)> {
-    let [user, SCHEME, iterations, salt, hash] = line.trim_end().split(':').collect::<Vec<_>>()[..] else { return None };
+    let [user, SCHEME, iterations, salt, hash] = line.trim_end().split(':').collect::<Vec<_>>()[..] else {
+        return None;
+    };
     let hash = BASE64.decode(hash).ok().filter(|hash| hash.len() == HASH_BYTES)?;
     Some((user.to_owned(), Entry { iterations: iterations.parse().ok()?, salt: BASE64.decode(salt).ok()?, hash }))
 }

@@ -55,12 +55,18 @@ pub(crate) fn table_schema(columns: &[Column]) -> Value {
             HiveType::Decimal { precision, scale } => {
                 vec![qualifier("precision", precision.into()), qualifier("scale", scale.into())]
             }
-            HiveType::Varchar(length) | HiveType::Char(length) => vec![qualifier("characterMaximumLength", length as i32)],
+            HiveType::Varchar(length) | HiveType::Char(length) => {
+                vec![qualifier("characterMaximumLength", length as i32)]
+            }
             _ => vec![],
         };
         let qualifiers = if qualifiers.is_empty() { Value::Absent } else { fields([(1, Value::Map(qualifiers))]) };
         let entry = fields([(1, fields([(1, Value::I32(type_names(&column.ty).thrift)), (2, qualifiers)]))]);
-        fields([(1, column.name.as_str().into()), (2, fields([(1, Value::List(vec![entry]))])), (3, Value::I32(position))])
+        fields([
+            (1, column.name.as_str().into()),
+            (2, fields([(1, Value::List(vec![entry]))])),
+            (3, Value::I32(position)),
+        ])
     };
     fields([(1, Value::List(columns.iter().zip(1..).map(describe).collect()))])
 }
@@ -104,7 +110,13 @@ fn column(page: &Page, index: usize) -> Result<Value> {
     Ok(fields([(variant, Value::Encoded(encoded))]))
 }
 
-fn write_value(out: &mut Writer, view: &ColumnView, row: usize, schema: &Schema, text: &mut Vec<u8>) -> thrift::Result<()> {
+fn write_value(
+    out: &mut Writer,
+    view: &ColumnView,
+    row: usize,
+    schema: &Schema,
+    text: &mut Vec<u8>,
+) -> thrift::Result<()> {
     let mut print = || {
         text.clear();
         if !view.is_null(row) {

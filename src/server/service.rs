@@ -95,7 +95,12 @@ impl<'a> Service<'a> {
         }
         let id = new_id();
         let handle = fields([(1, id.clone())]);
-        self.sessions.push(OpenSession { id, session: Arc::new(Mutex::new(session)), operations: vec![], _place: place });
+        self.sessions.push(OpenSession {
+            id,
+            session: Arc::new(Mutex::new(session)),
+            operations: vec![],
+            _place: place,
+        });
         let fetch_size = ("hive.server2.thrift.resultset.default.fetch.size".into(), "1000".into());
         Ok(vec![(2, Value::I32(protocol as i32)), (3, handle), (4, Value::Map(vec![fetch_size]))])
     }
@@ -134,11 +139,12 @@ impl<'a> Service<'a> {
         if let Ok(seconds @ 1..) = request.field(5).integer().try_into() {
             operation.limit_time(Duration::from_secs(seconds))?;
         }
-        let has_rows = match operation.wait(if *request.field(4) == Value::Bool(true) { PATIENCE } else { Duration::MAX }) {
-            Progress::Failed(fault) => return Err(fault),
-            Progress::Ready(schema) => schema.is_some(),
-            Progress::Running => will_have_rows(&statement.text),
-        };
+        let has_rows =
+            match operation.wait(if *request.field(4) == Value::Bool(true) { PATIENCE } else { Duration::MAX }) {
+                Progress::Failed(fault) => return Err(fault),
+                Progress::Ready(schema) => schema.is_some(),
+                Progress::Running => will_have_rows(&statement.text),
+            };
         self.keep(request, operation, 0, has_rows)
     }
 
@@ -189,7 +195,12 @@ fn query_id(request: &Value) -> String {
 }
 
 /// Runs a statement with some settings in force for it alone.
-fn run_with(session: &mut Session, monitor: &Monitor, text: &str, overlay: &[(String, String)]) -> Result<Option<ResultSet>> {
+fn run_with(
+    session: &mut Session,
+    monitor: &Monitor,
+    text: &str,
+    overlay: &[(String, String)],
+) -> Result<Option<ResultSet>> {
     let before: Vec<_> = overlay.iter().map(|(key, _)| (key, session.setting(key).map(str::to_owned))).collect();
     let applied = overlay.iter().try_for_each(|(key, value)| session.set(key, value));
     let outcome = applied.and_then(|()| session.execute_watched(text, monitor));
@@ -268,7 +279,8 @@ fn fetch(operation: &Operation, request: &Value) -> Result<Response> {
     let (orientation, wants_log) = (request.field(2).integer(), request.field(4).integer() == 1);
     let page = if wants_log {
         let lines = operation.fetch_log(orientation == FETCH_FIRST);
-        let (columns, batch) = catalog::table("operation_log", lines.into_iter().map(|line| vec![line.into()]).collect())?;
+        let (columns, batch) =
+            catalog::table("operation_log", lines.into_iter().map(|line| vec![line.into()]).collect())?;
         Page { schema: Schema { columns, zone: Tz::UTC }, batches: vec![batch], first_row: 0, has_more: false }
     } else if orientation == FETCH_NEXT || orientation == FETCH_FIRST && operation.rows_fetched() == 0 {
         let max_rows = request.field(3).integer();

@@ -69,7 +69,8 @@ impl Client {
 
     /// Each column's `TColumn`.
     fn fetch(&mut self, operation: &Value, rows: i64) -> Result<Vec<Value>, String> {
-        let page = self.call("FetchResults", fields([(1, operation.clone()), (2, Value::I32(0)), (3, Value::I64(rows))]))?;
+        let page =
+            self.call("FetchResults", fields([(1, operation.clone()), (2, Value::I32(0)), (3, Value::I64(rows))]))?;
         Ok(page.field(3).field(3).items().to_vec())
     }
 

@@ -44,7 +44,9 @@ pub(crate) fn tls_config(chain: &Path, key: &Path) -> io::Result<Arc<ServerConfi
     let config = ServerConfig::builder_with_provider(Arc::new(rustls::crypto::aws_lc_rs::default_provider()))
         .with_safe_default_protocol_versions()
         .and_then(|builder| builder.with_no_client_auth().with_single_cert(certificates, private_key));
-    config.map(Arc::new).map_err(|cause| io::Error::other(format!("{} and {}: {cause}", chain.display(), key.display())))
+    config
+        .map(Arc::new)
+        .map_err(|cause| io::Error::other(format!("{} and {}: {cause}", chain.display(), key.display())))
 }
 
 impl Transport {

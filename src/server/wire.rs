@@ -115,7 +115,8 @@ impl Value {
                 items.iter().try_for_each(|item| item.write(out))
             }
             Self::Map(entries) => {
-                let (keys, values) = entries.first().map_or((TType::String, TType::String), |(k, v)| (k.kind(), v.kind()));
+                let (keys, values) =
+                    entries.first().map_or((TType::String, TType::String), |(k, v)| (k.kind(), v.kind()));
                 writer(out).write_map_begin(&TMapIdentifier::new(keys, values, entries.len() as i32))?;
                 entries.iter().try_for_each(|(key, value)| key.write(out).and_then(|()| value.write(out)))
             }
@@ -155,7 +156,9 @@ pub(crate) fn read_message(source: impl Read) -> io::Result<(TMessageIdentifier,
         let mut reader = Reader { input, values_left: MAX_CALL_VALUES };
         Ok((reader.input.read_message_begin()?, reader.value(TType::Struct, 0)?))
     };
-    read().map_err(|cause| io::Error::other(format!("the call is cut short, malformed or too large: {}", describe(&cause))))
+    read().map_err(|cause| {
+        io::Error::other(format!("the call is cut short, malformed or too large: {}", describe(&cause)))
+    })
 }
 
 /// The reply to `call`, or without a response, the exception for a method that there is not.

@@ -92,4 +92,3 @@ pub(super) fn text(context: &Context, arguments: &Arguments) -> Result<Outcome> 
         ))),
     })
 }
-

@@ -1,0 +1,195 @@
+#!/usr/bin/env python3
+"""Checks `combdb serve` with Hive's real clients: PyHive (also under SQLAlchemy and pandas), impyla and BeeLine."""
+
+import argparse
+import datetime
+import decimal
+import importlib
+import os
+import re
+import shlex
+import subprocess
+import tempfile
+import unittest
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, contextmanager
+from pathlib import Path
+from typing import Any
+
+# These have no type stubs.
+hive, impyla, pandas, sqlalchemy = map(importlib.import_module, ["pyhive.hive", "impala.dbapi", "pandas", "sqlalchemy"])
+
+HOST = "127.0.0.1"
+SETUP = """
+CREATE TABLE people (name STRING, age INT, pay DECIMAL(6,2), seen TIMESTAMP, tags ARRAY<STRING>) STORED AS ORC;
+INSERT INTO people SELECT '花子', 30, 1.5, TIMESTAMP '2020-01-02 03:04:05', array('a');
+INSERT INTO people (name) VALUES ('Bob');
+CREATE TABLE numbers AS SELECT posexplode(split(space(999), ' ')) AS (n, blank);
+"""
+PEOPLE = "SELECT * FROM people ORDER BY name"
+PEOPLE_ROWS = [
+    ("Bob", None, None, None, None),
+    ("花子", 30, decimal.Decimal("1.50"), datetime.datetime(2020, 1, 2, 3, 4, 5), '["a"]'),
+]
+ENDLESS = "SELECT sum(a.n ^ b.n ^ c.n ^ d.n) FROM numbers a, numbers b, numbers c, numbers d"
+
+options = argparse.Namespace()
+
+
+class Server:
+    """A running server, and the folder that holds its warehouse."""
+
+    def __init__(self, folder: Path, port: int, pid: int) -> None:
+        self.folder, self.port, self.pid = folder, port, pid
+
+    def connect(self, **arguments: Any) -> Any:
+        return closing(hive.connect(HOST, self.port, **arguments))
+
+    def peak_megabytes(self) -> float:
+        status = Path(f"/proc/{self.pid}/status").read_text()
+        return int(status.split("VmHWM:")[1].split()[0]) / 1024
+
+    def beeline(self, url_suffix: str, script: str) -> str:
+        (self.folder / "script.hql").write_text(script)
+        url = f"jdbc:hive2://{HOST}:{self.port}/default{url_suffix}"
+        flags = ["-u", url, "-n", "ann", "-p", "secret", "--outputformat=csv2", "-f", str(self.folder / "script.hql")]
+        environment = {**os.environ, "HIVE_REF_HOME": str(self.folder / "beeline")}
+        done = subprocess.run([*options.beeline, *flags], capture_output=True, text=True, env=environment, timeout=300)
+        if done.returncode:
+            raise AssertionError(done.stdout + done.stderr)
+        return done.stdout
+
+
+@contextmanager
+def serving(*flags: str) -> Iterator[Server]:
+    with tempfile.TemporaryDirectory() as folder:
+        subprocess.run([options.binary, "--warehouse", f"{folder}/warehouse", "-S", "-e", SETUP], check=True)
+        command = [options.binary, "serve", "--warehouse", f"{folder}/warehouse", "--port", "0", *flags]
+        with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
+            try:
+                first_line = process.stderr.readline() if process.stderr else ""
+                address = re.search(r":(\d+)/", first_line)
+                if not address:
+                    raise AssertionError(first_line)
+                yield Server(Path(folder), int(address[1]), process.pid)
+            finally:
+                process.kill()
+
+
+def fetch(connection: Any, statement: str) -> list[tuple[Any, ...]]:
+    with closing(connection.cursor()) as cursor:
+        cursor.execute(statement)
+        return list(cursor.fetchall())
+
+
+class Clients(unittest.TestCase):
+    def setUp(self) -> None:
+        self.server = self.enterContext(serving())
+
+    def test_pyhive(self) -> None:
+        for auth in ["NONE", "NOSASL"]:
+            with self.server.connect(auth=auth, configuration={"set:hivevar:x": "7"}) as connection:
+                self.assertEqual(fetch(connection, PEOPLE), PEOPLE_ROWS)
+                self.assertEqual(fetch(connection, "SELECT ${x}, CAST('ab' AS BINARY), true"), [(7, b"ab", True)])
+                with self.assertRaisesRegex(hive.OperationalError, "42S02.*Table not found"):
+                    fetch(connection, "SELECT * FROM nope")
+
+    def test_pyhive_logs_and_cancel(self) -> None:
+        with self.server.connect() as connection, closing(connection.cursor()) as cursor:
+            cursor.execute("INSERT INTO people (name) VALUES ('Carol')")
+            self.assertIn("numRows", "".join(cursor.fetch_logs()))
+            cursor.execute(ENDLESS, async_=True)
+            self.assertEqual(cursor.poll().operationState, hive.ttypes.TOperationState.RUNNING_STATE)
+            cursor.cancel()
+            while (state := cursor.poll().operationState) == hive.ttypes.TOperationState.RUNNING_STATE:
+                pass
+            self.assertEqual(state, hive.ttypes.TOperationState.CANCELED_STATE)
+
+    def test_sqlalchemy_and_pandas(self) -> None:
+        engine = sqlalchemy.create_engine(f"hive://{HOST}:{self.server.port}/default")
+        self.addCleanup(engine.dispose)
+        inspector = sqlalchemy.inspect(engine)
+        self.assertEqual(inspector.get_table_names(), ["numbers", "people"])
+        self.assertEqual([column["name"] for column in inspector.get_columns("numbers")], ["n", "blank"])
+        frame = pandas.DataFrame({"id": [1, 2], "word": ["it's", "b"], "share": [0.5, 1.25]})
+        frame.to_sql("frame", engine, index=False, method="multi")
+        pandas.testing.assert_frame_equal(pandas.read_sql("SELECT * FROM frame ORDER BY id", engine), frame)
+
+    def test_impyla(self) -> None:
+        for auth in ["PLAIN", "NOSASL"]:
+            with closing(impyla.connect(HOST, self.server.port, auth_mechanism=auth)) as connection:
+                self.assertEqual(fetch(connection, PEOPLE), PEOPLE_ROWS)
+                self.assertEqual(len(fetch(connection, "SELECT a.n FROM numbers a, numbers b WHERE b.n < 25")), 25_000)
+                with closing(connection.cursor()) as cursor:
+                    self.assertTrue(cursor.ping() and cursor.database_exists("default"))
+                    self.assertTrue(cursor.table_exists("people"))
+                    self.assertEqual(cursor.get_table_schema("numbers"), [("n", "INT"), ("blank", "STRING")])
+
+    def test_beeline(self) -> None:
+        if not options.beeline:
+            self.skipTest("no --beeline")
+        script = f"{PEOPLE};\nCREATE TABLE made (a CHAR(2));\n!tables\n!columns made\n!primarykeys made\n!typeinfo\n"
+        for suffix in ["", ";auth=noSasl"]:
+            output = self.server.beeline(suffix, script + "DROP TABLE made;\n")
+            for wanted in ["people.name,people.age", "花子,30,1.50,2020-01-02 03:04:05", "made,TABLE", "made,a,1,CHAR"]:
+                self.assertIn(wanted, output)
+
+    def test_fifty_clients_at_once(self) -> None:
+        def work(number: int, connection: Any) -> None:
+            with closing(connection.cursor()) as cursor:
+                cursor.execute(f"SET hivevar:mine={number}")
+                cursor.execute("INSERT INTO people (name, age) VALUES ('client', ${mine})")
+            self.assertEqual(fetch(connection, "SELECT n FROM numbers WHERE n = ${mine}"), [(number,)])
+
+        connections = [self.enterContext(self.server.connect()) for _ in range(50)]
+        with ThreadPoolExecutor(len(connections)) as pool:
+            list(pool.map(work, range(len(connections)), connections))
+        self.assertEqual(fetch(connections[0], "SELECT count(DISTINCT age) FROM people WHERE name = 'client'"), [(50,)])
+
+    def test_a_million_rows_in_flat_memory(self) -> None:
+        def count_rows(thousands: int) -> int:
+            with self.server.connect(auth="NOSASL") as connection, closing(connection.cursor()) as cursor:
+                cursor.arraysize = 10_000
+                cursor.execute(f"SELECT concat(a.n, space(200), b.n) FROM numbers a, numbers b WHERE b.n < {thousands}")
+                return sum(len(page) for page in iter(cursor.fetchmany, []))
+
+        self.assertEqual(count_rows(200), 200_000)
+        before = self.server.peak_megabytes()
+        self.assertEqual(count_rows(1000), 1_000_000)
+        after = self.server.peak_megabytes()
+        print(f"peak memory: {before:.0f} MB after 200,000 rows, {after:.0f} MB after 1,000,000 ... ", end="", flush=True)
+        self.assertLess(after - before, 64)
+
+
+class Secured(unittest.TestCase):
+    def test_tls_and_passwords(self) -> None:
+        folder = self.enterContext(tempfile.TemporaryDirectory())
+        certificate, key, users, store = (f"{folder}/{name}" for name in ["cert.pem", "key.pem", "users", "trust.p12"])
+        subject = ["-subj", "/CN=localhost", "-addext", f"subjectAltName=IP:{HOST}"]
+        request = ["openssl", "req", "-x509", "-newkey", "rsa:2048", "-nodes", "-keyout", key, "-out", certificate]
+        subprocess.run([*request, *subject], check=True, capture_output=True)
+        Path(users).write_bytes(subprocess.check_output([options.binary, "password", "ann"], input=b"secret\n"))
+        server = self.enterContext(serving("--password-file", users, "--tls-cert", certificate, "--tls-key", key))
+
+        def log_in(password: str) -> Any:
+            secure = {"use_ssl": True, "ca_cert": certificate, "auth_mechanism": "PLAIN"}
+            return closing(impyla.connect(HOST, server.port, user="ann", password=password, **secure))
+
+        with log_in("secret") as connection:
+            self.assertEqual(fetch(connection, PEOPLE), PEOPLE_ROWS)
+        with self.assertRaisesRegex(Exception, "Error validating the login"), log_in("wrong") as connection:
+            fetch(connection, PEOPLE)
+        if options.beeline:
+            trust = ["keytool", "-importcert", "-noprompt", "-file", certificate, "-keystore", store]
+            subprocess.run([*trust, "-storepass", "changeit"], check=True, capture_output=True)
+            suffix = f";ssl=true;sslTrustStore={store};trustStorePassword=changeit"
+            self.assertIn("花子", server.beeline(suffix, f"{PEOPLE};\n"))
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("binary", help="the combdb to check")
+    parser.add_argument("--beeline", type=shlex.split, help="the command that starts BeeLine")
+    _, rest = parser.parse_known_args(namespace=options)
+    unittest.main(argv=[parser.prog, "-v", *rest])
