@@ -34,7 +34,7 @@ use combdb_hiveql::ast::{self, Command, Describe, Show, Statement};
 use combdb_metastore::{Table, TableName};
 
 use crate::context::Context;
-use crate::{Outcome, Result};
+use crate::{Error, Outcome, Result};
 
 pub(crate) fn run(context: &mut Context, statement: Statement) -> Result<Outcome> {
     match statement {
