@@ -2,7 +2,7 @@
 
 use bytes::{Buf, Bytes};
 use parquet::errors::ParquetError;
-use parquet::file::metadata::{ParquetMetaData, ParquetMetaDataReader};
+use parquet::file::metadata::{ParquetMetaData, ParquetMetaDataOptions, ParquetMetaDataReader, ParquetStatisticsPolicy};
 use parquet::file::reader::{ChunkReader, Length};
 
 use super::{guarded, thrift};
@@ -48,7 +48,8 @@ impl Footer {
 
     fn decode(bytes: &[u8], offset: u64) -> Result<Self> {
         thrift::check_footer(bytes)?;
-        let metadata = guarded(|| ParquetMetaDataReader::decode_metadata(bytes))?;
+        let options = ParquetMetaDataOptions::new().with_size_stats_policy(ParquetStatisticsPolicy::SkipAll);
+        let metadata = guarded(|| ParquetMetaDataReader::decode_metadata_with_options(bytes, Some(&options)))?;
         let mut groups = metadata.row_groups().iter().map(|group| u64::try_from(group.num_rows()).ok());
         let rows = groups.try_fold(0u64, |sum, rows| sum.checked_add(rows?));
         // Some writers leave the file's own count at zero.

@@ -54,7 +54,7 @@ impl Leaf {
             _ => None,
         };
         let ty = match (column.physical_type(), converted) {
-            _ if logical == Some(&LogicalType::Unknown) => HiveType::Void,
+            _ if logical == Some(&LogicalType::Unknown) && wanted.is_some() => HiveType::Void,
             (BOOLEAN, _) => HiveType::Boolean,
             (FLOAT, _) => HiveType::Float,
             (DOUBLE, _) => HiveType::Double,
@@ -68,7 +68,7 @@ impl Leaf {
             (INT32, Converted::DATE) if !wants_integer => HiveType::Date,
             (INT32, Converted::NONE) if wanted == Some(&HiveType::Date) => HiveType::Date,
             (INT32, Converted::INT_8) => HiveType::TinyInt,
-            (INT32, Converted::INT_16 | Converted::UINT_8) => HiveType::SmallInt,
+            (INT32, Converted::INT_16) => HiveType::SmallInt,
             (INT32, Converted::UINT_32) => HiveType::BigInt,
             (INT32, _) => HiveType::Int,
             (INT64, Converted::UINT_64) => HiveType::decimal(20, 0),

@@ -1,0 +1,1 @@
+"""Times combdb against other engines on the same files."""

@@ -1,0 +1,161 @@
+"""The list of jobs. A job makes its inputs only if it is run."""
+
+import re
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+
+from bench import combdb
+from bench.data import TPCH_TABLES, Data
+from bench.model import Command, Copy, Query, Table, Work
+from bench.peers import DuckDB, file_name
+
+NEEDLE = "SELECT count(1) FROM t WHERE l_shipmode = 'RAIL'"
+REPORT = """SELECT l_returnflag, l_linestatus, sum(l_quantity) AS quantity, sum(l_extendedprice) AS price,
+  sum(l_extendedprice * (1 - l_discount)) AS net, sum(l_extendedprice * (1 - l_discount) * (1 + l_tax)) AS charge,
+  avg(l_quantity) AS mean_quantity, avg(l_extendedprice) AS mean_price, avg(l_discount) AS mean_discount, count(1) AS n
+FROM t WHERE l_shipdate <= DATE '1998-09-02' GROUP BY l_returnflag, l_linestatus ORDER BY l_returnflag, l_linestatus"""
+EVERY_PEER = ["Polars", "DuckDB", "ClickHouse", "DataFusion"]
+THREE_PEERS = EVERY_PEER[:3]
+
+Contenders = dict[str, Work]
+"""What each engine does, combdb too."""
+
+
+@dataclass(frozen=True)
+class Job:
+    name: str
+    target: float
+    """How many times as fast as the fastest peer combdb is meant to be."""
+    prepare: Callable[[], Contenders]
+    suite: str | None = None
+    """Jobs of one suite are reported as their sum."""
+
+
+def querying(table: Callable[[], Table], sql: str, peers: list[str], **dialects: str) -> Callable[[], Contenders]:
+    return lambda: dict.fromkeys(["combdb", *peers], Query([table()], sql, dialects))
+
+
+def scans(data: Data) -> Iterator[Job]:
+    inputs: list[tuple[str, float, Callable[[], Table], list[str]]] = [
+        ("text", 2, data.lineitem, EVERY_PEER),
+        ("gzip", 1.5, partial(data.lineitem, "text", "gzip"), EVERY_PEER),
+        ("own-gzip", 2, partial(data.lineitem_by_combdb, "gzip"), THREE_PEERS),
+        ("zstd", 1.1, partial(data.lineitem, "text", "zstd"), EVERY_PEER),
+        ("own-zstd", 2, partial(data.lineitem_by_combdb, "zstd"), THREE_PEERS),
+        ("snappy", 4, partial(data.lineitem, "text", "snappy"), ["ClickHouse"]),
+        ("orc", 2, partial(data.lineitem, "orc", "zlib"), ["ClickHouse"]),
+        ("parquet", 1, partial(data.lineitem, "parquet", "snappy"), EVERY_PEER),
+    ]
+    for name, target, table, peers in inputs:
+        if not name.startswith("own"):
+            yield Job(f"{name}-needle", target, querying(table, NEEDLE, peers))
+        yield Job(f"{name}-report", target, querying(table, REPORT, peers))
+    for form in ["sequencefile", "rcfile"]:
+        yield Job(f"{form}-report", 10, querying(partial(data.lineitem, form), REPORT, ["Spark"]))
+
+    def bzip2() -> Contenders:
+        table = data.lineitem("text", "bzip2")
+        test = Command(["lbzip2", "-t", str(table.files()[0])], shows_answer=False)
+        return {"combdb": Query([table], REPORT), "lbzip2 -t": test}
+
+    yield Job("bzip2-report", 1, bzip2)
+
+
+def copies(data: Data, scratch: Path) -> Iterator[Job]:
+    def prepare(form: str, codec: str, peers: list[str]) -> Contenders:
+        source = data.lineitem()
+        target = replace(source, name="copied", format=form, codec=codec)
+        work: Contenders = {name: Copy(source, replace(target, folder=scratch / name)) for name in ["combdb", *peers]}
+        if codec == "bzip2":
+            work["lbzip2"] = Command(["lbzip2"], source.files()[0], scratch / file_name(target), shows_answer=False)
+        return work
+
+    outputs: list[tuple[str, float, str, str, list[str]]] = [
+        ("gzip", 2, "text", "gzip", ["ClickHouse", "Polars", "DuckDB"]),
+        ("bzip2", 1, "text", "bzip2", []),
+        ("orc", 2, "orc", "zlib", ["ClickHouse"]),
+        ("parquet", 1.5, "parquet", "snappy", EVERY_PEER),
+        ("sequencefile", 10, "sequencefile", "none", ["Spark"]),
+        ("rcfile", 10, "rcfile", "none", ["Spark"]),
+    ]
+    for name, target, form, codec, peers in outputs:
+        yield Job(f"write-{name}", target, partial(prepare, form, codec, peers))
+
+
+def shapes(data: Data) -> Iterator[Job]:
+    wide = "SELECT c2, count(1) AS n FROM t WHERE c1 = 'value-3' GROUP BY c2"
+    narrow = "SELECT name, avg(age) AS age FROM t GROUP BY name"
+    money = (
+        "SELECT shop, sum(amount) AS total FROM t WHERE paid >= CAST('2021-01-01 00:00:00' AS TIMESTAMP) GROUP BY shop"
+    )
+    events = "SELECT kind, count(1) AS n FROM t WHERE city <> 'City, no. 7' GROUP BY kind"
+    queries: list[tuple[str, str, float, str, list[str]]] = [
+        ("wide", "text", 2, wide, THREE_PEERS),
+        ("wide", "orc", 2, wide, ["ClickHouse"]),
+        ("wide", "parquet", 1, wide, THREE_PEERS),
+        ("narrow", "text", 2, narrow, THREE_PEERS),
+        ("money", "text", 2, money, THREE_PEERS),
+        ("money", "orc", 2, money, ["ClickHouse"]),
+        ("money", "parquet", 1, money, THREE_PEERS),
+        ("events", "csv", 2, events, THREE_PEERS),
+        ("events", "json", 2, events, THREE_PEERS),
+    ]
+    for name, form, target, sql, peers in queries:
+        yield Job(f"{name}-{form}", target, querying(partial(data.shape, name, form), sql, peers))
+
+    nested = "SELECT point.label, sum(point.x), sum({}(tags)) FROM t GROUP BY point.label"
+    dialects = dict.fromkeys(["DuckDB", "ClickHouse"], nested.format("length"))
+    for form, target, peers in [("orc", 2, ["ClickHouse"]), ("parquet", 1, list(dialects))]:
+        table = partial(data.shape, "nested", form)
+        yield Job(f"nested-{form}", target, querying(table, nested.format("size"), peers, **dialects))
+
+    yield Job("small-files", 2, querying(partial(data.many_files, None), narrow, THREE_PEERS))
+    one_partition = "SELECT sum(age) FROM t WHERE part = 7"
+    yield Job("partitions", 2, querying(partial(data.many_files, "part"), one_partition, ["DuckDB", "ClickHouse"]))
+
+
+def processes(data: Data, scratch: Path) -> Iterator[Job]:
+    def prepare(table: Callable[[], Table], statements: list[str]) -> Contenders:
+        source, warehouse = table(), scratch / "shell"
+        session = combdb.Combdb(warehouse)
+        session.declare(source)
+        session.close()
+        script = "".join(f"{statement};\n" for statement in statements)
+        (scratch / "combdb.sql").write_text(script)
+        (scratch / "duckdb.sql").write_text(f"CREATE VIEW t AS FROM {DuckDB.source(source)};\n{script}")
+        return {
+            "combdb": Command([*combdb.command(warehouse), "-f", str(scratch / "combdb.sql")]),
+            "DuckDB's shell": Command(
+                [duckdb_shell(), "-list", "-noheader", "-separator", "\t"], scratch / "duckdb.sql"
+            ),
+        }
+
+    nation = partial(data.tpch, "nation", "parquet")
+    small = [f"SELECT count(1) FROM t WHERE n_nationkey < {number % 25}" for number in range(7, 1007)]
+    yield Job("start-up", 2, partial(prepare, lambda: replace(nation(), name="t"), small[:1]))
+    yield Job("1000-statements", 2, partial(prepare, lambda: replace(nation(), name="t"), small))
+    yield Job("select-all", 2, partial(prepare, data.lineitem, ["SELECT * FROM t"]))
+
+
+def duckdb_shell() -> str:
+    """The executable itself, without the Python script that the package puts before it."""
+    import duckdb_cli
+
+    return str(Path(duckdb_cli.__file__).with_name("duckdb"))
+
+
+def tpch(data: Data) -> Iterator[Job]:
+    def prepare(sql: str, form: str, peers: list[str]) -> Contenders:
+        tables = [data.tpch(name, form) for name in TPCH_TABLES if re.search(rf"\b{name}\b", sql)]
+        return dict.fromkeys(["combdb", *peers], Query(tables, sql))
+
+    queries = re.sub(r"--.*", "", Path(__file__).with_name("tpch.sql").read_text()).split(";")[:-1]
+    for form, target, peers in [("parquet", 1, ["DuckDB", "DataFusion"]), ("orc", 2, ["ClickHouse"])]:
+        for number, sql in enumerate(queries, 1):
+            yield Job(f"tpch-{form}-{number:02}", target, partial(prepare, sql.strip(), form, peers), f"tpch-{form}")
+
+
+def all_jobs(data: Data, scratch: Path) -> list[Job]:
+    return [*scans(data), *copies(data, scratch), *shapes(data), *processes(data, scratch), *tpch(data)]

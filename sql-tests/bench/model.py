@@ -1,0 +1,87 @@
+"""What a job is made of."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+
+Rows = list[list[str]]
+
+
+@dataclass(frozen=True)
+class Table:
+    """A folder of files. Every engine knows it by the same name."""
+
+    name: str
+    folder: Path
+    columns: dict[str, str]
+    """With their Hive types."""
+    format: str
+    """text (separated by |), csv (quoted), json, orc, parquet, sequencefile or rcfile."""
+    codec: str = "none"
+    partition: str | None = None
+    """An INT column that the subfolders' names hold."""
+
+    def files(self) -> list[Path]:
+        return sorted(file for file in self.folder.rglob("[!._]*") if file.is_file())
+
+    @property
+    def pattern(self) -> str:
+        return str(self.folder / ("*/*" if self.partition else "*"))
+
+
+@dataclass(frozen=True)
+class Query:
+    tables: list[Table]
+    sql: str
+    dialects: dict[str, str] = field(default_factory=dict)
+    """The query for each engine that cannot take `sql`."""
+
+    def sql_for(self, engine: str) -> str:
+        return self.dialects.get(engine, self.sql)
+
+
+@dataclass(frozen=True)
+class Copy:
+    """Writes all of one table's rows into an empty folder."""
+
+    source: Table
+    target: Table
+
+
+@dataclass(frozen=True)
+class Command:
+    """A whole process, timed from its start to its exit."""
+
+    arguments: list[str]
+    stdin: Path | None = None
+    stdout: Path | None = None
+    """A file, if its output is not to go to a pipe."""
+    shows_answer: bool = True
+
+
+Work = Query | Copy | Command
+
+
+@dataclass
+class Run:
+    seconds: float
+    rows: Rows | None = None
+
+
+def hive_storage(table: Table) -> str:
+    delimited = "ROW FORMAT DELIMITED FIELDS TERMINATED BY '|'"
+    return {
+        "text": delimited,
+        "csv": "ROW FORMAT SERDE 'org.apache.hadoop.hive.serde2.OpenCSVSerde'",
+        "json": "STORED AS JSONFILE",
+        "sequencefile": f"{delimited} STORED AS SEQUENCEFILE",
+    }.get(table.format, f"STORED AS {table.format}")
+
+
+def hive_declaration(table: Table) -> list[str]:
+    columns = ", ".join(f"{name} {kind}" for name, kind in table.columns.items())
+    partition = f"PARTITIONED BY ({table.partition} INT)" if table.partition else ""
+    return [
+        f"DROP TABLE IF EXISTS {table.name}",
+        f"CREATE EXTERNAL TABLE {table.name} ({columns}) {partition} {hive_storage(table)} LOCATION '{table.folder}'",
+        *([f"MSCK REPAIR TABLE {table.name}"] if table.partition else []),
+    ]
