@@ -75,17 +75,19 @@ impl PlainStream {
 
     pub fn compress(self, compression: Compression) -> Result<StoredStream> {
         let Self { kind, mut bytes, mut marks, .. } = self;
+        let mut last_byte = bytes.len().checked_sub(1).map(|offset| (offset, 0));
         if compression.codec().is_some() {
             let plain = std::mem::take(&mut bytes);
             let chunks = compression.compress(&plain, &mut bytes)?;
-            for mark in &mut marks {
-                let (chunk, within) = (mark.offset / compression.block_size, mark.offset % compression.block_size);
-                let is_at_end = mark.offset == plain.len();
-                (mark.offset, mark.within_chunk) = if is_at_end { (bytes.len(), 0) } else { (chunks[chunk], within) };
-            }
+            let locate = |offset: usize| match offset < plain.len() {
+                true => (chunks[offset / compression.block_size], offset % compression.block_size),
+                false => (bytes.len(), 0),
+            };
+            marks.iter_mut().for_each(|mark| (mark.offset, mark.within_chunk) = locate(mark.offset));
+            last_byte = last_byte.map(|(offset, _)| locate(offset));
         }
         bytes.shrink_to_fit();
-        Ok(StoredStream { kind, length: bytes.len(), pieces: vec![bytes], marks })
+        Ok(StoredStream { kind, length: bytes.len(), pieces: vec![bytes], marks, last_byte })
     }
 }
 
@@ -110,20 +112,26 @@ pub struct StoredStream {
     pub pieces: Vec<Vec<u8>>,
     pub length: usize,
     marks: Vec<Mark>,
+    /// Its offset, and its place within its chunk.
+    last_byte: Option<(usize, usize)>,
 }
 
 impl StoredStream {
     /// Chunks stand alone, so streams that were compressed apart join into one.
     pub fn append(&mut self, later: Self) {
         self.marks.extend(later.marks.iter().map(|mark| Mark { offset: self.length + mark.offset, ..*mark }));
+        self.last_byte = later.last_byte.map(|(offset, within)| (self.length + offset, within)).or(self.last_byte);
         self.pieces.extend(later.pieces);
         self.length += later.length;
     }
 
     pub fn add_positions(&self, group: usize, compression: Compression, positions: &mut Vec<u64>) {
         let Some(mark) = self.marks.get(group) else { return };
-        positions.push(mark.offset as u64);
-        positions.extend(compression.codec().map(|_| mark.within_chunk as u64));
+        // Java's reader cannot seek to the very end. A row group that starts there reads nothing, so near it will do.
+        let (offset, within_chunk) =
+            self.last_byte.filter(|_| mark.offset == self.length).unwrap_or((mark.offset, mark.within_chunk));
+        positions.push(offset as u64);
+        positions.extend(compression.codec().map(|_| within_chunk as u64));
         match mark.unit {
             Unit::Bytes => {}
             Unit::Runs => positions.push(0),
