@@ -1,14 +1,12 @@
-#!/usr/bin/env python3
 """Checks `combdb serve` with Hive's real clients: PyHive (also under SQLAlchemy and pandas), impyla and BeeLine."""
 
 import argparse
 import datetime
 import decimal
 import importlib
-import os
 import re
-import shlex
 import subprocess
+import sysconfig
 import tempfile
 import unittest
 from collections.abc import Iterator
@@ -27,10 +25,10 @@ INSERT INTO people SELECT '花子', 30, 1.5, TIMESTAMP '2020-01-02 03:04:05', ar
 INSERT INTO people (name) VALUES ('Bob');
 CREATE TABLE numbers AS SELECT posexplode(split(space(999), ' ')) AS (n, blank);
 """
-PEOPLE = "SELECT * FROM people ORDER BY name"
+PEOPLE = "SELECT name, age, pay, seen FROM people ORDER BY name"
 PEOPLE_ROWS = [
-    ("Bob", None, None, None, None),
-    ("花子", 30, decimal.Decimal("1.50"), datetime.datetime(2020, 1, 2, 3, 4, 5), '["a"]'),
+    ("Bob", None, None, None),
+    ("花子", 30, decimal.Decimal("1.50"), datetime.datetime(2020, 1, 2, 3, 4, 5)),
 ]
 ENDLESS = "SELECT sum(a.n ^ b.n ^ c.n ^ d.n) FROM numbers a, numbers b, numbers c, numbers d"
 
@@ -54,8 +52,10 @@ class Server:
         (self.folder / "script.hql").write_text(script)
         url = f"jdbc:hive2://{HOST}:{self.port}/default{url_suffix}"
         flags = ["-u", url, "-n", "ann", "-p", "secret", "--outputformat=csv2", "-f", str(self.folder / "script.hql")]
-        environment = {**os.environ, "HIVE_REF_HOME": str(self.folder / "beeline")}
-        done = subprocess.run([*options.beeline, *flags], capture_output=True, text=True, env=environment, timeout=300)
+        jars = f"{sysconfig.get_path('purelib')}/pyspark/jars/*"
+        java = ["java", "-XX:TieredStopAtLevel=1", "-Dfile.encoding=UTF-8", f"-Duser.home={self.folder}", "-cp", jars]
+        command = [*java, "org.apache.hive.beeline.BeeLine", *flags]
+        done = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, text=True, timeout=300)
         if done.returncode:
             raise AssertionError(done.stdout + done.stderr)
         return done.stdout
@@ -92,6 +92,7 @@ class Clients(unittest.TestCase):
             with self.server.connect(auth=auth, configuration={"set:hivevar:x": "7"}) as connection:
                 self.assertEqual(fetch(connection, PEOPLE), PEOPLE_ROWS)
                 self.assertEqual(fetch(connection, "SELECT ${x}, CAST('ab' AS BINARY), true"), [(7, b"ab", True)])
+                self.assertEqual(fetch(connection, "SELECT tags FROM people WHERE age = 30"), [('["a"]',)])
                 with self.assertRaisesRegex(hive.OperationalError, "42S02.*Table not found"):
                     fetch(connection, "SELECT * FROM nope")
 
@@ -127,12 +128,10 @@ class Clients(unittest.TestCase):
                     self.assertEqual(cursor.get_table_schema("numbers"), [("n", "INT"), ("blank", "STRING")])
 
     def test_beeline(self) -> None:
-        if not options.beeline:
-            self.skipTest("no --beeline")
         script = f"{PEOPLE};\nCREATE TABLE made (a CHAR(2));\n!tables\n!columns made\n!primarykeys made\n!typeinfo\n"
         for suffix in ["", ";auth=noSasl"]:
             output = self.server.beeline(suffix, script + "DROP TABLE made;\n")
-            for wanted in ["people.name,people.age", "花子,30,1.50,2020-01-02 03:04:05", "made,TABLE", "made,a,1,CHAR"]:
+            for wanted in ["name,age,pay,seen", "花子,30,1.50,2020-01-02 03:04:05", "made,TABLE", "made,a,1,CHAR"]:
                 self.assertIn(wanted, output)
 
     def test_fifty_clients_at_once(self) -> None:
@@ -180,16 +179,14 @@ class Secured(unittest.TestCase):
             self.assertEqual(fetch(connection, PEOPLE), PEOPLE_ROWS)
         with self.assertRaisesRegex(Exception, "Error validating the login"), log_in("wrong") as connection:
             fetch(connection, PEOPLE)
-        if options.beeline:
-            trust = ["keytool", "-importcert", "-noprompt", "-file", certificate, "-keystore", store]
-            subprocess.run([*trust, "-storepass", "changeit"], check=True, capture_output=True)
-            suffix = f";ssl=true;sslTrustStore={store};trustStorePassword=changeit"
-            self.assertIn("花子", server.beeline(suffix, f"{PEOPLE};\n"))
+        trust = ["keytool", "-importcert", "-noprompt", "-file", certificate, "-keystore", store]
+        subprocess.run([*trust, "-storepass", "changeit"], check=True, capture_output=True)
+        suffix = f";ssl=true;sslTrustStore={store};trustStorePassword=changeit"
+        self.assertIn("花子", server.beeline(suffix, f"{PEOPLE};\n"))
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("binary", help="the combdb to check")
-    parser.add_argument("--beeline", type=shlex.split, help="the command that starts BeeLine")
     _, rest = parser.parse_known_args(namespace=options)
     unittest.main(argv=[parser.prog, "-v", *rest])

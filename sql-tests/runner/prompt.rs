@@ -163,7 +163,7 @@ fn tab_completes() -> Tested {
 fn pasted_scripts_keep_their_tabs() -> Tested {
     let home = Home::new()?;
     let mut terminal = Terminal::plain(&home)?;
-    terminal.enter("\x1b[200~SELECT\n\thex('a\tb')\tAS h;\nSELECT 6 * 7;\x1b[201~", "│ 610962 │")?;
+    terminal.enter("\x1b[200~SELECT\n\t'a\tb'\tAS h;\nSELECT 6 * 7;\x1b[201~", r"│ a\tb   │")?;
     // A terminal that does not mark its pastes.
     terminal.send("SELECT\r\t\t20 + 3;\rSELECT\r\t50 + 4;\r", " 23 │")?;
     terminal.wait_for(" 54 │").map(drop)

@@ -10,7 +10,7 @@ use combdb_metastore::{Field, Properties, Storage, Table, TableKind};
 use super::show_create::{joined, uri};
 use super::{database, partition_spec};
 use crate::context::Context;
-use crate::{Outcome, Result};
+use crate::{Error, Outcome, Result};
 
 const COLUMNS: [&str; 3] = ["col_name", "data_type", "comment"];
 
@@ -103,7 +103,12 @@ pub(super) fn table(
     path: &[Ident],
     detail: DescribeDetail,
 ) -> Result<Outcome> {
-    let table = context.table(name)?;
+    // Here Hive writes the name without quotes, and SQLAlchemy knows a missing table by that.
+    let unquoted = |error: Error| match error.code() {
+        Some(code @ 10001) => Error::semantic(error.message().replacen('\'', "", 2)).with_code(code),
+        _ => error,
+    };
+    let table = context.table(name).map_err(unquoted)?;
     let partition = (!spec.is_empty()).then(|| partition_spec::one(context, &table, spec)).transpose()?;
     if let Some((name, path)) = path.split_first() {
         return column::describe(context, &table, partition.as_ref(), name, path, detail);
