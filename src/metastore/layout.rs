@@ -80,8 +80,11 @@ pub(crate) fn check_table_name(name: &str) -> Result<()> {
 }
 
 fn check_name(kind: &str, name: &str, limit: usize) -> Result<()> {
-    if name.is_empty() || !name.chars().all(|c| is_name_character(c) || c == '/') {
-        return refuse(format!("`{name}` is not a valid {kind} name: use letters, digits and underscores"));
+    if name.is_empty() || !name.chars().all(|c| is_name_character(c) || ((' '..='~').contains(&c) && !".`".contains(c)))
+    {
+        return refuse(format!(
+            "`{name}` is not a valid {kind} name: it is empty, or holds a dot, a backtick or an unusual symbol"
+        ));
     }
     if folder_name(name).len() > limit {
         return refuse(format!("`{name}` is not a valid {kind} name: the limit is {limit} bytes"));

@@ -7,7 +7,7 @@ use combdb_hiveql::Column;
 use combdb_hiveql::ast::{CreateTable, Ident, StoredAs, TableSource};
 use combdb_metastore::{Change, ConstraintKind, Field, Storage, Table, TableKind};
 
-use super::definition::{self, COMMENT};
+use super::definition::{self, COMMENT, Misfit};
 use super::insert;
 use crate::context::Context;
 use crate::scan::CountedFile;
@@ -125,7 +125,7 @@ fn define(context: &Context, statement: CreateTable, model: Table) -> Result<Tab
     storage.skew = skew.map(definition::skew).or(model.skew);
     table.storage = Arc::new(storage);
     constraints.into_iter().try_for_each(|constraint| definition::add_constraint(context, &mut table, constraint))?;
-    definition::complete(context, &mut table)?;
+    definition::complete(context, &mut table, Misfit::Refused)?;
     table.location = match location {
         Some(text) => definition::location(context, &text)?,
         None => context.session.metastore.default_location(&table.name, temporary)?,

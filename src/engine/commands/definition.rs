@@ -178,10 +178,18 @@ pub(super) fn check_distinct<'a>(names: impl IntoIterator<Item = &'a str>) -> Re
     }
 }
 
+/// What becomes of a SerDe, column type or property that the format cannot honour.
+#[derive(Clone, Copy)]
+pub(super) enum Misfit {
+    Refused,
+    /// Scripts change the SerDe and the format one after the other.
+    Warned,
+}
+
 /// Lets the SerDe have its say on the columns, and refuses a table that could not be read or written.
-pub(super) fn complete(context: &Context, table: &mut Table) -> Result<()> {
+pub(super) fn complete(context: &Context, table: &mut Table, misfit: Misfit) -> Result<()> {
     let mut storage = Storage::clone(&table.storage);
-    complete_storage(context, table, &mut storage)?;
+    complete_storage(context, table, &mut storage, misfit)?;
     if storage.buckets.is_some() {
         table.properties.entry("bucketing_version".to_owned()).or_insert_with(|| "2".to_owned());
     }
@@ -198,7 +206,7 @@ pub(super) fn complete(context: &Context, table: &mut Table) -> Result<()> {
 }
 
 /// As [`complete`], for the storage of the table or of one of its partitions.
-pub(super) fn complete_storage(context: &Context, table: &Table, storage: &mut Storage) -> Result<()> {
+pub(super) fn complete_storage(context: &Context, table: &Table, storage: &mut Storage, misfit: Misfit) -> Result<()> {
     let mut format = context.file_format(table, storage).map_err(|error| Error::semantic(error.message()))?;
     match (format.serde, format.properties.get(AVRO_SCHEMA)) {
         (SerDe::Avro, Some(schema)) if schema != "none" => {
@@ -214,7 +222,12 @@ pub(super) fn complete_storage(context: &Context, table: &Table, storage: &mut S
     }
     check_columns(table, storage)?;
     format.columns = storage.columns.iter().map(Field::column).collect();
-    format.validate().map_err(Error::semantic)
+    match (format.validate(), misfit) {
+        (Err(cause), Misfit::Refused) => return Err(Error::semantic(cause)),
+        (Err(cause), Misfit::Warned) => context.warn(&format!("{} cannot be used as it is now: {cause}", table.name)),
+        (Ok(()), _) => {}
+    }
+    Ok(())
 }
 
 /// Avro has no integer narrower than INT.

@@ -12,6 +12,7 @@ use combdb_formats::serdes::KEEP_EMPTY_LINES;
 use combdb_hiveql::ast::{AlterTable, PartitionSpec, RowFormat, TableChange};
 use combdb_metastore::{Change, Properties, Storage, Table, data_files, unix_time};
 
+use super::definition::Misfit;
 use super::{definition, partition_spec, rewrite, view};
 use crate::acid::{self, Scope};
 use crate::context::Context;
@@ -69,7 +70,7 @@ struct Shared<'a> {
 
 fn alter_table(context: &Context, mut table: Table, change: TableChange) -> Result<Vec<Change>> {
     let old = table.clone();
-    let cascades = columns::cascades(&change);
+    let (cascades, misfit) = (columns::cascades(&change), misfit(&change));
     match change {
         TableChange::SetProperties(properties) => definition::set_properties(&mut table, properties),
         TableChange::SetOwner(owner) => table.owner = owner.name,
@@ -94,7 +95,7 @@ fn alter_table(context: &Context, mut table: Table, change: TableChange) -> Resu
         }
     }
     if !table.is_view() {
-        definition::complete(context, &mut table)?;
+        definition::complete(context, &mut table, misfit)?;
         acid::check_change(&old, &table)?;
     }
     if !table.is_partitioned() && !table.is_view() {
@@ -124,13 +125,20 @@ fn alter_partitions(
         let (properties, location) = (&mut partition.properties, &mut partition.location);
         apply(context, Shared { storage: &mut storage, properties, location }, change)?;
         if storage != *partition.storage {
-            definition::complete_storage(context, table, &mut storage)?;
+            definition::complete_storage(context, table, &mut storage, misfit(change))?;
             warn_of_old_files(context, &partition.location, &partition.storage, &storage);
             partition.storage = Arc::new(storage);
         }
         stamp(&mut partition.properties);
     }
     Ok(vec![Change::PutPartitions { table: table.name.clone(), partitions }])
+}
+
+fn misfit(change: &TableChange) -> Misfit {
+    match change {
+        TableChange::SetSerde { .. } | TableChange::SetFileFormat(_) => Misfit::Warned,
+        _ => Misfit::Refused,
+    }
 }
 
 fn stamp(properties: &mut Properties) {
