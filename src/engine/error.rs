@@ -164,7 +164,8 @@ impl From<DataFusionError> for Error {
                 format!("the statement needs more memory than combdb.memory.limit allows: {cause}"),
             ),
             DataFusionError::Execution(cause) => Self::execution(cause),
-            _ => Self::execution(error),
+            DataFusionError::ArrowError(cause, _) => Self::execution(cause),
+            root => Self::execution(root),
         }
     }
 }

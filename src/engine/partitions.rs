@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef, AsArray, RecordBatch, StringViewArray};
+use arrow::array::{Array, ArrayRef, AsArray, RecordBatch, RecordBatchOptions, StringViewArray};
 use arrow::datatypes::Decimal128Type;
 use chrono_tz::Tz;
 use combdb_formats::arrays::arrow_schema;
@@ -22,7 +22,13 @@ pub(crate) fn typed_values(table: &Table, partitions: &[Vec<String>], zone: Tz) 
         parse(partitions.iter().map(|values| values.get(index).map_or(DEFAULT_PARTITION, String::as_str)), column, zone)
     };
     let arrays = columns.iter().enumerate().map(array).collect::<Result<_>>()?;
-    Ok(RecordBatch::try_new(arrow_schema(&columns), arrays)?)
+    let options = RecordBatchOptions::new().with_row_count(Some(partitions.len()));
+    Ok(RecordBatch::try_new_with_options(arrow_schema(&columns), arrays, &options)?)
+}
+
+/// The values of every partition. A table without partitions has one, with no values.
+pub(crate) fn all_values(metastore: &Metastore, table: &Table) -> Result<Vec<Vec<String>>> {
+    Ok(if table.is_partitioned() { metastore.partition_values(table)? } else { vec![Vec::new()] })
 }
 
 /// The partitions that pass every filter. Filters name the partition columns, without a qualifier.
@@ -82,9 +88,13 @@ pub(crate) fn whole(table: &Table) -> Partition {
     Partition { properties: table.properties.clone(), location: table.location.clone(), ..table.new_partition(vec![]) }
 }
 
-/// Those of the partitions that exist, or the [`whole`] of a table that has none.
+/// Those of the partitions that exist, where no values name the [`whole`] of a table that has none.
 pub(crate) fn with_values(metastore: &Metastore, table: &Table, values: &[Vec<String>]) -> Result<Vec<Partition>> {
-    Ok(if table.is_partitioned() { metastore.partitions(table, values)? } else { vec![whole(table)] })
+    Ok(if table.is_partitioned() {
+        metastore.partitions(table, values)?
+    } else {
+        values.iter().map(|_| whole(table)).collect()
+    })
 }
 
 /// The change that stores the partitions, or the properties of a [`whole`] table.

@@ -34,14 +34,13 @@ pub(crate) enum Scope {
 pub(crate) fn compact_if_due(context: &Context, name: &TableName, written: &[Vec<String>]) -> Result<()> {
     context.transaction.lock_for_write(std::slice::from_ref(name))?;
     let Some(table) = context.transaction.read(name)?.filter(|table| Kind::of(table).is_some()) else { return Ok(()) };
-    let is_off = |(key, value): (&String, &String)| key.eq_ignore_ascii_case("no_auto_compaction") && value == "true";
     let most_deltas = context.session.settings.number("hive.compactor.delta.num.threshold").unwrap_or(i64::MAX);
     let mut due = Vec::new();
     for folder in partitions::with_values(&context.session.metastore, &table, written)? {
         let layers = State::of(&folder.location)?.layers;
         let (deltas, base): (Vec<_>, Vec<_>) = layers.iter().partition(|layer| layer.is_delta());
         let bytes = |layers: &[&Layer]| layers.iter().flat_map(|layer| &layer.files).map(|file| file.size).sum::<u64>();
-        if deltas.len() as i64 > most_deltas && !table.properties.iter().any(is_off) {
+        if deltas.len() as i64 > most_deltas && !table.has_flag("no_auto_compaction") {
             // Rewriting the base is worth it once the deltas are a tenth of it.
             due.push((folder, if bytes(&deltas) * 10 > bytes(&base) { Scope::Major } else { Scope::Minor }));
         }

@@ -41,6 +41,17 @@ impl Kind {
 }
 
 pub(crate) fn check_definition(table: &Table) -> Result<()> {
+    for (key, values) in
+        [("transactional", ["true", "false"]), ("transactional_properties", ["default", "insert_only"])]
+    {
+        if let Some(value) = table.properties.get(key).filter(|value| !values.contains(&value.to_lowercase().as_str()))
+        {
+            return Err(Error::semantic(format!(
+                "'{key}' is '{value}', and must be '{}' or '{}'",
+                values[0], values[1]
+            )));
+        }
+    }
     if Kind::of(table) != Some(Kind::Full) {
         return Ok(());
     }

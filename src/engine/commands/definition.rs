@@ -53,7 +53,12 @@ pub(super) fn without_internal(properties: &Properties) -> Properties {
 
 /// As in Hive, the property `EXTERNAL` says whether the table is external.
 pub(super) fn set_properties(table: &mut Table, properties: ast::Properties) {
-    table.properties.extend(properties);
+    for (key, value) in properties {
+        // Hive takes these in any case.
+        let known = ["no_auto_compaction", "transactional", "transactional_properties"];
+        let known = known.into_iter().find(|known| known.eq_ignore_ascii_case(&key));
+        table.properties.insert(known.map_or(key, str::to_owned), value);
+    }
     if !table.is_view()
         && let Some(value) = table.properties.remove("EXTERNAL")
     {

@@ -71,7 +71,7 @@ pub(super) fn show_compactions(context: &Context) -> Result<Outcome> {
         for name in metastore.table_names(&database)? {
             let table = metastore.table(&TableName::new(&database, &name))?;
             let Some(table) = table.filter(|table| Kind::of(table).is_some()) else { continue };
-            for part in partitions::with_values(metastore, &table, &metastore.partition_values(&table)?)? {
+            for part in partitions::with_values(metastore, &table, &partitions::all_values(metastore, &table)?)? {
                 let Some((scope, time)) = part.properties.get(LAST_COMPACTION).and_then(|it| it.split_once(' ')) else {
                     continue;
                 };

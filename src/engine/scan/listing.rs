@@ -105,10 +105,7 @@ impl ListedTable {
             }
         }
         let mut lister = Lister { context, table: &table, buckets: wanted_buckets(&table, &on_rows)?, formats: vec![] };
-        let (folders, partition_count) = match table.is_partitioned() {
-            true => lister.partitions(&on_partitions)?,
-            false => (vec![lister.folder(&table.location, &table.storage, &table.properties, Vec::new())?], 1),
-        };
+        let (folders, partition_count) = lister.partitions(&on_partitions)?;
         Ok(Self {
             table,
             schema,
@@ -138,9 +135,10 @@ struct Lister<'a> {
 impl Lister<'_> {
     fn partitions(&mut self, filters: &[Expr]) -> Result<(Vec<Folder>, usize)> {
         let (metastore, zone) = (&self.context.session.metastore, self.context.session.settings.time_zone());
-        let all = metastore.partition_values(self.table)?;
+        let all = partitions::all_values(metastore, self.table)?;
         let count = all.len();
-        let wanted = metastore.partitions(self.table, &partitions::matching(self.table, all, filters, zone)?)?;
+        let wanted =
+            partitions::with_values(metastore, self.table, &partitions::matching(self.table, all, filters, zone)?)?;
         let texts: Vec<_> = wanted.iter().map(|partition| partition.values.clone()).collect();
         let typed = partitions::typed_values(self.table, &texts, zone)?;
         let mut folders = Vec::with_capacity(wanted.len());

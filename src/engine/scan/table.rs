@@ -46,17 +46,17 @@ impl UnlistedTable {
             Ok(is_subquery || matches!(expr, OuterReferenceColumn(..)) || expr.is_volatile_node())
         };
         let columns = filter.column_refs();
-        if columns.is_empty() || filter.exists(is_unfit)? {
+        if filter.exists(is_unfit)? {
             return Ok(Stage::AboveTheScan);
         }
         let all_in = |range: Range<usize>| {
             columns.iter().all(|column| self.schema.index_of(&column.name).is_ok_and(|index| range.contains(&index)))
         };
         let data_end = self.table.storage.columns.len();
-        Ok(if all_in(0..data_end) {
-            Stage::Decoding
-        } else if all_in(data_end..data_end + self.table.partition_columns.len()) {
+        Ok(if all_in(data_end..data_end + self.table.partition_columns.len()) {
             Stage::Listing
+        } else if all_in(0..data_end) {
+            Stage::Decoding
         } else {
             Stage::AboveTheScan
         })

@@ -111,8 +111,18 @@ impl Settings {
 
     /// The settings that a file format may look at. Other keys stay out, so that `SET field.delim=,` reaches no table.
     pub fn for_formats(&self) -> Properties {
-        const PREFIXES: &[&str] =
-            &["avro.mapred.", "avro.output.", "combdb.", "hive.", "io.", "mapreduce.", "orc.", "parquet.", "textinputformat.", "zlib."];
+        const PREFIXES: &[&str] = &[
+            "avro.mapred.",
+            "avro.output.",
+            "combdb.",
+            "hive.",
+            "io.",
+            "mapreduce.",
+            "orc.",
+            "parquet.",
+            "textinputformat.",
+            "zlib.",
+        ];
         let wanted = self.values.iter().filter(|(key, _)| PREFIXES.iter().any(|prefix| key.starts_with(prefix)));
         wanted.map(|(key, value)| (key.clone(), value.clone())).collect()
     }

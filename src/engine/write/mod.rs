@@ -6,6 +6,7 @@
 
 mod merge;
 mod output;
+mod shape;
 mod sink;
 mod statement;
 mod table;

@@ -7,7 +7,7 @@ use combdb_formats::FileFormat;
 use combdb_metastore::{Change, Table, TableName};
 use combdb_planner::WritePlan;
 
-use super::table::bucketed;
+use super::shape::{bucketed, converted};
 use super::{Layout, Mode, Sink, Staged, TableWrite};
 use crate::Result;
 use crate::acid::{self, Kind};
@@ -38,7 +38,7 @@ impl Writes {
     /// The table comes into being with its rows.
     pub fn create(&mut self, context: &Context, table: &Table, rows: WritePlan) -> Result<()> {
         self.tables.insert(table.name.clone(), TableWrite::new(table.clone(), true));
-        self.add_to_table(context, table, rows, Vec::new(), Mode::Append)
+        self.add_to_table(context, table, converted(context, table, rows)?, Vec::new(), Mode::Append)
     }
 
     /// `fixed` are the values of the static partition columns.

@@ -4,14 +4,11 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use combdb_formats::{Container, SerDe};
-use combdb_functions::Typed;
 use combdb_metastore::{Change, Partition, Storage, Table, unix_time};
 use combdb_planner::WritePlan;
-use datafusion::logical_expr::{Expr, LogicalPlanBuilder};
 
 use super::{Layout, Sink, Staged, Versioned};
 use crate::acid::{Events, Kind, State, Version};
-use crate::catalog::bucketing_version;
 use crate::context::Context;
 use crate::statistics::Statistics;
 use crate::{Error, Result, partitions};
@@ -33,28 +30,6 @@ pub(super) struct TableWrite {
     /// For a transactional table: its last write id before this statement, and the branches so far.
     last_write_id: u64,
     branches: u32,
-}
-
-/// Makes the plan number each row's bucket, and sort the rows as the table says.
-pub(super) fn bucketed(context: &Context, table: &Table, mut rows: WritePlan) -> Result<WritePlan> {
-    let Some(buckets) = &table.storage.buckets else { return Ok(rows) };
-    let mut fields: Vec<_> = rows.plan.schema().columns().into_iter().map(Expr::Column).collect();
-    fields.truncate(rows.columns.len() + rows.dynamic_columns.len());
-    let column = |name: &String| {
-        let position = rows.columns.iter().position(|column| column.name == *name);
-        let missing =
-            || Error::semantic(format!("{} is bucketed by {name}, which is not one of its columns", table.name));
-        position.map(|at| Typed::new(fields[at].clone(), rows.columns[at].ty.clone())).ok_or_else(missing)
-    };
-    let keys = buckets.columns.iter().map(column).collect::<Result<_>>()?;
-    let number = combdb_functions::bucket(keys, buckets.count, bucketing_version(table), &context.environment())?;
-    let order = buckets.sorted_by.iter().map(|key| Ok(column(&key.name)?.expr.sort(key.ascending, key.ascending)));
-    let order = order.collect::<Result<Vec<_>>>()?;
-    let plan = LogicalPlanBuilder::from(rows.plan);
-    let plan = if order.is_empty() { plan } else { plan.sort(order)? };
-    rows.plan = plan.project(fields.iter().cloned().chain([number.expr.alias("bucket number")]))?.build()?;
-    rows.reducers = Some(buckets.count);
-    Ok(rows)
 }
 
 impl TableWrite {

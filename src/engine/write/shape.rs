@@ -1,0 +1,53 @@
+//! What a table's definition asks of the plan that feeds it.
+
+use combdb_functions::Typed;
+use combdb_metastore::{Field, Table};
+use combdb_planner::WritePlan;
+use datafusion::logical_expr::{Expr, LogicalPlanBuilder};
+
+use crate::catalog::bucketing_version;
+use crate::context::Context;
+use crate::{Error, Result};
+
+/// Converts a query's columns to those that a new table's SerDe has made of them: OpenCSVSerde's are all STRING.
+pub(super) fn converted(context: &Context, table: &Table, mut rows: WritePlan) -> Result<WritePlan> {
+    let columns: Vec<_> = table.storage.columns.iter().map(Field::column).collect();
+    if columns.len() != rows.columns.len() {
+        let (has, given) = (columns.len(), rows.columns.len());
+        return Err(Error::semantic(format!(
+            "The schema of {} has {has} columns, but the query has {given}",
+            table.name
+        )));
+    }
+    let mut fields: Vec<_> = rows.plan.schema().columns().into_iter().map(Expr::Column).collect();
+    for ((field, from), to) in
+        fields.iter_mut().zip(&rows.columns).zip(&columns).filter(|((_, from), to)| from.ty != to.ty)
+    {
+        let value = combdb_functions::cast(Typed::new(field.clone(), from.ty.clone()), &to.ty, &context.environment())?;
+        *field = value.expr.alias(format!("{field} converted"));
+    }
+    rows.plan = LogicalPlanBuilder::from(rows.plan).project(fields)?.build()?;
+    Ok(WritePlan { columns, ..rows })
+}
+
+/// Makes the plan number each row's bucket, and sort the rows as the table says.
+pub(super) fn bucketed(context: &Context, table: &Table, mut rows: WritePlan) -> Result<WritePlan> {
+    let Some(buckets) = &table.storage.buckets else { return Ok(rows) };
+    let mut fields: Vec<_> = rows.plan.schema().columns().into_iter().map(Expr::Column).collect();
+    fields.truncate(rows.columns.len() + rows.dynamic_columns.len());
+    let column = |name: &String| {
+        let position = rows.columns.iter().position(|column| column.name == *name);
+        let missing =
+            || Error::semantic(format!("{} is bucketed by {name}, which is not one of its columns", table.name));
+        position.map(|at| Typed::new(fields[at].clone(), rows.columns[at].ty.clone())).ok_or_else(missing)
+    };
+    let keys = buckets.columns.iter().map(column).collect::<Result<_>>()?;
+    let number = combdb_functions::bucket(keys, buckets.count, bucketing_version(table), &context.environment())?;
+    let order = buckets.sorted_by.iter().map(|key| Ok(column(&key.name)?.expr.sort(key.ascending, key.ascending)));
+    let order = order.collect::<Result<Vec<_>>>()?;
+    let plan = LogicalPlanBuilder::from(rows.plan);
+    let plan = if order.is_empty() { plan } else { plan.sort(order)? };
+    rows.plan = plan.project(fields.iter().cloned().chain([number.expr.alias("bucket number")]))?.build()?;
+    rows.reducers = Some(buckets.count);
+    Ok(rows)
+}
