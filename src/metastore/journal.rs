@@ -10,6 +10,7 @@
 
 use std::ffi::OsStr;
 use std::fs;
+use std::io::ErrorKind::{InvalidFilename, NotADirectory, NotFound};
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
@@ -56,7 +57,7 @@ impl Step {
             |to: &Path, from: &Path| disk::create_folder(parent(from)).and_then(|()| disk::rename(to, from));
         match self {
             Self::CreateFolder(path) => disk::remove_if_empty(path),
-            Self::Publish { from, to } | Self::Move { from, to } if is_there(to)? && !is_there(from)? => {
+            Self::Publish { from, to } | Self::Move { from, to } if !is_there(from)? && is_there(to)? => {
                 move_back(to, from)
             }
             Self::Discard { from, to } if is_there(to)? => {
@@ -87,9 +88,10 @@ impl Step {
 
 /// A path that cannot be examined must not pass for a missing one, or settling would delete what it should restore.
 fn is_there(path: &Path) -> Result<bool> {
-    Ok(if_found(disk::fault_point(Space::NotNeeded).and_then(|()| path.symlink_metadata()))
-        .context("read", path)?
-        .is_some())
+    match disk::fault_point(Space::NotNeeded).and_then(|()| path.symlink_metadata()) {
+        Err(error) if matches!(error.kind(), NotFound | NotADirectory | InvalidFilename) => Ok(false),
+        found => found.map(|_| true).context("read", path),
+    }
 }
 
 #[derive(Serialize, Deserialize)]

@@ -47,7 +47,10 @@ impl Plan {
         let (plan, planned, trash) = Default::default();
         let mut planner = Planner { catalog, paths, work, changes, plan, planned, trash };
         changes.iter().try_for_each(|change| planner.add(change))?;
-        let Planner { mut plan, trash, .. } = planner;
+        let Planner { mut plan, trash, planned, .. } = planner;
+        if let Some(path) = planned.keys().find(|path| path.to_str().is_none()) {
+            return refuse(format!("the name of {} is not valid UTF-8; rename it", path.display()));
+        }
         if let Some(folder) = trash.folders.first() {
             let what = match trash.moves.as_slice() {
                 [(only, _)] => only.display().to_string(),
@@ -198,9 +201,17 @@ impl Planner<'_> {
         Ok(())
     }
 
+    /// A symbolic link moves itself, and not what it names, so only the folders above it are resolved.
+    fn check_movable(&self, path: &Path) -> Result<()> {
+        self.paths.check_unprotected(&match path.file_name() {
+            Some(name) => real_path(parent(path))?.join(name),
+            None => real_path(path)?,
+        })
+    }
+
     fn move_to_free_name(&mut self, from: &Path, to: &Path) -> Result<()> {
-        self.paths.check_unprotected(from)?;
-        self.paths.check_unprotected(to)?;
+        self.check_movable(from)?;
+        self.check_movable(to)?;
         if self.exists(to) {
             return refuse(format!("{} already exists", to.display()));
         }
@@ -210,7 +221,7 @@ impl Planner<'_> {
     }
 
     fn remove(&mut self, path: &Path, purge: bool) -> Result<()> {
-        self.paths.check_unprotected(path)?;
+        self.check_movable(path)?;
         if !self.exists(path) {
             return Ok(());
         }
@@ -312,6 +323,9 @@ impl Planner<'_> {
             let mut entry = mem::replace(&mut self.trash, loose_files);
             if entry.id.is_empty() {
                 entry.id = self.new_trash_id();
+            }
+            for (folder, _) in entry.moves.iter().filter(|(folder, _)| !folder.starts_with(&self.paths.root)) {
+                self.plan.notices.push(format!("Moved {} to the trash; UNDROP TABLE brings it back", folder.display()));
             }
             self.plan.trashed.push((Some(name.clone()), entry));
         }

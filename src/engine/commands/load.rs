@@ -47,7 +47,10 @@ pub(super) fn run(context: &mut Context, load: &Load) -> Result<Outcome> {
     let values = partition_spec::given_values(context, &table, partition)?;
     match values.iter().cloned().collect::<Option<Vec<_>>>() {
         Some(values) if input_format.is_none() && Kind::of(&table).is_none() && are_buckets_of(&table, &files) => {
-            load_files(context, table, values, mode, &files, !local)
+            // As in Hive, a tree of folders is never taken apart.
+            let is_named =
+                |file: &DataFile| file.path.ancestors().take(2).any(|path| sources.binary_search(&path.into()).is_ok());
+            load_files(context, table, values, mode, &files, !local && files.iter().all(is_named))
         }
         _ => load_rows(context, load, &table, &values, &files),
     }
