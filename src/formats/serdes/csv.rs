@@ -7,7 +7,7 @@ use combdb_hiveql::Column;
 use super::columns::{Text, ValueSyntax};
 use super::decoder::{Batch, Fault, RowSyntax};
 use super::delimited::note_odd_rows;
-use super::encoder::{ENDS_LINE, Refusal, views, write_primitive};
+use super::encoder::{ENDS_LINE, Refusal, views, write_delimiter, write_primitive};
 use super::grid::{Row, Rows};
 use super::marks::{Needles, Quoting};
 use super::tally::Tally;
@@ -230,10 +230,8 @@ impl RowEncoder for Csv {
         let numbers_are_safe = self.quotes_all && !is_in_numbers(self.quote) && !is_in_numbers(self.escape);
         for row in 0..batch.num_rows() {
             for (index, column) in columns.iter().enumerate() {
-                match self.separator[..] {
-                    _ if index == 0 => {}
-                    [byte] => out.bytes.push(byte),
-                    _ => out.bytes.extend_from_slice(&self.separator),
+                if index > 0 {
+                    write_delimiter(&self.separator, &mut out.bytes);
                 }
                 if !column.is_null(row) {
                     out.bytes.push(self.quote);

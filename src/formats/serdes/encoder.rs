@@ -53,6 +53,15 @@ pub fn write_primitive(column: &ColumnView, row: usize, zone: Tz, out: &mut Vec<
     true
 }
 
+#[inline(always)]
+pub fn write_delimiter(delimiter: &[u8], out: &mut Vec<u8>) {
+    match *delimiter {
+        [byte] => out.push(byte),
+        [first, second] => out.extend_from_slice(&[first, second]),
+        _ => out.extend_from_slice(delimiter),
+    }
+}
+
 fn write_base64(bytes: &[u8], out: &mut Vec<u8>) {
     let start = out.len();
     out.resize(start + bytes.len().div_ceil(3) * 4, 0);

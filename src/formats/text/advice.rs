@@ -3,7 +3,8 @@
 use combdb_hiveql::{Column, HiveType};
 use memchr::memmem;
 
-use super::blocks::first_line;
+use super::BYTE_ORDER_MARK;
+use super::blocks::{first_line, last_line};
 use crate::serdes::{field_delimiter, literal};
 use crate::{Error, FileFormat, Notices, Result, SerDe};
 
@@ -55,7 +56,7 @@ impl Adviser {
         let mut rest = &head[first_row..head.len().min(first_row + BYTES)];
         let lines = std::iter::from_fn(|| {
             let line = rest.split_off(..first_line(rest)).filter(|line| !line.is_empty())?;
-            Some(&line[..line.iter().rposition(|byte| !b"\r\n".contains(byte)).map_or(0, |last| last + 1)])
+            Some(without_line_end(line))
         });
         let lines: Vec<_> = lines.take(LINES).collect();
         let finder = memmem::Finder::new(delimiter);
@@ -65,7 +66,25 @@ impl Adviser {
         for (line, problem) in findings.into_iter().flatten() {
             self.notices.report_file(&problem, file, lines[line]);
         }
+        let skipped = head[..first_row].strip_prefix(BYTE_ORDER_MARK).unwrap_or(&head[..first_row]);
+        let header = without_line_end(&skipped[skipped.len() - last_line(skipped)..]);
+        if let Some(problem) = self.other_order(&split(header, &finder)) {
+            self.notices.report_file(&problem, file, header);
+        }
         Ok(())
+    }
+
+    fn other_order(&self, header: &Fields) -> Option<String> {
+        let mut unnamed = self
+            .columns
+            .iter()
+            .enumerate()
+            .filter(|(at, column)| header.get(*at).is_none_or(|field| !names(field, column)));
+        let (name, at) = unnamed
+            .find_map(|(_, column)| Some((&column.name, header.iter().position(|field| names(field, column))? + 1)))?;
+        Some(format!(
+            "to have column {name} as field {at}; fields are read by position, so declare the columns in the file's order"
+        ))
     }
 
     fn other_delimiter(&self, lines: &[&[u8]], rows: &[Fields]) -> Option<(usize, String)> {
@@ -98,14 +117,8 @@ impl Adviser {
             let mut fields = row.iter().zip(&self.columns).filter(|(_, column)| holds_digits(&column.ty)).peekable();
             fields.peek().is_some() && fields.all(|(field, _)| test(field))
         };
-        fn letters(text: &[u8]) -> impl Iterator<Item = u8> {
-            text.iter().filter(|byte| byte.is_ascii_alphanumeric() || !byte.is_ascii()).map(u8::to_ascii_lowercase)
-        }
         let names_columns = |row: &Fields| {
-            let named = row
-                .iter()
-                .zip(&self.columns)
-                .filter(|(field, column)| letters(field).eq(letters(column.name.as_bytes())));
+            let named = row.iter().zip(&self.columns).filter(|(field, column)| names(field, column));
             2 * named.count() > self.columns.len()
         };
         // Only titles, which have few fields filled in, may come before it.
@@ -156,6 +169,18 @@ impl Adviser {
             ),
         ))
     }
+}
+
+fn without_line_end(line: &[u8]) -> &[u8] {
+    &line[..line.iter().rposition(|byte| !b"\r\n".contains(byte)).map_or(0, |last| last + 1)]
+}
+
+/// Whatever their case, blanks and punctuation.
+fn names(field: &[u8], column: &Column) -> bool {
+    fn letters(text: &[u8]) -> impl Iterator<Item = u8> {
+        text.iter().filter(|byte| byte.is_ascii_alphanumeric() || !byte.is_ascii()).map(u8::to_ascii_lowercase)
+    }
+    !field.is_empty() && letters(field).eq(letters(column.name.as_bytes()))
 }
 
 fn split<'a>(line: &'a [u8], delimiter: &memmem::Finder) -> Fields<'a> {

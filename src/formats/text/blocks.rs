@@ -165,7 +165,8 @@ pub fn first_line(lines: &[u8]) -> usize {
     memchr2(b'\n', b'\r', lines).map_or(lines.len(), |at| at + 1 + usize::from(lines[at..].starts_with(b"\r\n")))
 }
 
-fn last_line(lines: &[u8]) -> usize {
+/// The length of the last line, with its line end.
+pub fn last_line(lines: &[u8]) -> usize {
     let text = lines.strip_suffix(b"\r\n").unwrap_or(&lines[..lines.len().saturating_sub(1)]);
     lines.len() - memrchr2(b'\n', b'\r', text).map_or(0, |at| at + 1)
 }

@@ -104,9 +104,13 @@ fn a_review_names_the_clause_that_mends_a_file() {
         ("\"Doe, Ann\",31,Oslo\n", "OpenCSVSerde"),
         ("Ann, 31, Oslo\nBo, 4, Rome\n", "trim(city)"),
         ("Ann,31,Oslo,Norway\n", "more fields than the table has columns"),
+        ("Ann,31,Oslo\n,,\n", "nothing but delimiters"),
         ("PK\x03\x04", "zip archive"),
     ] {
         let review = review(&format, file.as_bytes());
         assert!(review.contains(advice), "{file:?}: {review}");
     }
+    let format = table(&[HiveType::String, HiveType::Int], &[("field.delim", ","), ("skip.header.line.count", "1")]);
+    assert_eq!(review(&format, b"Name,Years\nAnn,31\n"), "");
+    assert!(review(&format, b"age,name\n31,1\n").contains("column name as field 2"));
 }

@@ -6,12 +6,12 @@ use arrow::array::{Array, ArrayRef, AsArray, RecordBatch, StringViewArray};
 use arrow::datatypes::DataType;
 use combdb_hiveql::{Column, HiveType};
 
-use super::{BYTE_ORDER_MARK, Margins};
+use super::{BYTE_ORDER_MARK, MAX_LINE, Margins};
 use crate::arrays::arrow_schema;
 use crate::codec::{Codec, Piece, PieceWriter};
 use crate::parallel::Pipeline;
 use crate::serdes::{Encoded, RowEncoder, row_encoder};
-use crate::{Container, FileFormat, FileWriter, Output, Result, Written};
+use crate::{Container, Error, FileFormat, FileWriter, Output, Result, Written};
 
 /// About how much text a piece holds. Less compresses worse.
 const PIECE: usize = 2 << 20;
@@ -74,7 +74,14 @@ impl TextWriter {
             text.bytes.reserve(expected + expected / 4);
             for batch in batches {
                 text.ends.clear();
+                text.end_record();
                 encoder.encode(&batch, &mut text)?;
+                if text.ends.windows(2).any(|ends| ends[1] - ends[0] > MAX_LINE) {
+                    return Err(Error::invalid(format!(
+                        "a row is longer than the limit of {} MB for a line",
+                        MAX_LINE >> 20
+                    )));
+                }
             }
             let mut text = text.bytes;
             if starts_file && text.starts_with(BYTE_ORDER_MARK) {

@@ -88,7 +88,7 @@ impl Spellings {
     /// The day is the one that the text shows, in whatever zone.
     pub fn date(&self, text: &[u8]) -> Option<Reading> {
         if self.exact {
-            value::parse_date(text)?;
+            return Some(Reading { nanos: civil::join_timestamp(value::parse_date(text)?, 0), rolled_over: false });
         }
         Written { hour: 0, minute: 0, nanos: 0, ..Written::parse(text)? }.reading()
     }
@@ -105,8 +105,9 @@ impl Spellings {
         {
             return Some(Reading { nanos, rolled_over: false });
         }
-        if self.exact && !(value::trim(text).contains(&b' ') && value::parse_timestamp(text).is_some()) {
-            return None;
+        if self.exact {
+            let nanos = value::parse_timestamp(text).filter(|_| value::trim(text).contains(&b' '))?;
+            return Some(Reading { nanos, rolled_over: false });
         }
         let written = Written::parse(text)?;
         written.reading().map(|reading| Reading { nanos: in_session(reading.nanos, written.zone), ..reading })

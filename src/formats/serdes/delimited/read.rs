@@ -13,6 +13,7 @@ use crate::value::parse_integer;
 use crate::{FileFormat, Result};
 
 const NO_DELIMITER: &str = "had no field delimiter, so all columns but the first were read as NULL";
+const ONLY_DELIMITERS: &str = "held nothing but delimiters, and were read as rows of empty fields";
 const EXTRA_FIELDS: &str = "had more fields than the table has columns, and the rest were dropped";
 
 pub struct Delimited {
@@ -99,12 +100,16 @@ impl Delimited {
     }
 }
 
-/// Tallies the rows that lack any delimiter, and those with more than blanks after the last column.
+/// Tallies the rows that lack any delimiter, that have nothing else, or that have more than blanks after the last column.
 pub fn note_odd_rows(batch: &Batch, columns: usize, delimiter: &[u8], takes_rest: bool, tally: &mut Tally) {
     let Batch { bytes, marks, .. } = batch;
-    for row in batch.rows.iter().filter(|row| row.fields as usize != columns) {
+    for row in batch.rows.iter() {
         let line = row.span(marks);
-        if row.fields == 1 && line.start < line.end {
+        if (line.end - line.start) as usize == (row.fields as usize - 1) * delimiter.len() {
+            if row.fields > 2 {
+                tally.add(ONLY_DELIMITERS, &bytes[line.range()]);
+            }
+        } else if row.fields == 1 && columns > 1 {
             tally.add(NO_DELIMITER, &bytes[line.range()]);
         } else if row.fields as usize > columns && !takes_rest {
             let extra = &bytes[marks[row.first as usize + columns] as usize..line.end as usize];

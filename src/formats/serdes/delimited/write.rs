@@ -3,13 +3,13 @@ use chrono_tz::Tz;
 use combdb_hiveql::Column;
 
 use super::Dialect;
-use crate::serdes::encoder::{ENDS_LINE, Refusal, views, write_primitive};
+use crate::serdes::encoder::{ENDS_LINE, Refusal, views, write_delimiter, write_primitive};
 use crate::serdes::marks::count_bytes;
 use crate::serdes::properties::literal;
 use crate::serdes::words::starts_with;
 use crate::serdes::{CellEncoder, Encoded, RowEncoder};
 use crate::value::{ColumnView, Values, write_integer};
-use crate::{FileFormat, Result};
+use crate::{Error, FileFormat, Result};
 
 const ESCAPE_IT: &str = "declare the table with ESCAPED BY '\\\\', or store it in another format, such as ORC";
 const OTHER_FORMAT: &str = "store the table in another format, such as ORC";
@@ -21,6 +21,8 @@ pub struct DelimitedWriter {
     /// Whether a value that would not read back is written all the same.
     exact: bool,
     has_lines: bool,
+    /// Whether two levels may clash, as when fields and collection items both end in a comma.
+    shares_delimiters: bool,
     /// The bytes that get an escape before them, or that may make a value read back as another.
     is_special: [bool; 256],
 }
@@ -34,7 +36,21 @@ impl DelimitedWriter {
         for byte in dialect.delimiters.iter().map(|delimiter| delimiter[0]).chain(dialect.escape).chain(line_ends) {
             is_special[usize::from(byte)] = true;
         }
-        Ok(Self { dialect, columns: format.columns.clone(), zone: format.time_zone, exact, has_lines, is_special })
+        if !exact {
+            refuse_clashes(&dialect, format)?;
+        }
+        let mut levels = dialect.delimiters.iter().enumerate();
+        let shares_delimiters = !exact
+            && levels.any(|(level, inner)| dialect.delimiters[..level].iter().any(|outer| overlap(outer, inner)));
+        Ok(Self {
+            dialect,
+            columns: format.columns.clone(),
+            zone: format.time_zone,
+            exact,
+            has_lines,
+            shares_delimiters,
+            is_special,
+        })
     }
 
     /// With `CHECKED` off, primitive columns are neither escaped nor searched for delimiters.
@@ -42,13 +58,11 @@ impl DelimitedWriter {
         let delimiter = &self.dialect.delimiters[0][..];
         for row in 0..rows {
             for (index, column) in columns.iter().enumerate() {
-                match delimiter {
-                    _ if index == 0 => {}
-                    &[byte] => out.bytes.push(byte),
-                    _ => out.bytes.extend_from_slice(delimiter),
+                if index > 0 {
+                    write_delimiter(delimiter, &mut out.bytes);
                 }
                 let takes_rest = self.dialect.last_column_takes_rest && index + 1 == columns.len();
-                let place = Place { level: 1, outermost: usize::from(takes_rest) };
+                let place = Place::column(!takes_rest);
                 let written = self.value::<CHECKED>(column, row, place, &mut out.bytes);
                 written.map_err(|refusal| refusal.in_column(&self.columns[index], column, row, self.zone))?;
             }
@@ -87,60 +101,58 @@ impl DelimitedWriter {
     }
 
     fn nested(&self, column: &ColumnView, row: usize, place: Place, out: &mut Vec<u8>) -> Result<(), Refusal> {
-        let (start, delimiter) = (out.len(), &self.dialect.delimiters[place.level]);
-        let below = |levels| Place { level: place.level + levels, ..place };
-        let mut parts = 0;
-        let mut next_part = |out: &mut Vec<u8>| {
-            if parts > 0 {
-                out.extend_from_slice(delimiter);
-            }
-            parts += 1;
-        };
+        let start = out.len();
         match &column.values {
             Values::Array { offsets, elements } => {
-                for element in ColumnView::children(offsets, row) {
-                    next_part(out);
-                    self.value::<true>(elements, element, below(1), out)?;
+                let children = ColumnView::children(offsets, row);
+                for element in children.clone() {
+                    self.delimiter_if(element > children.start, place, out)?;
+                    self.value::<true>(elements, element, place.part(), out)?;
                 }
-                if parts > 0 && out.len() == start && !self.exact {
+                if !children.is_empty() && out.len() == start && !self.exact {
                     return Err(Refusal::new("would read back as an empty array", OTHER_FORMAT));
                 }
             }
             Values::Map { offsets, keys, values } => {
-                for entry in ColumnView::children(offsets, row) {
-                    next_part(out);
-                    self.value::<true>(keys, entry, below(2), out)?;
-                    out.extend_from_slice(&self.dialect.delimiters[place.level + 1]);
-                    self.value::<true>(values, entry, below(2), out)?;
+                for (index, entry) in ColumnView::children(offsets, row).enumerate() {
+                    self.delimiter_if(index > 0, place, out)?;
+                    self.value::<true>(keys, entry, place.part().part(), out)?;
+                    self.delimiter_if(true, place.part(), out)?;
+                    self.value::<true>(values, entry, place.part().rest(), out)?;
                 }
             }
             Values::Struct(fields) => {
-                for (_, field) in fields {
-                    next_part(out);
-                    self.value::<true>(field, row, below(1), out)?;
+                for (index, (_, field)) in fields.iter().enumerate() {
+                    self.delimiter_if(index > 0, place, out)?;
+                    self.value::<true>(field, row, place.part(), out)?;
                 }
             }
             Values::Union { tags, variants } => {
                 write_integer(out, tags[row].into());
-                out.extend_from_slice(delimiter);
-                self.value::<true>(&variants[tags[row] as usize], row, below(1), out)?;
+                self.delimiter_if(true, place, out)?;
+                self.value::<true>(&variants[tags[row] as usize], row, place.rest(), out)?;
             }
             _ => {}
-        }
-        if self.exact {
-            return Ok(());
-        }
-        // Levels may share a delimiter, as when fields and collection items both end in a comma.
-        let outer = &self.dialect.delimiters[place.outermost..place.level];
-        if parts > 1 && outer.contains(delimiter) {
-            let cause = format!("needs the delimiter {}, which an outer level has too", literal(delimiter));
-            return Err(Refusal::new(cause, "give each level a delimiter of its own"));
         }
         if self.reads_as_null(&out[start..]) {
             Err(Refusal::new("would read back as NULL", OTHER_FORMAT))
         } else {
             Ok(())
         }
+    }
+
+    /// Appends the delimiter between the parts of a nested value.
+    #[inline(always)]
+    fn delimiter_if(&self, is_needed: bool, place: Place, out: &mut Vec<u8>) -> Result<(), Refusal> {
+        if is_needed {
+            let delimiter = &self.dialect.delimiters[place.level];
+            if self.shares_delimiters && place.enders(&self.dialect).any(|outer| overlap(outer, delimiter)) {
+                let cause = format!("needs the delimiter {}, which an outer level has too", literal(delimiter));
+                return Err(Refusal::new(cause, "give each level a delimiter of its own"));
+            }
+            write_delimiter(delimiter, out);
+        }
+        Ok(())
     }
 
     /// Escapes the primitive value that `out` ends in, or makes sure that it needs no escape.
@@ -165,7 +177,7 @@ impl DelimitedWriter {
         if self.has_lines && memchr::memchr2(b'\n', b'\r', &out[start..]).is_some() {
             return Err(Refusal::new(ENDS_LINE, ESCAPE_IT));
         }
-        for delimiter in &self.dialect.delimiters[place.outermost..place.level] {
+        for delimiter in place.enders(&self.dialect) {
             // The end of the value and the start of a long delimiter after it may make another one.
             out.extend_from_slice(delimiter);
             let is_cut = (start..end).any(|at| starts_with(&out[at..], delimiter));
@@ -188,13 +200,59 @@ impl DelimitedWriter {
     }
 }
 
+/// Whether a reader would find `delimiter` in `text`.
+fn overlap(delimiter: &[u8], text: &[u8]) -> bool {
+    memchr::memmem::find(text, delimiter).is_some()
+}
+
+/// Refuses a table in which even plain rows would not read back.
+fn refuse_clashes(dialect: &Dialect, format: &FileFormat) -> Result<()> {
+    let delimiters = &dialect.delimiters[usize::from(format.columns.len() == 1)..];
+    let ends_line = |text: &Vec<u8>| format.has_lines() && memchr::memchr2(b'\n', b'\r', text).is_some();
+    let clash = if delimiters.iter().chain([&dialect.null]).any(ends_line) {
+        "a delimiter or the NULL marker holds a line end"
+    } else if dialect.delimiters.iter().any(|delimiter| overlap(delimiter, &dialect.null)) {
+        "the NULL marker holds a delimiter"
+    } else if dialect
+        .escape
+        .is_some_and(|escape| dialect.delimiters.iter().any(|text| [escape, b'n', b'r'].contains(&text[0])))
+    {
+        "with ESCAPED BY, a delimiter cannot start with the escape, n or r"
+    } else {
+        return Ok(());
+    };
+    Err(Error::invalid(format!("rows written to this table would not read back: {clash}")))
+}
+
 /// Where a value lies.
 #[derive(Clone, Copy)]
 struct Place {
-    /// The level of the delimiter between its own parts. The ones above it would end it.
+    /// The level of the delimiter between its own parts.
     level: usize,
-    /// The first of those: 1 where the row's delimiter does not.
-    outermost: usize,
+    /// A bit for each level above whose delimiter does not end the value, as a colon does not end a map's value.
+    spared: u128,
+}
+
+impl Place {
+    fn column(has_delimiter: bool) -> Self {
+        Self { level: 1, spared: u128::from(!has_delimiter) }
+    }
+
+    /// One level down, before that level's delimiter.
+    fn part(self) -> Self {
+        Self { level: self.level + 1, ..self }
+    }
+
+    /// One level down, after that level's only delimiter.
+    fn rest(self) -> Self {
+        Self { spared: self.spared | 1u128.unbounded_shl(self.level as u32), ..self.part() }
+    }
+
+    /// The delimiters that would end the value.
+    fn enders(self, dialect: &Dialect) -> impl Iterator<Item = &Vec<u8>> {
+        let levels = (0..).zip(&dialect.delimiters[..self.level]);
+        levels.filter(move |(level, _)| self.spared.unbounded_shr(*level) & 1 == 0).map(|(_, delimiter)| delimiter)
+    }
 }
 
 impl RowEncoder for DelimitedWriter {
@@ -221,7 +279,7 @@ impl RowEncoder for DelimitedWriter {
 impl CellEncoder for DelimitedWriter {
     fn encode(&self, column: usize, array: &dyn Array, out: &mut Encoded) -> Result<()> {
         let view = ColumnView::new(array, &self.columns[column].ty)?;
-        let place = Place { level: 1, outermost: 1 };
+        let place = Place::column(false);
         for row in 0..array.len() {
             let written = match self.dialect.escape {
                 Some(_) => self.value::<true>(&view, row, place, &mut out.bytes),
