@@ -7,7 +7,7 @@ use std::os::unix::process::CommandExt;
 use std::process::{Child, Command};
 use std::sync::mpsc::{self, Receiver};
 use std::time::Duration;
-use std::{fs, ptr, thread};
+use std::{ptr, thread};
 
 use rustix::termios::{Winsize, tcsetwinsize};
 
@@ -23,6 +23,7 @@ trials![
     ctrl_c_cancels_a_statement_under_its_progress_bar,
     history_outlasts_the_session,
     colours_and_help,
+    compare_storage_draws_bars_that_fit,
 ];
 
 const PROMPT: &str = "combdb (default)> ";
@@ -171,7 +172,7 @@ fn pasted_scripts_keep_their_tabs() -> Tested {
 
 fn data_cannot_drive_the_terminal() -> Tested {
     let home = Home::new()?;
-    fs::write(home.path("data"), "\x1b[2J\n")?;
+    home.write("data", "\x1b[2J")?;
     let mut terminal = Terminal::plain(&home)?;
     terminal.enter(r"SELECT '\033[2J';", r"│ \u001b[2J │")?;
     terminal.enter(r"SET combdb.cli.format=tsv; SELECT '\033[2J';", "\\u001b[2J\r\n")?;
@@ -203,4 +204,14 @@ fn colours_and_help() -> Tested {
     let mut plain = Terminal::plain(&home)?;
     assert!(!plain.enter("help", "Ctrl-C cancels")?.contains("\x1b[0m"));
     plain.enter("help hive.cli.print.header", "Print column names").map(drop)
+}
+
+fn compare_storage_draws_bars_that_fit() -> Tested {
+    let home = Home::new()?;
+    let mut terminal = Terminal::plain(&home)?;
+    terminal.enter("CREATE TABLE t AS SELECT 1 AS a;", "Time taken")?;
+    terminal.send("COMPARE STORAGE t;\r", " splits\r\n")?;
+    let chart = terminal.wait_for("S smallest")?;
+    assert!(chart.contains("███████") && chart.lines().all(|line| line.chars().count() <= 80), "{chart}");
+    terminal.wait_for("AS SELECT * FROM `default`.`t`;").map(drop)
 }

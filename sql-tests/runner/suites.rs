@@ -43,7 +43,7 @@ fn updating_records_results_only() -> Tested {
 }
 
 fn finding_no_test_fails() -> Tested {
-    let ran = Home::new()?.run(&["test", "."])?;
+    let ran = Home::new()?.run(&["-d", "before=subcommand", "test", "."])?;
     assert!(ran.status == Some(1) && ran.stderr.contains("no .slt files"), "{ran:?}");
     Ok(())
 }

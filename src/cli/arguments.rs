@@ -4,6 +4,7 @@ use std::ffi::OsString;
 use std::num::{NonZeroU64, NonZeroUsize};
 use std::path::PathBuf;
 
+use clap::error::ContextKind;
 use clap::{Args, Parser, ValueEnum, ValueHint};
 use combdb::{Warehouse, WarehouseOptions};
 
@@ -162,7 +163,16 @@ pub enum Format {
 
 impl Arguments {
     pub fn from_command_line() -> Self {
-        Self::parse_from(std::env::args_os().map(usual_spelling))
+        let mut words: Vec<_> = std::env::args_os().map(usual_spelling).collect();
+        Self::try_parse_from(&words).unwrap_or_else(|error| {
+            // A subcommand may also come after its flags: `combdb --warehouse DIR serve`.
+            let misplaced = error.get(ContextKind::InvalidSubcommand).map(ToString::to_string);
+            if let Some(index @ 2..) = misplaced.and_then(|name| words.iter().rposition(|word| *word == *name)) {
+                words[1..=index].rotate_right(1);
+                return Self::try_parse_from(words).unwrap_or_else(|_| error.exit());
+            }
+            error.exit()
+        })
     }
 }
 

@@ -122,7 +122,7 @@ impl Shell {
             Outcome::Rows(rows) => return output.print_rows(rows, text),
             Outcome::Done if is_sql => self.console.info("OK"),
             Outcome::Done => {}
-            Outcome::Bytes(bytes) => output.copy(bytes)?,
+            Outcome::Bytes(bytes) => output.copy(bytes, &self.interrupt)?,
             Outcome::Script { name, text } => self.source(&name, &text)?,
             Outcome::Quit => return Err(Failure::Quit),
         }

@@ -19,6 +19,7 @@ use self::table::Table;
 use crate::arguments::Format;
 use crate::console::Console;
 use crate::failure::Result;
+use crate::interrupt::Interrupt;
 use crate::terminal::{Screen, printable};
 
 pub struct Output<'a> {
@@ -115,12 +116,15 @@ impl<'a> Output<'a> {
     }
 
     /// Passes on the output of `dfs` or the shell.
-    pub fn copy(&mut self, bytes: impl Read) -> Result<()> {
+    pub fn copy(&mut self, bytes: impl Read, interrupt: &Interrupt) -> Result<()> {
         let mut bytes = BufReader::with_capacity(1 << 16, bytes);
         let mut pending = Vec::new();
+        let mut ends_line = true;
         loop {
+            interrupt.check()?;
             let chunk = bytes.fill_buf()?;
             let length = chunk.len();
+            ends_line = chunk.last().map_or(ends_line, |last| *last == b'\n');
             pending.extend_from_slice(chunk);
             bytes.consume(length);
             // Text is checked for a terminal in whole characters, so the end of a chunk may have to wait.
@@ -128,7 +132,8 @@ impl<'a> Output<'a> {
             let held = if is_cut { pending.utf8_chunks().last().map_or(0, |last| last.invalid().len()) } else { 0 };
             self.write_data(pending.drain(..pending.len() - held).as_slice())?;
             if length == 0 {
-                return Ok(());
+                // The prompt would wipe out a line that is not ended.
+                return self.write(if self.screen.is_terminal && !ends_line { b"\n" } else { b"" });
             }
         }
     }

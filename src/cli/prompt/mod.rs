@@ -14,7 +14,7 @@ use combdb::Session;
 use combdb_hiveql::is_complete;
 use rustyline::error::ReadlineError;
 use rustyline::history::FileHistory;
-use rustyline::{CompletionType, Config, Editor, Event, EventHandler};
+use rustyline::{Behavior, CompletionType, Config, Editor, Event, EventHandler};
 use unicode_width::UnicodeWidthStr;
 
 use self::tab::TabKey;
@@ -49,13 +49,13 @@ pub fn run(shell: Shell) -> Result<()> {
     let console = shell.console.clone();
     console.info(concat!("combdb ", env!("CARGO_PKG_VERSION"), ". End a statement with ; or type help."));
     let shell = RefCell::new(shell);
-    let config = Config::builder().completion_type(CompletionType::List).max_history_size(HISTORY_ENTRIES)?.build();
+    let screen = Screen::of(io::stdout());
+    // With stdout in a file, the prompt and what is typed stay on the terminal.
+    let behavior = if screen.is_terminal { Behavior::Stdio } else { Behavior::PreferTerm };
+    let config = Config::builder().completion_type(CompletionType::List).behavior(behavior);
+    let config = config.max_history_size(HISTORY_ENTRIES)?.build();
     let mut editor = Editor::with_config(config)?;
-    editor.set_helper(Some(Assistant {
-        shell: &shell,
-        screen: Screen::of(io::stdout()),
-        earlier_lines: String::new(),
-    }));
+    editor.set_helper(Some(Assistant { shell: &shell, screen, earlier_lines: String::new() }));
     let continuing = Arc::new(AtomicBool::new(false));
     editor.bind_sequence(Event::Any, EventHandler::Conditional(Box::new(TabKey::new(continuing.clone()))));
     // A prompt works without its history, as under a read-only home folder.
