@@ -157,7 +157,9 @@ class Clients(unittest.TestCase):
         before = self.server.peak_megabytes()
         self.assertEqual(count_rows(1000), 1_000_000)
         after = self.server.peak_megabytes()
-        print(f"peak memory: {before:.0f} MB after 200,000 rows, {after:.0f} MB after 1,000,000 ... ", end="", flush=True)
+        print(
+            f"peak memory: {before:.0f} MB after 200,000 rows, {after:.0f} MB after 1,000,000 ... ", end="", flush=True
+        )
         self.assertLess(after - before, 64)
 
 
