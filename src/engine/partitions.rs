@@ -76,7 +76,7 @@ pub(crate) fn text_of(values: &ArrayRef, ty: &HiveType, row: usize, zone: Tz) ->
 fn parse<'a>(texts: impl Iterator<Item = &'a str>, column: &Column, zone: Tz) -> Result<ArrayRef> {
     let present = |text| Some(text).filter(|text| *text != DEFAULT_PARTITION || column.ty.is_text());
     if column.ty == HiveType::Boolean {
-        let boolean = |text: &str| combdb_formats::value::parse_boolean(text.as_bytes());
+        let boolean = |text| present(text).map(combdb_formats::value::cast_to_boolean);
         return Ok(Arc::new(texts.map(boolean).collect::<arrow::array::BooleanArray>()));
     }
     let texts: ArrayRef = Arc::new(texts.map(present).collect::<StringViewArray>());

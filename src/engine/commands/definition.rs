@@ -251,6 +251,14 @@ fn check_columns(table: &Table, storage: &Storage) -> Result<()> {
         let message = "Either a list of columns or a SerDe that knows them must be specified";
         return Err(Error::semantic(message).with_code(10043));
     }
+    if let Some(Field { name, .. }) =
+        storage.columns.iter().chain(&table.partition_columns).find(|f| f.ty == HiveType::Void)
+    {
+        let message = format!(
+            "CREATE-TABLE-AS-SELECT creates a VOID type, please use CAST to specify the type, near field: {name}"
+        );
+        return Err(Error::semantic(message).with_code(10305));
+    }
     let is_data_column = |field: &&Field| storage.columns.iter().any(|column| column.name == field.name);
     if let Some(Field { name, .. }) = table.partition_columns.iter().find(is_data_column) {
         return Err(Error::semantic(format!("Column repeated in partitioning columns: {name}")).with_code(10035));

@@ -196,6 +196,11 @@ fn storage_text(context: &Context, table: &Table) -> String {
     let storage = &table.storage;
     let mut properties = storage.serde_properties.clone();
     properties.retain(|key, value| key != "serialization.format" || value != "1");
+    // Hive 1 and 2 know only the misspelt key, and Hive 3 only the right one.
+    let spellings = ["collection.delim", "colelction.delim"];
+    if let Some(delimiter) = spellings.iter().find_map(|key| storage.serde_properties.get(*key)) {
+        properties.extend(spellings.map(|key| (key.to_owned(), delimiter.clone())));
+    }
     let mut text = format!("ROW FORMAT SERDE \n  {} \n", quoted(serde_for_hive(context, storage)));
     if !properties.is_empty() {
         let _ = writeln!(text, "WITH SERDEPROPERTIES ( \n{}) ", property_lines(&properties));

@@ -24,7 +24,8 @@ pub use interval::{
     parse_interval_day_time, parse_interval_year_month, write_interval_day_time, write_interval_year_month,
 };
 pub use number::{
-    parse_boolean, parse_double, parse_float, parse_integer, write_boolean, write_double, write_float, write_integer,
+    cast_to_boolean, parse_boolean, parse_double, parse_float, parse_integer, write_boolean, write_double, write_float,
+    write_integer,
 };
 pub use printer::{Printer, write_json_string, write_list};
 pub use string::{enforce_length, trim, truncate_chars, write_padded};

@@ -186,10 +186,9 @@ fn parsed<T: ArrowPrimitiveType>(
 fn from_text(from: &HiveType, to: &HiveType, region: Tz) -> Option<Converter> {
     use HiveType::*;
     Some(match to {
-        Boolean => Box::new(|array| {
-            let is_true = |text: &str| !["false", "", "0", "no", "off"].iter().any(|no| no.eq_ignore_ascii_case(text));
-            Ok(Arc::new(BooleanArray::from_unary(array.as_string_view(), is_true)))
-        }),
+        Boolean => {
+            Box::new(|array| Ok(Arc::new(BooleanArray::from_unary(array.as_string_view(), value::cast_to_boolean))))
+        }
         Float => parsed::<Float32Type>(to, value::parse_float),
         Double => parsed::<Float64Type>(to, value::parse_double),
         &Decimal { precision, scale } => {

@@ -2,13 +2,14 @@
 
 use std::sync::Arc;
 
+use combdb_formats::SerDe;
 use combdb_formats::evolve::keeps_values;
 use combdb_hiveql::ast::{ColumnPlace, TableChange};
 use combdb_metastore::{Change, Field, Storage, Table};
 
 use crate::commands::definition::{self, find_field};
 use crate::commands::partition_spec;
-use crate::context::Context;
+use crate::context::{AVRO_SCHEMA, Context};
 use crate::{Error, Result};
 
 pub(super) fn apply(storage: &mut Storage, change: TableChange) -> Result<()> {
@@ -75,13 +76,23 @@ pub(super) fn cascades(change: &TableChange) -> bool {
     )
 }
 
-/// Gives every partition the table's columns.
-pub(super) fn cascade(context: &Context, table: &Table) -> Result<Change> {
-    let mut partitions = partition_spec::covered(context, table, &Vec::new())?;
-    for partition in &mut partitions {
-        Arc::make_mut(&mut partition.storage).columns.clone_from(&table.storage.columns);
+/// Gives partitions the table's columns: all of them if `asked`. Those in Avro follow a new Avro schema unasked, since
+/// their files describe themselves.
+pub(super) fn cascade(context: &Context, old: &Table, table: &Table, asked: bool) -> Result<Option<Change>> {
+    if !table.is_partitioned() || table.is_view() || (!asked && old.storage.columns == table.storage.columns) {
+        return Ok(None);
     }
-    Ok(Change::PutPartitions { table: table.name.clone(), partitions })
+    let has_schema = context.file_format(table, &table.storage)?.properties.contains_key(AVRO_SCHEMA);
+    let mut partitions =
+        if asked || has_schema { partition_spec::covered(context, table, &Vec::new())? } else { vec![] };
+    partitions.retain(|partition| asked || matches!(SerDe::from_class(&partition.storage.serde), Ok(SerDe::Avro)));
+    for partition in &mut partitions {
+        let storage = Arc::make_mut(&mut partition.storage);
+        storage.columns.clone_from(&table.storage.columns);
+        let schemas = table.storage.serde_properties.iter().filter(|(key, _)| key.starts_with("avro.schema."));
+        storage.serde_properties.extend(schemas.map(|(key, value)| (key.clone(), value.clone())));
+    }
+    Ok(Some(Change::PutPartitions { table: table.name.clone(), partitions }))
 }
 
 /// The first column whose new type cannot hold all that its old one did.

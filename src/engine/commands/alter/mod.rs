@@ -106,7 +106,7 @@ fn alter_table(context: &Context, mut table: Table, change: TableChange) -> Resu
         table.properties.insert(KEEP_EMPTY_LINES.to_owned(), "true".to_owned());
     }
     stamp(&mut table.properties);
-    let partitions = (cascades && table.is_partitioned()).then(|| columns::cascade(context, &table)).transpose()?;
+    let partitions = columns::cascade(context, &old, &table, cascades)?;
     Ok([Change::AlterTable { name: old.name, table }].into_iter().chain(partitions).collect())
 }
 
