@@ -1,5 +1,6 @@
 //! The state of one statement's binding.
 
+use std::cell::Cell;
 use std::collections::HashSet;
 use std::mem;
 use std::rc::Rc;
@@ -7,6 +8,7 @@ use std::rc::Rc;
 use combdb_functions::{Environment, Typed};
 use combdb_hiveql::{HiveType, ast};
 use datafusion_common::TableReference;
+use datafusion_expr::expr::AggregateFunction;
 use datafusion_expr::{Expr, LogicalPlan};
 
 use crate::relation::{Field, PlanColumn, Relation};
@@ -27,6 +29,8 @@ pub(crate) struct Binder<'a> {
     pub used: HashSet<PlanColumn>,
     /// Each `*` of the statement's own text. Kept only for CREATE VIEW.
     pub stars: Option<Vec<Star>>,
+    /// Aggregates in a subquery that belong to the query around it, each with the column that stands for it.
+    pub outer_aggregates: Vec<(AggregateFunction, PlanColumn)>,
     pub scans: HashSet<TableReference>,
     /// The text partition columns, in which the default partition reads as its name.
     pub text_partitions: HashSet<PlanColumn>,
@@ -39,15 +43,17 @@ pub(crate) struct Binder<'a> {
 #[derive(Clone, Default)]
 pub(crate) struct Names {
     pub database: String,
-    /// The last CTE that was defined. It leads to the earlier ones.
-    pub cte: Option<Rc<Cte>>,
+    /// The nearest WITH clause. It leads to those further out.
+    pub with: Option<Rc<With>>,
     /// The columns of the enclosing queries, the nearest last.
     pub outer: Vec<Rc<[Field]>>,
 }
 
-pub(crate) struct Cte {
-    pub definition: ast::Cte,
-    /// What was in sight where it was defined.
+/// As in Hive, the CTEs of one clause see each other in any order.
+pub(crate) struct With {
+    /// Each with whether it is being bound. Then its name means what it would without it.
+    pub ctes: Vec<(ast::Cte, Cell<bool>)>,
+    /// What is in sight around the clause.
     pub names: Names,
 }
 
@@ -60,6 +66,7 @@ impl<'a> Binder<'a> {
             shared: None,
             used: HashSet::new(),
             stars: None,
+            outer_aggregates: vec![],
             scans: HashSet::new(),
             text_partitions: HashSet::new(),
             last_id: 0,

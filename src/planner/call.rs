@@ -76,8 +76,9 @@ impl Binder<'_> {
 
     fn call_aggregate(&mut self, call: &Call, block: &mut Block, place: Place) -> Result<Typed> {
         let name = &call.name.name;
-        if !place.aggregates {
-            return Err(Error::coded(10128, format!("Not yet supported place for UDAF '{name}': {}", place.clause)));
+        let misplaced = || Error::coded(10128, format!("Not yet supported place for UDAF '{name}': {}", place.clause));
+        if !place.aggregates && (self.names.outer.is_empty() || !place.subqueries) {
+            return Err(misplaced());
         }
         if call.ignore_nulls {
             return Err(Error::new(format!("IGNORE NULLS needs OVER: {name}")));
@@ -96,7 +97,10 @@ impl Binder<'_> {
             }
             _ => functions::aggregate(name, arguments, call.distinct, environment),
         })?;
-        self.defer_aggregates(bound, name, block)
+        if place.aggregates {
+            return self.defer_aggregates(bound, name, block);
+        }
+        self.defer_outer_aggregates(bound, name)?.ok_or_else(misplaced)
     }
 
     /// Binds the arguments and calls `function`. `f(fraction) WITHIN GROUP (ORDER BY x)` is `f(x, fraction)`.

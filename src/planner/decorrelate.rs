@@ -318,13 +318,14 @@ impl Binder<'_> {
     }
 
     fn keyed_union(&mut self, inputs: &[Arc<LogicalPlan>], correlation: &Correlation) -> Result<Keyed> {
-        let (mut plans, mut first_keys) = (vec![], None);
+        let names: Vec<_> = correlation.columns.iter().map(|column| self.fresh(&column.name)).collect();
+        let mut plans = vec![];
         for input in inputs {
             let Keyed { plan, keys } = self.keyed(input, correlation)?;
-            plans.push(nodes::project(plan, [nodes::columns(input), keys.clone()].concat())?);
-            first_keys.get_or_insert(keys);
+            let keys = keys.into_iter().zip(&names).map(|(key, name)| key.alias(&name.name));
+            plans.push(nodes::project(plan, nodes::columns(input).into_iter().chain(keys).collect())?);
         }
-        Ok(Keyed { plan: nodes::union(plans)?, keys: first_keys.unwrap_or_default() })
+        Ok(Keyed { plan: nodes::union(plans)?, keys: names.into_iter().map(Expr::Column).collect() })
     }
 }
 

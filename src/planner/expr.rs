@@ -1,17 +1,14 @@
 //! Names, literals and the expressions that have a syntax of their own.
 
-use std::sync::Arc;
-
 use combdb_formats::arrays::arrow_type;
 use combdb_functions::{self as functions, Typed};
 use combdb_hiveql::HiveType;
 use combdb_hiveql::ast::{self, Ident, IntervalUnit, Literal, NumberSuffix};
-use datafusion_expr::Expr;
 
 use crate::binder::Binder;
 use crate::block::{Aliases, Block, Place};
 use crate::relation::{ColumnName, Field, Visibility};
-use crate::{Error, Result, nearest};
+use crate::{Error, Result, nearest, nodes};
 
 /// An error lists this many of the columns in sight.
 const LISTED_COLUMNS: usize = 100;
@@ -166,8 +163,7 @@ impl Binder<'_> {
         for fields in self.names.outer.clone().iter().rev() {
             if let Some(field) = name.find(fields)? {
                 self.note_use(field);
-                let arrow_field = arrow::datatypes::Field::new(&field.column.name, arrow_type(&field.ty), true);
-                let reference = Expr::OuterReferenceColumn(Arc::new(arrow_field), field.column.clone());
+                let reference = nodes::outer_reference(field.column.clone(), arrow_type(&field.ty));
                 return Ok(Some(Typed::new(reference, field.ty.clone())));
             }
         }

@@ -4,8 +4,10 @@ use arrow::datatypes::DataType;
 use combdb_functions::Typed;
 use combdb_hiveql::HiveType;
 use combdb_hiveql::ast::{self, Call, GroupBy, Grouping, SelectItem};
+use datafusion_common::DFSchema;
+use datafusion_common::tree_node::{Transformed, TreeNode};
 use datafusion_expr::expr::AggregateFunction;
-use datafusion_expr::{Aggregate, Expr, GroupingSet, LogicalPlan, cast, lit};
+use datafusion_expr::{Aggregate, Expr, ExprSchemable, GroupingSet, LogicalPlan, cast, lit};
 
 use crate::binder::Binder;
 use crate::block::{Block, Place};
@@ -24,7 +26,7 @@ pub(crate) struct Groups {
     /// Each key's expression over FROM, and the column that holds it after grouping.
     keys: Vec<(Typed, PlanColumn)>,
     sets: Option<Sets>,
-    aggregates: Vec<(AggregateFunction, PlanColumn)>,
+    pub aggregates: Vec<(AggregateFunction, PlanColumn)>,
 }
 
 struct Sets {
@@ -154,6 +156,30 @@ impl Binder<'_> {
             Some(Expr::Column(aggregates[index].1.clone()))
         })?;
         Ok(Typed::new(expr, bound.ty))
+    }
+
+    /// Hands the aggregate functions in `bound` to the enclosing query, if they read only that query's columns.
+    pub(crate) fn defer_outer_aggregates(&mut self, bound: Typed, hint: &str) -> Result<Option<Typed>> {
+        let enclosing = self.names.outer.last().cloned().unwrap_or_default();
+        let resolved = |part: &Expr| match part {
+            Expr::OuterReferenceColumn(_, column) if enclosing.iter().any(|field| field.column == *column) => {
+                Some(column.clone().into())
+            }
+            _ => None,
+        };
+        let own = nodes::replace(bound.expr.clone(), resolved)?;
+        if bound.expr.any_column_refs() || !own.any_column_refs() || own.contains_outer() {
+            return Ok(None);
+        }
+        let deferred = bound.expr.transform_down(|part| {
+            let Ok(Expr::AggregateFunction(function)) = nodes::replace(part.clone(), resolved) else {
+                return Ok(Transformed::no(part));
+            };
+            let column = self.fresh(hint);
+            self.outer_aggregates.push((function, column.clone()));
+            Ok(Transformed::yes(nodes::outer_reference(column, part.get_type(&DFSchema::empty())?)))
+        })?;
+        Ok(Some(Typed::new(deferred.data, bound.ty)))
     }
 
     /// Groups the rows of FROM.

@@ -57,7 +57,7 @@ impl Binder<'_> {
         let fixed = static_values(target, partition)?;
         let dynamic = &target.partition_columns[fixed.len()..];
         let written: Vec<_> = target.columns.iter().chain(dynamic).collect();
-        let given = given_columns(target, &written, dynamic, listed)?;
+        let given = given_columns(target, &written, listed)?;
 
         let relation = match &query.body {
             QueryBody::Values(rows)
@@ -209,11 +209,10 @@ fn static_values<'s>(target: &Target, spec: &'s [PartitionValue]) -> Result<Vec<
     }
 }
 
-/// The column that each of the query's columns goes to. Dynamic partition columns that the list leaves out come last.
-pub(crate) fn given_columns<'c>(
+/// The column that each of the query's columns goes to.
+fn given_columns<'c>(
     target: &Target,
     written: &[&'c Column],
-    dynamic: &'c [Column],
     listed: &[Ident],
 ) -> Result<Vec<&'c Column>> {
     if listed.is_empty() {
@@ -236,6 +235,5 @@ pub(crate) fn given_columns<'c>(
         }
         given.push(column);
     }
-    given.extend(dynamic.iter().filter(|column| listed.iter().all(|name| name.name != column.name)));
     Ok(given)
 }

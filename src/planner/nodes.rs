@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
+use arrow::datatypes::{DataType, Field};
 use datafusion_common::tree_node::{Transformed, TreeNode};
 use datafusion_common::{DFSchema, JoinConstraint, JoinType, NullEquality, ScalarValue};
 use datafusion_expr::expr::{Case, WindowFunction};
@@ -113,6 +114,11 @@ pub(crate) fn or_else(value: Expr, fallback: Expr) -> Expr {
     case(vec![(value.clone().is_not_null(), value)], Some(fallback))
 }
 
+/// A column of an enclosing query.
+pub(crate) fn outer_reference(column: PlanColumn, ty: DataType) -> Expr {
+    Expr::OuterReferenceColumn(Arc::new(Field::new(&column.name, ty, true)), column)
+}
+
 pub(crate) fn null_safe_equal(left: Expr, right: Expr) -> Expr {
     datafusion_expr::binary_expr(left, Operator::IsNotDistinctFrom, right)
 }
@@ -148,7 +154,7 @@ pub(crate) fn number_rows(
     window(plan, vec![Expr::from(function).alias(&number.name)])
 }
 
-/// The result's columns have the names of the first input's, which must be unqualified.
+/// All inputs have the same unqualified column names: DataFusion relies on that when it flattens nested unions.
 pub(crate) fn union(inputs: Vec<LogicalPlan>) -> Result<LogicalPlan> {
     Ok(LogicalPlan::Union(Union::try_new(inputs.into_iter().map(Arc::new).collect())?))
 }

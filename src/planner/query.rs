@@ -1,5 +1,6 @@
 //! The clauses around a query's body: WITH, ORDER, SORT and DISTRIBUTE BY, and LIMIT.
 
+use std::cell::Cell;
 use std::rc::Rc;
 
 use combdb_functions::{BucketingVersion, Typed};
@@ -7,7 +8,7 @@ use combdb_hiveql::HiveType;
 use combdb_hiveql::ast::{self, Literal, NumberSuffix, OrderItem, Query, QueryBody};
 use datafusion_expr::{Expr, SortExpr};
 
-use crate::binder::{Binder, Cte, Names};
+use crate::binder::{Binder, Names, With};
 use crate::block::{Aliases, Block, Place};
 use crate::relation::{Arrangement, Relation};
 use crate::select::Item;
@@ -42,7 +43,10 @@ impl Binder<'_> {
             if with[..index].iter().any(|earlier| earlier.name == cte.name) {
                 return Err(Error::coded(10008, format!("Ambiguous table alias '{}'", cte.name)).at(cte.name.position));
             }
-            names.cte = Some(Rc::new(Cte { definition: cte.clone(), names: names.clone() }));
+        }
+        if !with.is_empty() {
+            let ctes = with.iter().map(|cte| (cte.clone(), Cell::new(false))).collect();
+            names.with = Some(Rc::new(With { ctes, names: names.clone() }));
         }
         Ok(names)
     }

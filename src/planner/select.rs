@@ -129,6 +129,7 @@ impl Binder<'_> {
                 ([], _) => (format!("_c{index}"), None),
             };
             windows += count_windows(expr);
+            block.aliases.push((name.clone(), value.clone()));
             bound.push(Item { name, table, value });
         }
         Ok(bound)

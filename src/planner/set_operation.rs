@@ -18,20 +18,17 @@ impl Binder<'_> {
         inputs: Vec<Relation>,
     ) -> Result<Relation> {
         let types = common_types(&inputs)?;
-        let mut converted = vec![];
+        let first = inputs.first().ok_or_else(|| Error::new("UNION needs a query"))?;
+        let field = |(field, ty): (&Field, HiveType)| Field::new(&field.name, self.fresh(&field.name), ty);
+        let fields: Vec<_> = first.fields.iter().zip(types).map(field).collect();
+        let mut plans = vec![];
         for input in inputs {
-            let mut values = vec![];
-            for (field, ty) in input.fields.iter().zip(&types) {
-                values.push((field.name.clone(), self.cast(field.typed(), ty)?.expr));
-            }
-            let plan = self.output(input.plan, values)?;
-            let columns = input.fields.iter().zip(plan.schema().columns()).zip(&types);
-            let fields = columns.map(|((field, column), ty)| Field::new(&field.name, column, ty.clone())).collect();
-            converted.push(Relation::new(plan, fields));
+            let convert = |(from, to): (&Field, &Field)| Ok(self.cast(from.typed(), &to.ty)?.expr.alias(&to.column.name));
+            let values = input.fields.iter().zip(&fields).map(convert).collect::<Result<_>>()?;
+            plans.push(nodes::project(input.plan, values)?);
         }
-        let mut converted = converted.into_iter();
-        let Relation { mut plan, fields, .. } = converted.next().ok_or_else(|| Error::new("UNION needs a query"))?;
-        let others = converted.map(|relation| relation.plan);
+        let others = plans.split_off(1).into_iter();
+        let mut plan = plans.remove(0);
         if operator == SetOperator::Union {
             plan = nodes::union(std::iter::once(plan).chain(others).collect())?;
             if !all {

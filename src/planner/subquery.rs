@@ -149,13 +149,20 @@ comparisons.push(Comparison { outer: part.expr, inner: field.expr(), holds });
         Ok(Typed::new(!self.any(value, opposite, query, block, place)?.expr, HiveType::Boolean))
     }
 
-    fn subquery(&mut self, query: &ast::Query, block: &Block, place: Place) -> Result<Relation> {
+    fn subquery(&mut self, query: &ast::Query, block: &mut Block, place: Place) -> Result<Relation> {
         if !place.subqueries {
             return Err(Error::coded(10249, format!("Unsupported SubQuery Expression in {}", place.clause)));
         }
         let mut names = self.names.clone();
         names.outer.push(Rc::clone(&block.fields));
-        self.with_names(names, |binder| binder.query(query))
+        let earlier = std::mem::take(&mut self.outer_aggregates);
+        let relation = self.with_names(names, |binder| binder.query(query));
+        let aggregates = std::mem::replace(&mut self.outer_aggregates, earlier);
+        if !aggregates.is_empty() && !place.aggregates {
+            return Err(Error::coded(10128, format!("Not yet supported place for UDAF: a subquery in {}", place.clause)));
+        }
+        block.groups.aggregates.extend(aggregates);
+        relation
     }
 
     fn defer_subquery(&mut self, plan: LogicalPlan, form: Form, block: &mut Block) -> Result<Expr> {
@@ -168,7 +175,8 @@ comparisons.push(Comparison { outer: part.expr, inner: field.expr(), holds });
                 spans: Spans::new(),
             }));
         }
-        correlated.retain(|column| block.fields.iter().any(|field| field.column == *column));
+        let own = block.fields.iter().map(|field| &field.column).chain(block.groups.aggregates.iter().map(|(_, column)| column));
+        correlated.retain(|column| own.clone().any(|own| own == column));
         Ok(self.defer(block, "subquery", Deferred::Subquery(Rc::new(Subquery { plan, correlated, form }))))
     }
 

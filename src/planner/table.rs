@@ -1,5 +1,6 @@
 //! FROM's leaves: tables, CTEs and subqueries, with TABLESAMPLE.
 
+use std::rc::Rc;
 use std::sync::Arc;
 
 use combdb_functions::{BucketingVersion, Typed};
@@ -7,7 +8,7 @@ use combdb_hiveql::ast::{self, Ident, Insert, TableName, TableRef, TableSample};
 use datafusion_common::TableReference;
 use datafusion_expr::{LogicalPlan, TableScanBuilder, TableSource, lit};
 
-use crate::binder::{Binder, Cte};
+use crate::binder::{Binder, Names};
 use crate::block::{Block, Place};
 use crate::relation::{Field, PlanColumn, Qualifier, Relation, Visibility, qualify};
 use crate::{Entry, Error, Read, Result, Sample, Table, nearest, nodes};
@@ -67,12 +68,18 @@ impl Binder<'_> {
 
     fn find(&mut self, name: &TableName, read: &Read) -> Result<Found> {
         let table_name = name.name.name.as_str();
-        let last_cte = self.names.cte.clone().filter(|_| name.database.is_none());
-        let ctes = || std::iter::successors(last_cte.as_deref(), |cte| cte.names.cte.as_deref());
-        if let Some(Cte { definition, names }) = ctes().find(|cte| cte.definition.name == name.name) {
-            let relation = self.expand(names.clone(), |binder| binder.query(&definition.query))?;
+        let nearest_with = self.names.with.clone().filter(|_| name.database.is_none());
+        let ctes = || {
+            let clauses = std::iter::successors(nearest_with.as_ref(), |with| with.names.with.as_ref());
+            clauses.flat_map(|with| with.ctes.iter().map(move |(cte, is_open)| (with, cte, is_open)))
+        };
+        if let Some((with, definition, is_open)) = ctes().find(|(_, cte, is_open)| cte.name == name.name && !is_open.get()) {
+            let names = Names { with: Some(Rc::clone(with)), ..with.names.clone() };
+            is_open.set(true);
+            let relation = self.expand(names, |binder| binder.query(&definition.query));
+            is_open.set(false);
             return Ok(Found {
-                relation: relation.aliased(None, &definition.columns)?,
+                relation: relation?.aliased(None, &definition.columns)?,
                 database: None,
                 bucketing: None,
             });
@@ -87,7 +94,7 @@ impl Binder<'_> {
             }
             None => {
                 let tables = self.catalog.table_names(&database);
-                let known = tables.iter().chain(ctes().map(|cte| &cte.definition.name.name)).map(String::as_str);
+                let known = tables.iter().chain(ctes().map(|(_, cte, _)| &cte.name.name)).map(String::as_str);
                 return Err(
                     Error::coded(10001, format!("Table not found '{name}'")).suggest(nearest(table_name, known))
                 );

@@ -18,7 +18,7 @@ impl Binder<'_> {
         if !place.windows {
             return Err(Error::new(format!("The window function {name} is not allowed in {}", place.clause)));
         }
-        let place = if place.aliases == Aliases::First { Place { aliases: Aliases::Fallback, ..place } } else { place };
+        let place = Place { aliases: Aliases::Fallback, ..place };
         let mut over = match (&call.over, &block.enclosing_window) {
             (Some(window), _) => self.over(&complete(window, &block.named_windows)?, block, place)?,
             (None, Some(enclosing)) if matches!(name, "lag" | "lead") => enclosing.clone(),
