@@ -253,7 +253,6 @@ impl TransformExec {
         mut stdin: ChildStdin,
     ) -> Result<bool> {
         let schema = arrow_schema(&self.input_format.columns);
-        let mut lines = Vec::new();
         while let Some(batch) = pending.blocking_recv() {
             let columns = self.script.input_columns.iter().zip(&self.input_format.columns).zip(batch.columns());
             let arrays = columns.map(|((column, sent), array)| match column.ty == sent.ty {
@@ -262,12 +261,7 @@ impl TransformExec {
             });
             let mut encoded = Encoded::default();
             encoder.encode(&RecordBatch::try_new(schema.clone(), arrays.collect::<Result<_>>()?)?, &mut encoded)?;
-            lines.clear();
-            for record in encoded.records() {
-                lines.extend_from_slice(record);
-                lines.push(b'\n');
-            }
-            match stdin.write_all(&lines) {
+            match stdin.write_all(&encoded.bytes) {
                 Err(cause) if cause.kind() == ErrorKind::BrokenPipe => return Ok(false),
                 written => written.map_err(pipe_error)?,
             }

@@ -1,9 +1,9 @@
 //! Calls: built-in functions, aggregates and macros.
 
+use combdb_formats::arrays::arrow_type;
 use combdb_functions::{self as functions, Kind, Typed};
 use combdb_hiveql::HiveType;
 use combdb_hiveql::ast::{self, Call, CreateMacro, PartitionValue};
-use combdb_formats::arrays::arrow_type;
 use datafusion_common::ScalarValue;
 use datafusion_expr::{ExprFunctionExt, SortExpr, lit};
 use datafusion_functions_aggregate::array_agg::array_agg;
@@ -87,16 +87,17 @@ impl Binder<'_> {
         let inner = Place { aliases, ..Place::row("the argument of an aggregate") };
         let environment = self.environment();
         let order = block.input_order.clone();
-        let bound = self.with_ordered_set(call, block, inner, |arguments| match (name.as_str(), arguments.as_slice()) {
-            ("collect_list" | "collect_set", [value]) if !order.is_empty() && value.ty != HiveType::Void => {
-                let list = collect_in_order(value, order)?;
-                match call.distinct || name == "collect_set" {
-                    true => functions::call("array_distinct", vec![list], environment),
-                    false => Ok(list),
+        let bound =
+            self.with_ordered_set(call, block, inner, |arguments| match (name.as_str(), arguments.as_slice()) {
+                ("collect_list" | "collect_set", [value]) if !order.is_empty() && value.ty != HiveType::Void => {
+                    let list = collect_in_order(value, order)?;
+                    match call.distinct || name == "collect_set" {
+                        true => functions::call("array_distinct", vec![list], environment),
+                        false => Ok(list),
+                    }
                 }
-            }
-            _ => functions::aggregate(name, arguments, call.distinct, environment),
-        })?;
+                _ => functions::aggregate(name, arguments, call.distinct, environment),
+            })?;
         if place.aggregates {
             return self.defer_aggregates(bound, name, block);
         }

@@ -210,11 +210,7 @@ fn static_values<'s>(target: &Target, spec: &'s [PartitionValue]) -> Result<Vec<
 }
 
 /// The column that each of the query's columns goes to.
-fn given_columns<'c>(
-    target: &Target,
-    written: &[&'c Column],
-    listed: &[Ident],
-) -> Result<Vec<&'c Column>> {
+fn given_columns<'c>(target: &Target, written: &[&'c Column], listed: &[Ident]) -> Result<Vec<&'c Column>> {
     if listed.is_empty() {
         return Ok(written.to_vec());
     }

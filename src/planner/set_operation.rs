@@ -23,7 +23,8 @@ impl Binder<'_> {
         let fields: Vec<_> = first.fields.iter().zip(types).map(field).collect();
         let mut plans = vec![];
         for input in inputs {
-            let convert = |(from, to): (&Field, &Field)| Ok(self.cast(from.typed(), &to.ty)?.expr.alias(&to.column.name));
+            let convert =
+                |(from, to): (&Field, &Field)| Ok(self.cast(from.typed(), &to.ty)?.expr.alias(&to.column.name));
             let values = input.fields.iter().zip(&fields).map(convert).collect::<Result<_>>()?;
             plans.push(nodes::project(input.plan, values)?);
         }

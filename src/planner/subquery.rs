@@ -123,7 +123,7 @@ impl Binder<'_> {
                 part.expr = self.defer(block, "value", Deferred::Computed(part.expr.clone()));
             }
             let holds = self.apply(operator, vec![part.clone(), field.typed()])?.expr;
-comparisons.push(Comparison { outer: part.expr, inner: field.expr(), holds });
+            comparisons.push(Comparison { outer: part.expr, inner: field.expr(), holds });
         }
         Ok(Typed::new(self.defer_subquery(plan, Form::Any(comparisons), block)?, HiveType::Boolean))
     }
@@ -159,7 +159,10 @@ comparisons.push(Comparison { outer: part.expr, inner: field.expr(), holds });
         let relation = self.with_names(names, |binder| binder.query(query));
         let aggregates = std::mem::replace(&mut self.outer_aggregates, earlier);
         if !aggregates.is_empty() && !place.aggregates {
-            return Err(Error::coded(10128, format!("Not yet supported place for UDAF: a subquery in {}", place.clause)));
+            return Err(Error::coded(
+                10128,
+                format!("Not yet supported place for UDAF: a subquery in {}", place.clause),
+            ));
         }
         block.groups.aggregates.extend(aggregates);
         relation
@@ -175,7 +178,11 @@ comparisons.push(Comparison { outer: part.expr, inner: field.expr(), holds });
                 spans: Spans::new(),
             }));
         }
-        let own = block.fields.iter().map(|field| &field.column).chain(block.groups.aggregates.iter().map(|(_, column)| column));
+        let own = block
+            .fields
+            .iter()
+            .map(|field| &field.column)
+            .chain(block.groups.aggregates.iter().map(|(_, column)| column));
         correlated.retain(|column| own.clone().any(|own| own == column));
         Ok(self.defer(block, "subquery", Deferred::Subquery(Rc::new(Subquery { plan, correlated, form }))))
     }

@@ -73,7 +73,9 @@ impl Binder<'_> {
             let clauses = std::iter::successors(nearest_with.as_ref(), |with| with.names.with.as_ref());
             clauses.flat_map(|with| with.ctes.iter().map(move |(cte, is_open)| (with, cte, is_open)))
         };
-        if let Some((with, definition, is_open)) = ctes().find(|(_, cte, is_open)| cte.name == name.name && !is_open.get()) {
+        if let Some((with, definition, is_open)) =
+            ctes().find(|(_, cte, is_open)| cte.name == name.name && !is_open.get())
+        {
             let names = Names { with: Some(Rc::clone(with)), ..with.names.clone() };
             is_open.set(true);
             let relation = self.expand(names, |binder| binder.query(&definition.query));

@@ -55,7 +55,6 @@ impl Binder<'_> {
             start: FrameBound::Preceding(None),
             end: FrameBound::CurrentRow,
         });
-        check_frame(&frame)?;
         let by_distance = frame.units == FrameUnits::Range && [frame.start, frame.end].into_iter().any(has_offset);
         if by_distance && window.order_by.len() > 1 {
             return Err(Error::new("A RANGE frame with an offset takes exactly one ORDER BY key"));
@@ -120,19 +119,6 @@ fn complete(window: &ast::Window, named: &[(ast::Ident, ast::Window)]) -> Result
 
 fn has_offset(bound: FrameBound) -> bool {
     matches!(bound, FrameBound::Preceding(Some(_)) | FrameBound::Following(Some(_)))
-}
-
-fn check_frame(frame: &Frame) -> Result<()> {
-    let place = |bound| match bound {
-        FrameBound::Preceding(offset) => offset.map_or(i128::MIN, |offset| -i128::from(offset) - 1),
-        FrameBound::CurrentRow => 0,
-        FrameBound::Following(offset) => offset.map_or(i128::MAX, |offset| i128::from(offset) + 1),
-    };
-    let (start, end) = (place(frame.start), place(frame.end));
-    if start > end || start == i128::MAX || end == i128::MIN {
-        return Err(Error::new("Window range invalid, start boundary is greater than end boundary"));
-    }
-    Ok(())
 }
 
 /// A sort key in a type to which any offset can be added: days for a DATE. A TIMESTAMP is held as seconds already.

@@ -37,12 +37,14 @@ pub(super) fn keep_file_order(plan: Plan, cores: usize, look_ahead: usize) -> Re
     plan.transform_down(|node| {
         let Some(merge) = node.downcast_ref::<CoalescePartitionsExec>() else { return Ok(Transformed::no(node)) };
         // With one core the partitions are a union's inputs, and running them in turn makes any plan repeatable.
-        let input = match (cores, merge.input().exists(|node| Ok(!is_row_by_row(node)))?) {
-            (1, _) => merge.input().clone(),
-            (_, false) => partition_by_split(merge.input().clone())?,
+        let (input, window) = match (cores, merge.input().exists(|node| Ok(!is_row_by_row(node)))?) {
+            // A hash join yields nothing until all of its partitions have started.
+            (1, true) => (merge.input().clone(), merge.input().properties().partitioning.partition_count()),
+            (1, false) => (merge.input().clone(), 2),
+            (_, false) => (partition_by_split(merge.input().clone())?, cores + 1),
             (_, true) => return Ok(Transformed::no(node)),
         };
-        let gather: Plan = Arc::new(GatherExec::new(input, cores + 1, look_ahead));
+        let gather: Plan = Arc::new(GatherExec::new(input, window, look_ahead));
         let limit = |fetch| Arc::new(GlobalLimitExec::new(gather.clone(), 0, Some(fetch))) as Plan;
         Ok(Transformed::yes(node.fetch().map_or(gather.clone(), limit)))
     })
