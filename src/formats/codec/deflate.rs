@@ -17,7 +17,7 @@ use super::too_large;
 use crate::cursor::Cursor;
 use crate::{Error, Result};
 
-/// Within 3% of the size that zlib's default gives, at four times its speed.
+/// Within 5% of the size that zlib's default gives, at several times its speed.
 const LEVEL: u8 = 4;
 
 pub const ZLIB_HEADER: [u8; 2] = [0x78, 0x5E];
