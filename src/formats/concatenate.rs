@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use crate::{ByteSource, Container, FileFormat, Output, Result, Scan, Written, rcfile, sequencefile};
+use crate::{ByteSource, Container, FileFormat, Output, Result, Scan, Written, rcfile, sequencefile, text};
 
 impl FileFormat {
     /// Writes the rows of all the files, in order, with the codec that the properties choose.
@@ -13,9 +13,10 @@ impl FileFormat {
     ) -> Result<Written> {
         let files = files.filter(|file| !file.as_ref().is_ok_and(|file| file.size() == 0));
         match self.container {
+            Container::Text | Container::LzoText => return text::concatenate(self, files, output),
             Container::SequenceFile => return sequencefile::concatenate(self, files, output),
             Container::RcFile => return rcfile::concatenate(self, files, output),
-            _ => {}
+            Container::Orc | Container::Parquet | Container::Avro => {}
         }
         let scan = Scan { projection: (0..self.columns.len()).collect(), ..Scan::default() };
         let mut writer = self.write(output)?;

@@ -21,6 +21,7 @@ pub const RCFILE_CLASSES: [&str; 2] =
 
 /// Reading more than this for a header would show in a statement's bytes read.
 pub const HEADER_READ_AHEAD: usize = 256;
+const SEARCH_READ_AHEAD: usize = 32 << 10;
 
 pub struct Header {
     /// Those of the keys and of the values. Today's RCFile header has none.
@@ -113,17 +114,25 @@ pub struct Split<'a> {
 }
 
 impl<'a> Split<'a> {
-    /// `input` is at the end of `header`. Reads then fetch at least `read_ahead` bytes.
+    /// `input` is at the end of `header`, or at a later record. Reads then fetch at least `read_ahead` bytes.
     pub fn enter(mut input: Cursor<'a>, header: &Header, range: Range<u64>, read_ahead: usize) -> Result<Self> {
         if !range.contains(&0) {
-            input.set_read_ahead(Cursor::STREAMING);
             input.seek(range.start.max(input.offset()));
-            if !input.find(&header.marker, range.end).map_err(|e| input.locate(e, range.start))? {
-                input.seek(u64::MAX);
-            }
+            Self::find_marker(&mut input, &header.marker, range.end).map_err(|e| input.locate(e, range.start))?;
         }
         input.set_read_ahead(read_ahead);
         Ok(Self { input, marker: header.marker, end: range.end, markers_start_blocks: header.compresses_blocks })
+    }
+
+    fn find_marker(input: &mut Cursor<'_>, marker: &[u8], end: u64) -> Result<()> {
+        if input.offset() < end && input.peek(marker.len())?.starts_with(marker) {
+            return Ok(());
+        }
+        input.set_read_ahead(SEARCH_READ_AHEAD);
+        if !input.find(marker, end)? {
+            input.seek(u64::MAX);
+        }
+        Ok(())
     }
 
     /// Steps over markers, and tells whether the split has another record.

@@ -76,11 +76,10 @@ impl Decoder for Blocks {
         let mut buffer = Vec::new();
         enter_where(input, range, 8, find_lengths, |input| {
             let mut trial = Self::new(self.codec);
-            // The second block is what rules out chance.
-            for _ in 0..2 {
-                while trial.decode(input, &mut buffer)?.is_some() && trial.owed > 0 {}
-            }
-            Ok(true)
+            while trial.decode(input, &mut buffer)?.is_some() && trial.owed > 0 {}
+            // A tiny block may decode by chance, but hardly with another after it.
+            let next = input.peek(8)?;
+            Ok(next.first_chunk::<8>().is_none_or(|next| next.starts_with(&[0; 4]) || find_lengths(next).is_some()))
         })
     }
 }

@@ -13,6 +13,8 @@ use crate::{ByteSource, Container, Error, Result};
 
 /// Enough for a sync marker and a group's three lengths, so that no column is read by accident.
 const READ_AHEAD: usize = 32;
+/// So many small reads cost about as much as reading one group whole.
+const MAX_HOPS: usize = 1000;
 
 /// The groups of one split.
 pub struct Groups<'a> {
@@ -44,6 +46,8 @@ impl<'a> Groups<'a> {
         let Some(column_count) = entry.and_then(|(_, count)| count.parse().ok()) else {
             return Err(input.locate(Error::corrupt("the header does not give the number of columns"), 0));
         };
+        input.set_read_ahead(READ_AHEAD);
+        hop_towards(&mut input, range.start);
         Ok(Self { split: Split::enter(input, &header, range, READ_AHEAD)?, header, column_count })
     }
 
@@ -64,6 +68,23 @@ impl<'a> Groups<'a> {
         let start = input.offset();
         input.skip(length - key_length)?;
         RowGroup::parse(key, self.column_count, start..input.offset()).ok_or_else(damaged_key)
+    }
+}
+
+/// Moves from group to group, up to the first at or beyond `target`, because a search for its marker would read every
+/// column on the way. Stops early where that search is cheaper, or at damage, which is for another split to report.
+fn hop_towards(input: &mut Cursor<'_>, target: u64) {
+    let hop = |input: &mut Cursor<'_>| {
+        let [length, key_length, stored_key_length] = [input.u32()?, input.u32()?, input.u32()?];
+        // A marker is 20 bytes.
+        let rest =
+            if length == u32::MAX { 8 } else { length.wrapping_sub(key_length).saturating_add(stored_key_length) };
+        input.skip(rest as usize)
+    };
+    for _ in 0..MAX_HOPS {
+        if input.offset() >= target || hop(input).is_err() {
+            return;
+        }
     }
 }
 

@@ -58,8 +58,9 @@ fn columns_that_are_not_needed_are_not_read() {
     let file = write_file(&format, &random_rows(&format.columns, 500, 4), 500).unwrap();
     let source = Arc::new(Counted(MemorySource::new("f", file.clone()), AtomicU64::new(0)));
     let scan = Scan { projection: vec![0], ..Scan::default() };
-    assert_eq!(format.read(source.clone(), 0..source.size(), &scan).unwrap().flatten().count(), 3);
-    assert!(source.1.load(Ordering::Relaxed) < source.size() / 20);
+    let splits = (0..4).map(|quarter| source.size() * quarter / 4..source.size() * (quarter + 1) / 4);
+    assert_eq!(splits.flat_map(|range| format.read(source.clone(), range, &scan).unwrap()).flatten().count(), 3);
+    assert!(source.1.load(Ordering::Relaxed) < source.size() / 15);
 }
 
 #[test]

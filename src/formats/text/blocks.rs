@@ -73,6 +73,11 @@ impl Blocks {
         self.input.split.offset()
     }
 
+    /// The lines that were held back as the footer, once the blocks have ended.
+    pub fn footer(&self) -> &[u8] {
+        &self.buffer[self.carried.clone()]
+    }
+
     pub fn next(&mut self) -> Result<Option<Block>> {
         while self.stage != Stage::Done {
             let mut bytes = self.take_buffer()?;

@@ -2,6 +2,7 @@
 
 mod advice;
 mod blocks;
+mod concatenate;
 mod read;
 #[cfg(test)]
 mod tests;
@@ -9,6 +10,7 @@ mod write;
 
 use std::sync::Arc;
 
+pub(crate) use self::concatenate::concatenate;
 pub(crate) use self::read::read;
 pub(crate) use self::write::write;
 use crate::codec::Codec;

@@ -14,14 +14,13 @@ use crate::serdes::{Encoded, RowEncoder, row_encoder};
 use crate::{Container, Error, FileFormat, FileWriter, Output, Result, Written};
 
 /// About how much text a piece holds. Less compresses worse.
-const PIECE: usize = 2 << 20;
+pub const PIECE: usize = 2 << 20;
 
 pub fn write(format: &FileFormat, output: Output) -> Result<Box<dyn FileWriter>> {
     let codec = Codec::for_output(&format.properties)?;
-    let output = PieceWriter::new(codec, output);
     let margins = if format.is_exact() { Margins { header: 0, footer: 0 } } else { Margins::new(format)? };
     Ok(Box::new(TextWriter {
-        output: if format.container == Container::LzoText { output.with_lzop_index() } else { output },
+        output: piece_writer(format, output)?,
         encoder: row_encoder(format)?,
         codec,
         pipeline: Pipeline::default(),
@@ -31,6 +30,11 @@ pub fn write(format: &FileFormat, output: Output) -> Result<Box<dyn FileWriter>>
         header: Some(header(format, margins.header)),
         footer_lines: margins.footer,
     }))
+}
+
+pub fn piece_writer(format: &FileFormat, output: Output) -> Result<PieceWriter> {
+    let writer = PieceWriter::new(Codec::for_output(&format.properties)?, output);
+    Ok(if format.container == Container::LzoText { writer.with_lzop_index() } else { writer })
 }
 
 /// The last line names the columns, if the SerDe can write their names. The others are empty.
