@@ -8,7 +8,7 @@ use std::ops::Range;
 use crate::codec::Codec;
 use crate::cursor::{Cursor, cut_short};
 use crate::writable::put_text;
-use crate::{Container, Error, Result};
+use crate::{Container, Error, FileFormat, Result};
 
 const SEQUENCE_MAGIC: &[u8; 3] = b"SEQ";
 const SEQUENCE_VERSION: u8 = 6;
@@ -31,6 +31,11 @@ pub struct Header {
     pub metadata: Vec<(String, String)>,
     /// With the length of -1 before it.
     pub marker: [u8; 20],
+}
+
+/// Hadoop cannot read lzop streams inside these containers, so plain LZO stands in for them.
+pub fn output_codec(format: &FileFormat) -> Result<Option<Codec>> {
+    Ok(Codec::for_output(&format.properties)?.map(|codec| if codec == Codec::Lzop { Codec::Lzo } else { codec }))
 }
 
 pub fn new_marker() -> [u8; 20] {

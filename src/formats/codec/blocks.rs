@@ -12,7 +12,9 @@ use crate::cursor::{Cursor, cut_short};
 use crate::{Error, Result};
 
 /// Hadoop's decompressors hold a chunk in 256 KB, both before and after, and a chunk may grow by a sixth.
-pub const BLOCK_BYTES: usize = 192 << 10;
+const BLOCK_BYTES: usize = 192 << 10;
+/// For LZO, some hold only 64 KB.
+pub const LZO_BLOCK_BYTES: usize = 56 << 10;
 
 /// The most that one chunk may hold, which is also lzop's limit.
 pub const MAX_CHUNK_BYTES: usize = 64 << 20;
@@ -21,7 +23,7 @@ pub fn compress(codec: RawCodec, input: &[u8], output: &mut Vec<u8>) -> Result<(
     if input.is_empty() {
         output.extend([0; 4]);
     }
-    for block in input.chunks(BLOCK_BYTES) {
+    for block in input.chunks(if codec == RawCodec::Lzo { LZO_BLOCK_BYTES } else { BLOCK_BYTES }) {
         output.extend((block.len() as u32).to_be_bytes());
         output.extend([0; 4]);
         let start = output.len();

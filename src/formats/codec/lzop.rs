@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use libdeflater::{adler32, crc32};
 
-use super::blocks::{BLOCK_BYTES, MAX_CHUNK_BYTES, find_lengths};
+use super::blocks::{LZO_BLOCK_BYTES, MAX_CHUNK_BYTES, find_lengths};
 use super::decoder::{Decoder, enter_where, space};
 use super::raw::MAX_EXPANSION;
 use super::{RawCodec, lzo, too_large};
@@ -52,7 +52,7 @@ pub fn compress(input: &[u8], output: &mut Vec<u8>) -> Vec<usize> {
         output.extend_from_slice(stored);
         start
     };
-    input.chunks(BLOCK_BYTES).map(put_block).collect()
+    input.chunks(LZO_BLOCK_BYTES).map(put_block).collect()
 }
 
 /// Builds the index of an lzop file, as Hadoop's LzoIndexer does: the offset of each block, in eight bytes.

@@ -250,10 +250,10 @@ fn a_block_may_have_several_chunks() {
 fn chunks_fit_hadoops_buffers_even_if_they_do_not_compress() {
     let mut random = StdRng::seed_from_u64(7);
     let noise: Vec<u8> = (0..300_000).map(|_| random.random()).collect();
-    for codec in [Codec::Snappy, Codec::Lz4, Codec::Lzo] {
+    for (codec, buffer) in [(Codec::Snappy, 256 << 10), (Codec::Lz4, 256 << 10), (Codec::Lzo, 64 << 10)] {
         let file = write_file(codec, &noise, noise.len());
         let mut lengths = Cursor::over(&file);
-        assert!(lengths.u32().unwrap().max(lengths.u32().unwrap()) <= 256 << 10);
+        assert!(lengths.u32().unwrap().max(lengths.u32().unwrap()) <= buffer);
         assert!(read_splits(codec, &file, 100_000).unwrap().concat() == noise);
     }
 }
@@ -292,7 +292,7 @@ fn reads_a_randomised_bzip2_block() {
 fn the_lzop_index_lists_each_block() {
     let mut file = Vec::new();
     let mut writer = PieceWriter::new(Some(Codec::Lzop), &mut file).with_lzop_index();
-    for piece in [vec![1; 300_000], vec![], vec![2; 10]] {
+    for piece in [vec![1; 100_000], vec![], vec![2; 10]] {
         writer.write(Codec::Lzop.compress_piece(&piece).unwrap()).unwrap();
     }
     let (suffix, index) = writer.close().unwrap().sidecar.unwrap();

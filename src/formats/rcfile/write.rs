@@ -7,12 +7,12 @@ use super::{COLUMN_COUNT, not_columnar};
 use crate::codec::Codec;
 use crate::groups::{Group, GroupWriter, Layout, Limits};
 use crate::serdes::{self, CellEncoder, Encoded};
-use crate::sync::{Header, RCFILE_CLASSES, new_marker};
+use crate::sync::{Header, RCFILE_CLASSES, new_marker, output_codec};
 use crate::writable::{MAX_LENGTH, int_length, put_text, put_vlong};
 use crate::{ByteSource, FileFormat, FileWriter, Output, Result, SerDe, Written, lazybinary};
 
 pub fn validate(format: &FileFormat) -> Result<()> {
-    Codec::for_output(&format.properties)?;
+    output_codec(format)?;
     limits(format)?;
     has_old_header(format)?;
     encoder(format).map(drop)
@@ -67,7 +67,7 @@ fn encode_column(encoder: &dyn CellEncoder, column: usize, array: &dyn Array) ->
 pub fn writer(format: &FileFormat, output: Output) -> Result<Box<GroupWriter<impl Layout + use<>>>> {
     let header = Header {
         classes: has_old_header(format)?.then(|| RCFILE_CLASSES.map(String::from)),
-        codec: Codec::for_output(&format.properties)?,
+        codec: output_codec(format)?,
         compresses_blocks: false,
         metadata: vec![(COLUMN_COUNT.into(), format.columns.len().to_string())],
         marker: new_marker(),

@@ -32,7 +32,10 @@ fn rows_come_back_once_from_any_splits() {
         for kind in ["RECORD", "BLOCK"] {
             let format = binary_format(codec, kind, columns.clone());
             let file = write_file(&format, &rows, 17).unwrap();
-            assert_eq!(Container::SequenceFile.summarize(&*source(file.clone())).unwrap().codec, codec);
+            assert_eq!(
+                Container::SequenceFile.summarize(&*source(file.clone())).unwrap().codec,
+                codec.replace("lzop", "lzo")
+            );
             for split_bytes in [61, 4000, usize::MAX] {
                 assert_eq!(read_file(&format, &file, split_bytes, &all_columns(&format)).unwrap(), rows, "{codec}");
             }

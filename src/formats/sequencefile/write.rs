@@ -7,7 +7,7 @@ use super::{BYTES_CLASS, TEXT_CLASS};
 use crate::codec::Codec;
 use crate::groups::{Group, GroupWriter, Layout, Limits};
 use crate::serdes::{self, Encoded, RowEncoder};
-use crate::sync::{Header, new_marker};
+use crate::sync::{Header, new_marker, output_codec};
 use crate::writable::{MAX_LENGTH, int_length, put_text, put_vlong};
 use crate::{ByteSource, Error, FileFormat, FileWriter, Output, Result, SerDe, Written, lazybinary};
 
@@ -26,7 +26,7 @@ enum Compression {
 impl Compression {
     fn of(format: &FileFormat) -> Result<Self> {
         const TYPE: &str = "mapreduce.output.fileoutputformat.compress.type";
-        let Some(codec) = Codec::for_output(&format.properties)? else { return Ok(Self::None) };
+        let Some(codec) = output_codec(format)? else { return Ok(Self::None) };
         match format.property(TYPE).unwrap_or("BLOCK").to_uppercase().as_str() {
             "NONE" => Ok(Self::None),
             "RECORD" => Ok(Self::Record(codec)),
