@@ -10,7 +10,7 @@ use combdb_hiveql::{Column, HiveType};
 use super::EMPTY_STRING;
 use super::scalar::{take_array, take_decimal, take_int, take_interval, take_timestamp};
 use crate::arrays::arrow_type;
-use crate::serdes::{CellDecoder, RowDecoder, Span};
+use crate::serdes::{CellDecoder, RowDecoder, Span, read_strings};
 use crate::skip::{LazyColumns, Sieve};
 use crate::value::ColumnBuilder;
 use crate::writable::{take_length, take_vlong};
@@ -137,6 +137,12 @@ impl CellDecoder for Columns {
             HiveType::Decimal { precision, scale } => {
                 numbers::<Decimal128Type>(ty, buffer, cells, |bytes| take_decimal(bytes, precision, scale))
             }
+            HiveType::String | HiveType::Varchar(_) | HiveType::Char(_) => {
+                let range =
+                    cells.first().zip(cells.last()).map_or(0..0, |(first, last)| first.range().start..last.range().end);
+                let mut texts = text_spans(buffer, cells, self.are_inner);
+                Some(read_strings(column, (buffer, range), &mut texts, &self.notices, &self.file))
+            }
             _ => {
                 let report = |text: &[u8]| self.notices.report(&column.name, Notices::NOT_UTF8, 1, &self.file, text);
                 let mut builder = ColumnBuilder::new(ty, cells.len());
@@ -147,9 +153,6 @@ impl CellDecoder for Columns {
                         builder.append_null();
                         return Some(());
                     }
-                    if bytes == [EMPTY_STRING] && ty.is_text() {
-                        bytes = &[];
-                    }
                     appender.append(&mut builder, &mut bytes, self.are_inner).filter(|()| bytes.is_empty())
                 });
                 appended.map(|()| builder.finish()).transpose()?
@@ -157,6 +160,17 @@ impl CellDecoder for Columns {
         };
         array.ok_or_else(|| mismatch(column))
     }
+}
+
+/// Where the text of each cell lies.
+fn text_spans(buffer: &[u8], cells: &[Span], are_inner: bool) -> Vec<Span> {
+    let text = |&Span { start, end }: &Span| match buffer.get(start as usize..end as usize).unwrap_or_default() {
+        [] => Span::NULL,
+        [EMPTY_STRING] => Span { start: end, end },
+        mut counted if are_inner => Span { start: end - take_length(&mut counted).unwrap_or_default() as u32, end },
+        _ => Span { start, end },
+    };
+    cells.iter().map(text).collect()
 }
 
 /// `take` sees the bytes after a cell too, so that it can load a word at a time.

@@ -23,6 +23,7 @@ use std::sync::Arc;
 use arrow::array::{Array, ArrayRef, RecordBatch};
 use arrow::buffer::Buffer;
 
+pub(crate) use self::columns::read_strings;
 pub use self::decoder::KEEP_EMPTY_LINES;
 pub(crate) use self::decoder::TextDecoder;
 pub use self::encoder::row_encoder;
@@ -38,7 +39,7 @@ pub struct Span {
 
 impl Span {
     /// A field that is missing or NULL. It is empty, and lies outside any buffer.
-    const NULL: Self = Self { start: u32::MAX, end: u32::MAX };
+    pub(crate) const NULL: Self = Self { start: u32::MAX, end: u32::MAX };
 
     #[inline]
     fn is_null(self) -> bool {

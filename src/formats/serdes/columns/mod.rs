@@ -117,6 +117,21 @@ impl ColumnReader {
     }
 }
 
+/// A column of STRING, VARCHAR or CHAR whose spans, all inside `range`, need no parsing.
+pub fn read_strings(
+    column: &Column,
+    (buffer, range): (&Buffer, Range<usize>),
+    spans: &mut [Span],
+    notices: &Notices,
+    file: &str,
+) -> ArrayRef {
+    let mut tally = Tally::new(notices, file);
+    let text = Text::new(buffer.clone(), range.clone(), buffer[range].is_ascii());
+    let strings = strings::read(&column.ty, &text, spans, &mut tally);
+    tally.report_values(&column.name);
+    std::sync::Arc::new(strings)
+}
+
 fn nulls_of(spans: &[Span]) -> Option<NullBuffer> {
     // Without an early exit, this is done in vectors.
     let has_nulls = spans.iter().fold(false, |found, span| found | span.is_null());
