@@ -17,8 +17,8 @@ use super::too_large;
 use crate::cursor::Cursor;
 use crate::{Error, Result};
 
-/// Within 5% of the size that zlib's default gives, at several times its speed.
-const LEVEL: u8 = 4;
+/// At this level libdeflate comes within 1% of the size of zlib's default, at several times its speed.
+const LEVEL: u8 = 5;
 
 pub const ZLIB_HEADER: [u8; 2] = [0x78, 0x5E];
 pub const PLAIN_GZIP_HEADER: [u8; 10] = *b"\x1f\x8b\x08\0\0\0\0\0\0\x03";
