@@ -33,7 +33,7 @@ class Combdb:
             if line.startswith(MARK):
                 if failure := next((line for line in lines if line.startswith("FAILED")), None):
                     raise RuntimeError(failure)
-                return [line.split("\t") for line in lines]
+                return [line.split("\t") for line in lines if not line.startswith("WARNING")]
             lines.append(line.removesuffix("\n"))
         raise RuntimeError(f"combdb stopped: {' '.join(lines)}")
 

@@ -68,12 +68,10 @@ class Run:
 
 
 def hive_storage(table: Table) -> str:
-    delimited = "ROW FORMAT DELIMITED FIELDS TERMINATED BY '|'"
     return {
-        "text": delimited,
+        "text": "ROW FORMAT DELIMITED FIELDS TERMINATED BY '|'",
         "csv": "ROW FORMAT SERDE 'org.apache.hadoop.hive.serde2.OpenCSVSerde'",
         "json": "STORED AS JSONFILE",
-        "sequencefile": f"{delimited} STORED AS SEQUENCEFILE",
     }.get(table.format, f"STORED AS {table.format}")
 
 

@@ -20,7 +20,7 @@ def file_name(table: Table) -> str:
 class Peer(ABC):
     @abstractmethod
     def declare(self, table: Table) -> None:
-        """Not timed, so it must not read or list the files. An engine that would does so in `query`."""
+        """Not timed. The files are listed and read again by each query."""
 
     @abstractmethod
     def query(self, sql: str) -> Iterable[Iterable[Any]]: ...
@@ -75,6 +75,7 @@ class ClickHouse(Peer):
     def source(self, table: Table, path: str) -> str:
         types = self.TYPES | {"TIMESTAMP": "DateTime64(6)"}
         structure = ", ".join(f"{name} {types.get(kind, kind)}" for name, kind in table.columns.items())
+        structure += f", {table.partition} Int32" if table.partition else ""
         # A columnar file says itself what a nested column holds.
         return f"file('{path}', '{self.FORMATS[table.format]}'" + (")" if "<" in structure else f", '{structure}')")
 

@@ -133,7 +133,7 @@ WHERE p_partkey = ps_partkey AND p_brand <> 'Brand#45' AND p_type NOT LIKE 'MEDI
 GROUP BY p_brand, p_type, p_size ORDER BY suppliers DESC, p_brand, p_type, p_size;
 
 -- 17: small-quantity orders
-SELECT sum(l_extendedprice) / 7.0 AS yearly FROM lineitem, part
+SELECT coalesce(sum(l_extendedprice), 0) / 7.0 AS yearly FROM lineitem, part
 WHERE p_partkey = l_partkey AND p_brand = 'Brand#23' AND p_container = 'MED BOX'
   AND l_quantity < (SELECT 0.2 * avg(l_quantity) FROM lineitem WHERE l_partkey = p_partkey);
 
@@ -145,7 +145,7 @@ WHERE o_orderkey IN (SELECT l_orderkey FROM lineitem GROUP BY l_orderkey HAVING 
 GROUP BY c_name, c_custkey, o_orderkey, o_orderdate, o_totalprice ORDER BY o_totalprice DESC, o_orderdate LIMIT 100;
 
 -- 19: discounted revenue
-SELECT sum(l_extendedprice * (1 - l_discount)) AS revenue FROM lineitem, part
+SELECT coalesce(sum(l_extendedprice * (1 - l_discount)), 0) AS revenue FROM lineitem, part
 WHERE (p_partkey = l_partkey AND p_brand = 'Brand#12' AND p_container IN ('SM CASE', 'SM BOX', 'SM PACK', 'SM PKG')
     AND l_quantity BETWEEN 1 AND 11 AND p_size BETWEEN 1 AND 5
     AND l_shipmode IN ('AIR', 'AIR REG') AND l_shipinstruct = 'DELIVER IN PERSON')
