@@ -19,6 +19,9 @@ pub const LZO_BLOCK_BYTES: usize = 56 << 10;
 /// The most that one chunk may hold, which is also lzop's limit.
 pub const MAX_CHUNK_BYTES: usize = 64 << 20;
 
+/// How the files of the `lz4` and `snzip` tools start.
+const TOOL_MAGICS: [[u8; 4]; 2] = [*b"\x04\x22\x4d\x18", *b"\xff\x06\0\0"];
+
 pub fn compress(codec: RawCodec, input: &[u8], output: &mut Vec<u8>) -> Result<()> {
     if input.is_empty() {
         output.extend([0; 4]);
@@ -52,7 +55,13 @@ impl Decoder for Blocks {
             if input.is_at_end() {
                 return Ok(None);
             }
-            self.owed = input.u32()? as usize;
+            let length = input.array()?;
+            if TOOL_MAGICS.contains(&length) {
+                return Err(Error::corrupt(
+                    "this is the lz4 or snappy tools' framing, not Hadoop's; decompress it first",
+                ));
+            }
+            self.owed = u32::from_be_bytes(length) as usize;
             if self.owed == 0 {
                 return Ok(Some(0..0));
             }

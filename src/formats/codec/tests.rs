@@ -247,6 +247,12 @@ fn a_block_may_have_several_chunks() {
 }
 
 #[test]
+fn the_framing_of_the_lz4_tool_is_refused_by_name() {
+    let file = b"\x04\x22\x4d\x18\x60\x40\x82\x03\0\0\x80hi\n\0\0\0\0";
+    assert!(read_file(Codec::Lz4, file).unwrap_err().to_string().contains("not Hadoop's"));
+}
+
+#[test]
 fn chunks_fit_hadoops_buffers_even_if_they_do_not_compress() {
     let mut random = StdRng::seed_from_u64(7);
     let noise: Vec<u8> = (0..300_000).map(|_| random.random()).collect();
