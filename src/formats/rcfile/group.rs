@@ -47,7 +47,10 @@ impl<'a> Groups<'a> {
             return Err(input.locate(Error::corrupt("the header does not give the number of columns"), 0));
         };
         input.set_read_ahead(READ_AHEAD);
-        hop_towards(&mut input, range.start);
+        // Early writers, which have the old header, counted the columns as plain in a compressed group's length.
+        if header.classes.is_none() || header.codec.is_none() {
+            hop_towards(&mut input, &header.marker, range.start);
+        }
         Ok(Self { split: Split::enter(input, &header, range, READ_AHEAD)?, header, column_count })
     }
 
@@ -65,25 +68,31 @@ impl<'a> Groups<'a> {
             return Err(Error::corrupt(format!("a row group of {length} bytes claims a key of {key_length}")));
         }
         let key = expand(self.header.codec, input.take(stored_key_length)?, key_length)?;
-        let start = input.offset();
-        input.skip(length - key_length)?;
-        RowGroup::parse(key, self.column_count, start..input.offset()).ok_or_else(damaged_key)
+        let group = RowGroup::parse(key, self.column_count, input.offset()).ok_or_else(damaged_key)?;
+        let stored_length = group.columns.last().map_or(0, |last| last.place.end - input.offset()) as usize;
+        let plain_length: usize = group.columns.iter().map(|column| column.plain_length).sum();
+        if ![stored_length, plain_length].contains(&(length - key_length)) {
+            return Err(damaged_key());
+        }
+        input.skip(stored_length).map(|()| group)
     }
 }
 
-/// Moves from group to group, up to the first at or beyond `target`, because a search for its marker would read every
-/// column on the way. Stops early where that search is cheaper, or at damage, which is for another split to report.
-fn hop_towards(input: &mut Cursor<'_>, target: u64) {
-    let hop = |input: &mut Cursor<'_>| {
+/// Moves from marker to marker, up to the first at or beyond `target`, because a search for that one would read every
+/// column on the way. Stops early where the search is cheaper, or where a group's lengths lead to no marker.
+fn hop_towards(input: &mut Cursor<'_>, marker: &[u8], target: u64) {
+    let hop = |input: &mut Cursor<'_>| -> Result<bool> {
+        if input.peek(marker.len())?.starts_with(marker) {
+            input.skip(marker.len())?;
+        }
         let [length, key_length, stored_key_length] = [input.u32()?, input.u32()?, input.u32()?];
-        // A marker is 20 bytes.
-        let rest =
-            if length == u32::MAX { 8 } else { length.wrapping_sub(key_length).saturating_add(stored_key_length) };
-        input.skip(rest as usize)
+        input.skip(length.wrapping_sub(key_length).saturating_add(stored_key_length) as usize)?;
+        Ok(input.is_at_end() || input.peek(marker.len())?.starts_with(marker))
     };
     for _ in 0..MAX_HOPS {
-        if input.offset() >= target || hop(input).is_err() {
-            return;
+        let offset = input.offset();
+        if offset >= target || !hop(input).unwrap_or(false) {
+            return input.seek(offset);
         }
     }
 }
@@ -107,10 +116,10 @@ pub fn damaged_key() -> Error {
 }
 
 impl RowGroup {
-    fn parse(key: Vec<u8>, column_count: usize, values: Range<u64>) -> Option<Self> {
+    fn parse(key: Vec<u8>, column_count: usize, values_start: u64) -> Option<Self> {
         let mut rest = &key[..];
         let rows = take_length(&mut rest)?;
-        let (mut columns, mut end) = (Vec::new(), values.start);
+        let (mut columns, mut end) = (Vec::new(), values_start);
         for _ in 0..column_count {
             let (stored_length, plain_length) = (take_length(&mut rest)?, take_length(&mut rest)?);
             let lengths_length = take_length(&mut rest)?;
@@ -120,7 +129,7 @@ impl RowGroup {
             end = place.end;
             columns.push(StoredColumn { place, plain_length, cell_lengths: lengths_start..key.len() - rest.len() });
         }
-        let group = (rest.is_empty() && end == values.end).then_some(Self { rows, columns, key })?;
+        let group = rest.is_empty().then_some(Self { rows, columns, key })?;
         // A count of rows reads no column, so the shortest list of lengths vouches for it here.
         let shortest = group.columns.iter().min_by_key(|column| column.cell_lengths.len())?;
         Cells::new(shortest).advance(&group, rows, |_, _, _| {})?;
