@@ -46,7 +46,7 @@ impl Leaf {
     pub fn new(number: usize, column: ColumnDescPtr, wanted: Option<&HiveType>, origin: &Arc<Origin>) -> Result<Self> {
         use {ConvertedType as Converted, Physical::*};
         let (converted, logical) = (column.converted_type(), column.logical_type_ref());
-        let wants_integer = wanted.is_some_and(HiveType::is_integer);
+        let wants_number = wanted.is_some_and(HiveType::is_numeric);
         let timestamp = match (logical, converted) {
             (Some(LogicalType::Timestamp(timestamp)), _) => Some((timestamp.unit, timestamp.is_adjusted_to_u_t_c)),
             (_, Converted::TIMESTAMP_MILLIS) => Some((TimeUnit::MILLIS, true)),
@@ -65,14 +65,14 @@ impl Leaf {
                     return Err(Error::invalid(format!("decimal({precision},{scale}) has more digits than Hive's 38")));
                 }
             },
-            (INT32, Converted::DATE) if !wants_integer => HiveType::Date,
+            (INT32, Converted::DATE) if !wants_number => HiveType::Date,
             (INT32, Converted::NONE) if wanted == Some(&HiveType::Date) => HiveType::Date,
             (INT32, Converted::INT_8) => HiveType::TinyInt,
             (INT32, Converted::INT_16) => HiveType::SmallInt,
             (INT32, Converted::UINT_32) => HiveType::BigInt,
             (INT32, _) => HiveType::Int,
             (INT64, Converted::UINT_64) => HiveType::decimal(20, 0),
-            (INT64, _) if timestamp.is_some() && !wants_integer => HiveType::Timestamp,
+            (INT64, _) if timestamp.is_some() && !wants_number => HiveType::Timestamp,
             (INT64, _) => HiveType::BigInt,
             _ if logical == Some(&LogicalType::Float16) => HiveType::Float,
             _ if wanted == Some(&HiveType::Binary) => HiveType::Binary,
