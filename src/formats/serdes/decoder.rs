@@ -21,7 +21,7 @@ use super::marks::{Needles, Seen, count_lines};
 use super::properties::{excerpt, is_utf16};
 use super::regex::RegexReader;
 use super::tally::Tally;
-use super::{CellDecoder, RowDecoder, Span, not_for_rows};
+use super::{CellDecoder, LineDecoder, RowDecoder, Span, not_for_rows};
 use crate::skip::{LazyColumns, Sieve};
 use crate::{Error, FileFormat, Notices, Result, Scan, SerDe};
 
@@ -101,36 +101,6 @@ impl TextDecoder {
         })
     }
 
-    /// Takes a block of lines, for [`Self::next_batch`]. `lines` starts a line and ends in a line end.
-    pub fn load_lines(&mut self, mut buffer: Buffer, mut lines: Range<usize>, origin: Option<u64>) {
-        self.origin = origin;
-        if self.only_counts {
-            let rows = count_lines(&buffer[lines], self.keeps_empty_lines);
-            self.block = Some((Text::new(buffer, 0..0, true), 0..rows));
-            return;
-        }
-        if let Some(Cow::Owned(decoded)) = self.decoded(&buffer[lines.clone()]) {
-            (lines, self.origin) = (0..decoded.len(), None);
-            buffer = Buffer::from_vec(decoded.into_bytes());
-        }
-        self.grid.index_lines(&buffer, lines.clone(), self.syntax.needles(), self.keeps_empty_lines);
-        self.block = Some((Text::new(buffer, lines, !self.grid.seen.non_ascii), 0..self.grid.rows.len()));
-    }
-
-    /// The next rows of the block that pass the filters. At its end, lets go of the block.
-    pub fn next_batch(&mut self) -> Result<Option<RecordBatch>> {
-        while let Some((text, left)) = self.block.take().filter(|(_, left)| !left.is_empty()) {
-            // Even batches, so that a block does not end in a tiny one.
-            let end = left.start + left.len().div_ceil(left.len().div_ceil(Scan::BATCH_ROWS));
-            let batch = self.sift(&text, left.start..end)?;
-            self.block = Some((text, end..left.end));
-            if batch.is_some() {
-                return Ok(batch);
-            }
-        }
-        Ok(None)
-    }
-
     fn sift(&mut self, text: &Text, rows: Range<usize>) -> Result<Option<RecordBatch>> {
         let mut count = rows.len();
         if !self.only_counts {
@@ -170,6 +140,36 @@ impl TextDecoder {
         }
         let text = Text::new(buffer.clone(), Span::covering(records), !self.grid.seen.non_ascii);
         self.sift(&text, 0..records.len())
+    }
+}
+
+impl LineDecoder for TextDecoder {
+    fn load_lines(&mut self, mut buffer: Buffer, mut lines: Range<usize>, origin: Option<u64>) {
+        self.origin = origin;
+        if self.only_counts {
+            let rows = count_lines(&buffer[lines], self.keeps_empty_lines);
+            self.block = Some((Text::new(buffer, 0..0, true), 0..rows));
+            return;
+        }
+        if let Some(Cow::Owned(decoded)) = self.decoded(&buffer[lines.clone()]) {
+            (lines, self.origin) = (0..decoded.len(), None);
+            buffer = Buffer::from_vec(decoded.into_bytes());
+        }
+        self.grid.index_lines(&buffer, lines.clone(), self.syntax.needles(), self.keeps_empty_lines);
+        self.block = Some((Text::new(buffer, lines, !self.grid.seen.non_ascii), 0..self.grid.rows.len()));
+    }
+
+    fn next_batch(&mut self) -> Result<Option<RecordBatch>> {
+        while let Some((text, left)) = self.block.take().filter(|(_, left)| !left.is_empty()) {
+            // Even batches, so that a block does not end in a tiny one.
+            let end = left.start + left.len().div_ceil(left.len().div_ceil(Scan::BATCH_ROWS));
+            let batch = self.sift(&text, left.start..end)?;
+            self.block = Some((text, end..left.end));
+            if batch.is_some() {
+                return Ok(batch);
+            }
+        }
+        Ok(None)
     }
 }
 

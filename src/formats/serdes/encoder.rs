@@ -88,7 +88,7 @@ impl Refusal {
 
 impl Encoded {
     #[inline]
-    pub(super) fn end_line(&mut self, has_lines: bool) {
+    pub(crate) fn end_line(&mut self, has_lines: bool) {
         if has_lines {
             self.bytes.push(b'\n');
         }

@@ -107,6 +107,15 @@ pub trait RowDecoder: Send {
     fn decode(&mut self, buffer: &Buffer, records: &[Span]) -> Result<Option<RecordBatch>>;
 }
 
+/// Finds its own records in a block of lines, since one pass can find both them and their fields.
+pub(crate) trait LineDecoder: Send {
+    /// `lines` starts a line and ends in a line end. `origin` is where in the file `buffer` starts, if that is known.
+    fn load_lines(&mut self, buffer: Buffer, lines: Range<usize>, origin: Option<u64>);
+
+    /// The next rows of the block that pass the scan's filters.
+    fn next_batch(&mut self) -> Result<Option<RecordBatch>>;
+}
+
 pub trait RowEncoder: Send + Sync {
     /// Appends one record for each row.
     fn encode(&self, batch: &RecordBatch, out: &mut Encoded) -> Result<()>;

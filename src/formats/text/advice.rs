@@ -4,7 +4,7 @@ use combdb_hiveql::{Column, HiveType};
 use memchr::memmem;
 
 use super::BYTE_ORDER_MARK;
-use super::blocks::{first_line, last_line};
+use super::blocks::{first_line, last_line, without_line_end};
 use crate::serdes::{field_delimiter, literal};
 use crate::{Error, FileFormat, Notices, Result, SerDe};
 
@@ -42,7 +42,9 @@ impl Adviser {
             serde: format.serde,
             columns: format.columns.clone(),
             header,
-            reads_anything: format.is_exact() || format.columns.iter().all(|column| column.ty == HiveType::Binary),
+            reads_anything: format.is_exact()
+                || format.serde == SerDe::LazyBinary
+                || format.columns.iter().all(|column| column.ty == HiveType::Binary),
             notices: notices.clone(),
         })
     }
@@ -169,10 +171,6 @@ impl Adviser {
             ),
         ))
     }
-}
-
-fn without_line_end(line: &[u8]) -> &[u8] {
-    &line[..line.iter().rposition(|byte| !b"\r\n".contains(byte)).map_or(0, |last| last + 1)]
 }
 
 /// Whatever their case, blanks and punctuation.

@@ -176,6 +176,10 @@ pub fn last_line(lines: &[u8]) -> usize {
     lines.len() - memrchr2(b'\n', b'\r', text).map_or(0, |at| at + 1)
 }
 
+pub fn without_line_end(line: &[u8]) -> &[u8] {
+    &line[..line.iter().rposition(|byte| !b"\r\n".contains(byte)).map_or(0, |last| last + 1)]
+}
+
 /// The split's own bytes, in an encoding whose line ends are single bytes.
 struct Input {
     split: SplitReader,

@@ -1,6 +1,7 @@
 //! Text files: one record on each line, in any codec. LF, CRLF and a lone CR all end a line.
 
 mod advice;
+mod binary_lines;
 mod blocks;
 mod concatenate;
 mod read;
@@ -44,10 +45,7 @@ impl Margins {
 
 pub(crate) fn validate(format: &FileFormat) -> Result<()> {
     Margins::new(format)?;
-    if format.serde == SerDe::LazyBinary {
-        return Err(Error::invalid("LazyBinarySerDe writes line ends inside its rows; use STORED AS SEQUENCEFILE"));
-    }
-    serdes::validate(format)
+    if format.serde == SerDe::LazyBinary { Ok(()) } else { serdes::validate(format) }
 }
 
 /// Only a file's first split knows where its header ends, and only its last where its footer starts. One line of

@@ -4,15 +4,19 @@ use std::sync::Arc;
 use arrow::array::RecordBatch;
 
 use super::advice::Adviser;
+use super::binary_lines::BinaryLineDecoder;
 use super::blocks::{Block, Blocks};
 use super::{Margins, is_read_whole};
 use crate::codec::{Codec, SplitReader};
-use crate::serdes::{TextDecoder, is_utf16};
-use crate::{Batches, ByteSource, FileFormat, Result, Scan};
+use crate::serdes::{LineDecoder, TextDecoder, is_utf16};
+use crate::{Batches, ByteSource, FileFormat, Result, Scan, SerDe};
 
 pub fn read(format: &FileFormat, source: Arc<dyn ByteSource>, mut range: Range<u64>, scan: &Scan) -> Result<Batches> {
     let (name, codec) = (source.name().to_owned(), Codec::from_path(source.name()));
-    let decoder = TextDecoder::new(format, scan, &name)?;
+    let decoder: Box<dyn LineDecoder> = match format.serde {
+        SerDe::LazyBinary => Box::new(BinaryLineDecoder::new(format, scan, &name)),
+        _ => Box::new(TextDecoder::new(format, scan, &name)?),
+    };
     let is_whole = is_read_whole(format)?;
     if range.is_empty() || source.size() == 0 || (is_whole && range.start > 0) {
         return Ok(Box::new(std::iter::empty()));
@@ -39,7 +43,7 @@ pub fn read(format: &FileFormat, source: Arc<dyn ByteSource>, mut range: Range<u
 
 struct Reader {
     blocks: Blocks,
-    decoder: TextDecoder,
+    decoder: Box<dyn LineDecoder>,
     /// Waits for the file's first block.
     adviser: Option<Adviser>,
     /// Where the split starts, if its bytes are the file's own.

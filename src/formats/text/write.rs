@@ -6,12 +6,13 @@ use arrow::array::{Array, ArrayRef, AsArray, RecordBatch, StringViewArray};
 use arrow::datatypes::DataType;
 use combdb_hiveql::{Column, HiveType};
 
+use super::binary_lines::BinaryLineEncoder;
 use super::{BYTE_ORDER_MARK, MAX_LINE, Margins};
 use crate::arrays::arrow_schema;
 use crate::codec::{Codec, Piece, PieceWriter};
 use crate::parallel::Pipeline;
 use crate::serdes::{Encoded, RowEncoder, row_encoder};
-use crate::{Container, Error, FileFormat, FileWriter, Output, Result, Written};
+use crate::{Container, Error, FileFormat, FileWriter, Output, Result, SerDe, Written};
 
 /// About how much text a piece holds. Less compresses worse.
 pub const PIECE: usize = 2 << 20;
@@ -21,7 +22,10 @@ pub fn write(format: &FileFormat, output: Output) -> Result<Box<dyn FileWriter>>
     let margins = if format.is_exact() { Margins { header: 0, footer: 0 } } else { Margins::new(format)? };
     Ok(Box::new(TextWriter {
         output: piece_writer(format, output)?,
-        encoder: row_encoder(format)?,
+        encoder: match format.serde {
+            SerDe::LazyBinary => Arc::new(BinaryLineEncoder::new(format)),
+            _ => row_encoder(format)?,
+        },
         codec,
         pipeline: Pipeline::default(),
         batches: Vec::new(),
