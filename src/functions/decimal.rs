@@ -48,11 +48,12 @@ impl Rounding {
                 return rounded / unit + 0.0;
             }
         }
-        self.shortest_digits(value, places).unwrap_or(value)
+        self.by_digits(value, places).unwrap_or(value)
     }
 
-    fn shortest_digits(self, value: f64, places: i32) -> Option<f64> {
-        let text = format!("{value:e}");
+    fn by_digits(self, value: f64, places: i32) -> Option<f64> {
+        // To cut digits off, Hive takes the exact value: 0.29 is a little less.
+        let text = if self == Self::TowardZero { format!("{value:.36e}") } else { format!("{value:e}") };
         let (mantissa, exponent) = text.split_once('e')?;
         let (whole, fraction) = mantissa.split_once('.').unwrap_or((mantissa, ""));
         let scale = fraction.len() as i64 - exponent.parse::<i64>().ok()?;
@@ -208,7 +209,7 @@ mod tests {
         fn the_quick_rounding_of_doubles_agrees_with_the_exact(digits in -99_999_999..99_999_999, places in 0..6) {
             let value = f64::from(digits) / 1e4;
             for rule in [Rounding::HalfUp, Rounding::HalfEven, Rounding::TowardZero] {
-                prop_assert_eq!(rule.double(value, places), rule.shortest_digits(value, places).unwrap_or(value));
+                prop_assert_eq!(rule.double(value, places), rule.by_digits(value, places).unwrap_or(value));
             }
         }
 

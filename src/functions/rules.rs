@@ -25,6 +25,9 @@ pub fn comparison_type(left: &HiveType, right: &HiveType) -> Option<HiveType> {
         if text.is_text() && (is_datetime(other) || has_no_number(other)) {
             return Some(other.clone());
         }
+        if [left, right].contains(&&HiveType::Date) && (left.is_numeric() || right.is_numeric()) {
+            return Some(HiveType::String);
+        }
         (!has_no_number(left) && !has_no_number(right)).then_some(HiveType::Double)
     })
 }

@@ -87,7 +87,9 @@ impl Binder<'_> {
             NumberSuffix::BigInt => typed(HiveType::BigInt),
             NumberSuffix::Float => typed(HiveType::Float),
             NumberSuffix::Double => typed(HiveType::Double),
-            NumberSuffix::Decimal => functions::decimal_literal(text),
+            NumberSuffix::Decimal => {
+                functions::decimal_literal(text).or_else(|_| Typed::null(&HiveType::decimal(1, 0)))
+            }
             NumberSuffix::None if text.contains(['e', 'E']) => typed(HiveType::Double),
             NumberSuffix::None => match text.parse::<i64>() {
                 Ok(value) => Ok(i32::try_from(value).map_or(Typed::bigint(value), Typed::int)),

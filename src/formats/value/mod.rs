@@ -30,7 +30,10 @@ pub use number::{
 pub use printer::{Printer, write_json_string, write_list};
 pub use string::{enforce_length, trim, truncate_chars, write_padded};
 pub(crate) use time::Cursor;
-pub use time::{parse_date, parse_timestamp, parse_timestamp_tz, write_date, write_timestamp, write_timestamp_tz};
+pub use time::{
+    parse_date, parse_real_date, parse_real_timestamp, parse_timestamp, parse_timestamp_tz, write_date,
+    write_timestamp, write_timestamp_tz,
+};
 pub use view::{ColumnView, Values};
 pub use zone::Zone;
 

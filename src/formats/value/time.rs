@@ -44,27 +44,30 @@ impl Cursor<'_> {
         Some(i64::from(index) + 1)
     }
 
-    fn date(&mut self) -> Option<i32> {
+    fn date(&mut self, rolls_over: bool) -> Option<i32> {
         let sign = if self.skip(b'-').is_some() { -1 } else { 1 };
         let year = sign * self.number(5)?;
         self.skip(b'-')?;
         let month = self.number(2)?;
         self.skip(b'-')?;
-        Some(civil::days_from_civil(year as i32, month as i32, self.number(2)? as i32))
+        let (year, day) = (year as i32, self.number(2)?);
+        let exists = (1..=12).contains(&month) && (1..=civil::days_in_month(year, month as u32).into()).contains(&day);
+        (exists || rolls_over).then(|| civil::days_from_civil(year, month as i32, day as i32))
     }
 
     /// A date and, if one follows, a time. Only the ISO form, with its `T`, may leave out the seconds.
-    fn timestamp(&mut self) -> Option<i128> {
-        let days = self.date()?;
+    fn timestamp(&mut self, rolls_over: bool) -> Option<i128> {
+        let days = self.date(rolls_over)?;
         let [separator @ (b' ' | b'T'), b'0'..=b'9', ..] = *self.0 else {
             return Some(civil::join_timestamp(days, 0));
         };
         self.skip(separator)?;
-        let hour = self.number(2)?;
+        let below = |limit: i64| move |value: &i64| *value < limit || rolls_over;
+        let hour = self.number(2).filter(below(24))?;
         self.skip(b':')?;
-        let minutes = hour * 60 + self.number(2)?;
+        let minutes = hour * 60 + self.number(2).filter(below(60))?;
         let nanos = match self.skip(b':') {
-            Some(()) => self.number(2)? * NANOS_PER_SECOND + self.fraction()?,
+            Some(()) => self.number(2).filter(below(60))? * NANOS_PER_SECOND + self.fraction()?,
             None if separator == b'T' => 0,
             None => return None,
         };
@@ -74,22 +77,40 @@ impl Cursor<'_> {
 
 /// `2020-1-2`, and whatever follows a space or a `T`. Months and days out of range roll over.
 pub fn parse_date(text: &[u8]) -> Option<i32> {
+    whole_date(text, true)
+}
+
+/// As [`parse_date`], for a day that exists. CAST takes no other.
+pub fn parse_real_date(text: &[u8]) -> Option<i32> {
+    whole_date(text, false)
+}
+
+fn whole_date(text: &[u8], rolls_over: bool) -> Option<i32> {
     let mut cursor = Cursor(trim(text));
-    let days = cursor.date()?;
+    let days = cursor.date(rolls_over)?;
     matches!(cursor.0, [] | [b' ' | b'T', ..]).then_some(days)
 }
 
 /// `2020-01-02[ 03:04:05[.6]]` or `2020-01-02T03:04[:05[.6]]`. Fields out of range roll over.
 pub fn parse_timestamp(text: &[u8]) -> Option<i128> {
+    whole_timestamp(text, true)
+}
+
+/// As [`parse_timestamp`], for a time that exists.
+pub fn parse_real_timestamp(text: &[u8]) -> Option<i128> {
+    whole_timestamp(text, false)
+}
+
+fn whole_timestamp(text: &[u8], rolls_over: bool) -> Option<i128> {
     let mut cursor = Cursor(trim(text));
-    let nanos = cursor.timestamp()?;
+    let nanos = cursor.timestamp(rolls_over)?;
     cursor.0.is_empty().then_some(nanos)
 }
 
 /// The instant of a timestamp in the zone that follows it, or else in `default_zone`.
 pub fn parse_timestamp_tz(text: &[u8], default_zone: Tz) -> Option<i128> {
     let mut cursor = Cursor(trim(text));
-    let wall_clock = cursor.timestamp()?;
+    let wall_clock = cursor.timestamp(false)?;
     let zone = match trim(cursor.0) {
         [] => default_zone.into(),
         name => Zone::parse(str::from_utf8(name).ok()?)?,

@@ -1,7 +1,7 @@
 //! Time zones, by the names that Java knows.
 
 use chrono::{DateTime, Datelike, Offset, TimeZone};
-use chrono_tz::{Tz, TzOffset};
+use chrono_tz::{OffsetName, Tz, TzOffset};
 
 use super::civil::{self, NANOS_PER_SECOND, SECONDS_PER_DAY};
 use super::decimal::split_digits;
@@ -44,6 +44,33 @@ const SHORT_NAMES: [(&str, &str); 25] = [
     ("VST", "Asia/Ho_Chi_Minh"),
 ];
 
+/// Abbreviations that Java keeps and the tz database has dropped.
+const OLD_ABBREVIATIONS: [(&str, Tz); 12] = [
+    ("ICT", Tz::Asia__Bangkok),
+    ("ICT", Tz::Asia__Ho_Chi_Minh),
+    ("SGT", Tz::Asia__Singapore),
+    ("MYT", Tz::Asia__Kuala_Lumpur),
+    ("GST", Tz::Asia__Dubai),
+    ("NPT", Tz::Asia__Kathmandu),
+    ("BDT", Tz::Asia__Dhaka),
+    ("IRST", Tz::Asia__Tehran),
+    ("TRT", Tz::Europe__Istanbul),
+    ("BRT", Tz::America__Sao_Paulo),
+    ("COT", Tz::America__Bogota),
+    ("PET", Tz::America__Lima),
+];
+
+/// Java has no name for local mean time, and uses that of today's standard time.
+pub(super) fn abbreviation(zone: Tz, offset: &TzOffset) -> Option<String> {
+    const JANUARY_2020: i64 = 1_579_000_000;
+    const HALF_YEAR: i64 = 182 * SECONDS_PER_DAY;
+    let standard = [0, HALF_YEAR].map(|later| region_offset(zone, JANUARY_2020 + later));
+    let standard = standard.iter().min_by_key(|offset| offset.fix().local_minus_utc());
+    let named = if offset.abbreviation() == Some("LMT") { standard? } else { offset };
+    let old = OLD_ABBREVIATIONS.iter().find(|(_, known)| *known == zone).map(|(name, _)| *name);
+    old.or(named.abbreviation()).map(str::to_owned)
+}
+
 impl From<Tz> for Zone {
     fn from(zone: Tz) -> Self {
         if matches!(zone, Tz::UTC | Tz::Etc__UTC) { Self::Fixed(0) } else { Self::Region(zone) }
@@ -59,7 +86,8 @@ impl Zone {
             offset @ [b'+' | b'-', ..] => parse_offset(offset).map(Self::Fixed),
             _ => {
                 let name = SHORT_NAMES.iter().find(|(short, _)| *short == name).map_or(name, |(_, long)| long);
-                name.parse::<Tz>().ok().map(Self::from)
+                let old = || OLD_ABBREVIATIONS.iter().find(|(old, _)| *old == name).map(|(_, zone)| *zone);
+                name.parse::<Tz>().ok().or_else(old).map(Self::from)
             }
         }
     }

@@ -1,5 +1,6 @@
 //! count, sum, avg, min, max and the collectors.
 
+use std::cmp::Ordering;
 use std::sync::Arc;
 
 use arrow::array::{ArrayRef, AsArray, BinaryViewArray};
@@ -11,8 +12,8 @@ use datafusion_functions_aggregate::count::count_udaf;
 use datafusion_functions_aggregate::min_max::{max_udaf, min_udaf};
 use datafusion_functions_aggregate::sum::sum_udaf;
 
-use super::collect::{Collect, row_converter};
-use super::fold::Fold;
+use super::collect::{Collect, Extreme, row_converter};
+use super::fold::{Fold, Rows};
 use super::{Aggregation, as_double};
 use crate::call::Call;
 use crate::decimal::Checked;
@@ -35,8 +36,8 @@ define! { Aggregate:
         sum(call, rows)
     };
     "avg", "avg(x)", "The mean: a DOUBLE, or for decimals a DECIMAL with four more places." => average;
-    "min", "min(x)", "The smallest value." => |call, rows| extreme(call, rows, min_udaf());
-    "max", "max(x)", "The largest value." => |call, rows| extreme(call, rows, max_udaf());
+    "min", "min(x)", "The smallest value." => |call, rows| extreme(call, rows, min_udaf(), Ordering::Less);
+    "max", "max(x)", "The largest value." => |call, rows| extreme(call, rows, max_udaf(), Ordering::Greater);
     "collect_list", "collect_list(x)", "The values that are not NULL, as an array."
         => |call, rows| collect_values(call, rows, rows.distinct);
     "collect_set", "collect_set(x)", "The distinct values that are not NULL, as an array."
@@ -112,12 +113,18 @@ fn value_type(call: &mut Call) -> Result<HiveType> {
     call.ty(0)
 }
 
-fn extreme(mut call: Call, rows: Aggregation, function: Arc<AggregateUDF>) -> Result<Typed> {
+fn extreme(mut call: Call, rows: Aggregation, function: Arc<AggregateUDF>, better: Ordering) -> Result<Typed> {
     let ty = value_type(&mut call)?;
     if ty.contains(&|ty| matches!(ty, HiveType::Map(..))) {
         return Err(call.wrong_type(0, "of a type that has an order"));
     }
-    Ok(Aggregation { distinct: false, ..rows }.native(function, call.arguments, ty))
+    let rows = Aggregation { distinct: false, ..rows };
+    if ty.is_primitive() {
+        return Ok(rows.native(function, call.arguments, ty));
+    }
+    let fold = Extreme::new(&call.arguments[0], better)?;
+    call.name = format!("nested {}", call.name).into();
+    rows.fold(call, 1, fold)
 }
 
 fn collect_values(mut call: Call, rows: Aggregation, distinct: bool) -> Result<Typed> {
@@ -156,12 +163,7 @@ impl Fold for CheckedSum {
         self.0.ty()
     }
 
-    fn update(
-        &self,
-        arguments: &[ArrayRef],
-        rows: impl Iterator<Item = (usize, usize)>,
-        sums: &mut [WideSum],
-    ) -> Result<usize> {
+    fn update(&self, arguments: &[ArrayRef], rows: impl Rows, sums: &mut [WideSum]) -> Result<usize> {
         let values = &arguments[0].as_primitive::<Decimal128Type>().values()[..];
         rows.for_each(|(row, group)| sums[group].add(values[row], 1));
         Ok(0)

@@ -8,7 +8,7 @@ use combdb_formats::arrays::struct_fields;
 use combdb_hiveql::{Column, HiveType};
 use foldhash::HashMap;
 
-use super::fold::{Fold, save_doubles, saved_doubles};
+use super::fold::{Fold, Rows, save_doubles, saved_doubles};
 use super::histogram::{Bin, Histogram};
 use super::{Aggregation, as_double};
 use crate::call::Call;
@@ -132,12 +132,7 @@ impl Fold for Exact {
         self.fractions.result()
     }
 
-    fn update(
-        &self,
-        arguments: &[ArrayRef],
-        rows: impl Iterator<Item = (usize, usize)>,
-        states: &mut [Counts],
-    ) -> Result<usize> {
+    fn update(&self, arguments: &[ArrayRef], rows: impl Rows, states: &mut [Counts]) -> Result<usize> {
         let values = arguments[0].as_primitive::<Float64Type>().values();
         Ok(rows.map(|(row, group)| count(&mut states[group], [values[row], 1.0])).sum())
     }
@@ -186,12 +181,7 @@ impl Fold for Binned {
         self.fractions.as_ref().map_or_else(|| HiveType::array(HiveType::Struct(bin_fields())), Fractions::result)
     }
 
-    fn update(
-        &self,
-        arguments: &[ArrayRef],
-        rows: impl Iterator<Item = (usize, usize)>,
-        states: &mut [Histogram],
-    ) -> Result<usize> {
+    fn update(&self, arguments: &[ArrayRef], rows: impl Rows, states: &mut [Histogram]) -> Result<usize> {
         let values = arguments[0].as_primitive::<Float64Type>().values();
         Ok(rows.map(|(row, group)| growth(&mut states[group], |bins| bins.add(values[row], self.limit))).sum())
     }

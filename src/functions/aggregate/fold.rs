@@ -18,18 +18,18 @@ use crate::Result;
 
 type DataFusionResult<T> = datafusion_common::Result<T>;
 
+/// Each row that is added, and its group.
+pub trait Rows: Iterator<Item = (usize, usize)> {}
+
+impl<T: Iterator<Item = (usize, usize)>> Rows for T {}
+
 pub trait Fold: Send + Sync + 'static {
     type State: Default + Send + Sync;
 
     fn result(&self) -> HiveType;
 
-    /// Adds each `(row, group)`. No argument is NULL in those rows. Returns about how many bytes the states grew by.
-    fn update(
-        &self,
-        arguments: &[ArrayRef],
-        rows: impl Iterator<Item = (usize, usize)>,
-        states: &mut [Self::State],
-    ) -> Result<usize>;
+    /// No argument is NULL in the rows. Returns about how many bytes the states grew by.
+    fn update(&self, arguments: &[ArrayRef], rows: impl Rows, states: &mut [Self::State]) -> Result<usize>;
 
     /// Takes rows out again, if the fold can. If not, a moving frame is folded anew.
     fn retract(&self, _arguments: &[ArrayRef], _state: &mut Self::State) -> bool {

@@ -6,7 +6,7 @@ use arrow::array::{ArrayRef, AsArray, Float64Array};
 use arrow::datatypes::Float64Type;
 use combdb_hiveql::HiveType;
 
-use super::fold::{Fold, save_doubles, saved_doubles};
+use super::fold::{Fold, Rows, save_doubles, saved_doubles};
 use super::{Aggregation, as_double, basic};
 use crate::call::Call;
 use crate::registry::define;
@@ -112,12 +112,7 @@ impl Fold for Statistic {
         HiveType::Double
     }
 
-    fn update(
-        &self,
-        arguments: &[ArrayRef],
-        rows: impl Iterator<Item = (usize, usize)>,
-        states: &mut [Moments],
-    ) -> Result<usize> {
+    fn update(&self, arguments: &[ArrayRef], rows: impl Rows, states: &mut [Moments]) -> Result<usize> {
         let [y, x] = [0, arguments.len() - 1].map(|index| arguments[index].as_primitive::<Float64Type>().values());
         rows.for_each(|(row, group)| states[group].add([1.0, x[row], y[row], 0.0, 0.0, 0.0]));
         Ok(0)

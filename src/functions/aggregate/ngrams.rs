@@ -10,7 +10,7 @@ use foldhash::HashMap;
 use super::Aggregation;
 use super::collect::{put_sized, sized_values};
 use super::distribution::lists_or_null;
-use super::fold::{Fold, save_doubles, saved_doubles};
+use super::fold::{Fold, Rows, save_doubles, saved_doubles};
 use crate::call::Call;
 use crate::error::bail;
 use crate::registry::define;
@@ -109,12 +109,7 @@ impl Fold for Ngrams {
         HiveType::array(HiveType::Struct(fields()))
     }
 
-    fn update(
-        &self,
-        arguments: &[ArrayRef],
-        rows: impl Iterator<Item = (usize, usize)>,
-        states: &mut [Counts],
-    ) -> Result<usize> {
+    fn update(&self, arguments: &[ArrayRef], rows: impl Rows, states: &mut [Counts]) -> Result<usize> {
         let outer = arguments[0].as_list::<i32>();
         let inner = outer.values().as_list_opt::<i32>();
         let sentences = inner.unwrap_or(outer);

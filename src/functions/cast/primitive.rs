@@ -204,9 +204,9 @@ fn from_text(from: &HiveType, to: &HiveType, region: Tz) -> Option<Converter> {
         }
         Binary if matches!(from, Char(_)) => print(from.clone(), region, false),
         Binary => Box::new(|array| Ok(Arc::new(array.as_string_view().clone().to_binary_view()))),
-        Date => parsed::<Date32Type>(to, value::parse_date),
+        Date => parsed::<Date32Type>(to, value::parse_real_date),
         Timestamp => {
-            parsed::<Decimal128Type>(to, |text| value::parse_timestamp(text).or_else(|| loose_timestamp(text)))
+            parsed::<Decimal128Type>(to, |text| value::parse_real_timestamp(text).or_else(|| loose_timestamp(text)))
         }
         TimestampLocalTz => parsed::<Decimal128Type>(to, move |text| value::parse_timestamp_tz(text, region)),
         IntervalYearMonth => parsed::<Int32Type>(to, |text| value::parse_interval_year_month(value::trim(text))),
@@ -215,18 +215,14 @@ fn from_text(from: &HiveType, to: &HiveType, region: Tz) -> Option<Converter> {
     })
 }
 
-/// A time without seconds, or without a date, or followed by a zone, which is dropped.
+/// A time with no date, or with a zone, which is dropped. Of a time that is cut short, Hive keeps the date alone.
 #[cold]
 fn loose_timestamp(text: &[u8]) -> Option<i128> {
     let text = str::from_utf8(value::trim(text)).ok().filter(|text| text.starts_with(|c: char| c.is_ascii_digit()))?;
-    let (date, rest) = match text.split_once([' ', 'T']) {
-        Some(parts) => parts,
-        None if text.contains(':') => ("1970-01-01", text),
-        None => return None,
+    let Some((date, rest)) = text.split_once([' ', 'T']) else {
+        return value::parse_real_timestamp(format!("1970-01-01T{text}").as_bytes());
     };
     let (time, zone) = rest.split_at(rest.find(|c: char| !matches!(c, '0'..='9' | ':' | '.')).unwrap_or(rest.len()));
-    if !zone.is_empty() {
-        Zone::parse(zone.trim_start())?;
-    }
-    value::parse_timestamp(format!("{date}T{}", if time.is_empty() { "0:0" } else { time }).as_bytes())
+    let is_whole = time.matches(':').count() == 2 && (zone.is_empty() || Zone::parse(zone.trim_start()).is_some());
+    value::parse_real_timestamp(format!("{date} {}", if is_whole { time } else { "" }).as_bytes())
 }

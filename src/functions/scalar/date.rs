@@ -67,7 +67,10 @@ define! { Scalar:
     "floor_hour", "FLOOR(time TO HOUR)", "The start of the hour." => |call| floor_time(call, HOUR);
     "floor_minute", "FLOOR(time TO MINUTE)", "The start of the minute." => |call| floor_time(call, MINUTE);
     "floor_second", "FLOOR(time TO SECOND)", "The start of the second." => |call| floor_time(call, NANOS_PER_SECOND);
-    "date_format", "date_format(time, pattern)", "The time as text, by a pattern of Java's SimpleDateFormat." => |call| {
+    "date_format", "date_format(time, pattern)", "The time as text, by a pattern of Java's SimpleDateFormat." => |mut call| {
+        if call.ty(0)?.is_text() {
+            call.convert(0, &HiveType::Timestamp)?;
+        }
         let zone = call.environment.zone()?;
         let pattern = compiled(|pattern| Ok(DatePattern::new(pattern).ok()));
         call.write((INSTANT, pattern), move |(instant, pattern), out| {
@@ -215,6 +218,10 @@ fn unix_timestamp(mut call: Call) -> Result<Typed> {
                 pattern.parse(text.as_bytes()).map(|time| seconds(time.instant(zone)))
             })
         }
+        [time] if time.ty.is_text() => call.map(Text, BIGINT, move |text| {
+            let time = value::parse_real_timestamp(text.as_bytes()).filter(|_| text.contains(':'));
+            time.map(|time| seconds(zone.to_instant(time)))
+        }),
         [time, ..] if time.ty.is_numeric() => Err(call.wrong_type(0, "a time or text")),
         _ => {
             call.arguments.truncate(1);

@@ -81,6 +81,10 @@ fn mask(mut call: Call, first: usize, hidden: impl Fn(usize) -> Range<usize> + S
     call.absorb_constants(1);
 
     let (ty, environment) = (call.ty(0)?, call.environment);
+    if let HiveType::Char(_) = ty {
+        // Its padding is masked too, and only its bytes have that.
+        call.convert(0, &HiveType::Binary)?;
+    }
     let masked = match ty {
         _ if ty.is_text() => call.write(Text, move |text, out| {
             let hidden = hidden(count_chars(text));

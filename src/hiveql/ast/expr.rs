@@ -130,7 +130,7 @@ pub enum IntervalUnit {
 /// | `IS [NOT] NULL`, `TRUE`, `FALSE` | `isnull`, `isnotnull`, `istrue`, `isnottrue`, `isfalse`, `isnotfalse` |
 /// | `a IS [NOT] DISTINCT FROM b` | `not(a <=> b)`, `a <=> b` |
 /// | `LIKE`, `RLIKE` or `REGEXP` | `like`, `rlike`; their NOT forms are `not` of these |
-/// | `a LIKE ANY (p, q)`, `ALL` | `Or` or `And` of `like` calls |
+/// | `a LIKE ANY (p, q)`, `ALL` | `likeany(a, p, q)`, `likeall` |
 /// | `a BETWEEN b AND c` | `between(a, b, c)`; NOT BETWEEN is `not` of it |
 /// | `(a, b)` | `struct(a, b)` |
 /// | `EXTRACT(unit FROM a)` | `year`, `quarter`, `month`, `weekofyear`, `day`, `dayofweek`, `hour`, `minute`, `second` |

@@ -20,8 +20,22 @@ const TIME_UNITS: [(&str, &str); 10] = [
 ];
 
 /// The types whose names cast their one argument.
-const CASTING_NAMES: [&str; 10] =
-    ["boolean", "tinyint", "smallint", "int", "bigint", "float", "double", "string", "date", "timestamp"];
+const CASTING_NAMES: [&str; 14] = [
+    "binary",
+    "decimal",
+    "interval_year_month",
+    "interval_day_time",
+    "boolean",
+    "tinyint",
+    "smallint",
+    "int",
+    "bigint",
+    "float",
+    "double",
+    "string",
+    "date",
+    "timestamp",
+];
 
 impl Parser<'_, '_> {
     pub(super) fn at_call(&self) -> bool {

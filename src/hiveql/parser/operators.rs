@@ -205,9 +205,8 @@ impl Parser<'_, '_> {
         let all = self.advance().eq_ignore_ascii_case("all");
         let value = self.lower(left)?.0;
         let patterns = self.nested(|parser| parser.expression_list())?;
-        let test = |pattern| Ok(call("like", position, vec![self.duplicate(&value)?, pattern]));
-        let tests = patterns.into_iter().map(test).collect::<Result<_>>()?;
-        Ok(negate_if(negated, join_terms(all, tests), position))
+        let args = [value].into_iter().chain(patterns).collect();
+        Ok(negate_if(negated, call(if all { "likeall" } else { "likeany" }, position, args), position))
     }
 
     /// A copy of `expr`, for the shorthands that name it twice. Copies of copies are counted, as they multiply.
@@ -215,7 +214,7 @@ impl Parser<'_, '_> {
         let mut pending = vec![expr];
         while let Some(node) = pending.pop() {
             if matches!(node, Expr::Subquery(_) | Expr::Exists(_) | Expr::InSubquery { .. } | Expr::Quantified { .. }) {
-                return Err(self.error("LIKE ANY, LIKE ALL, CLUSTER BY and GROUPING SETS cannot take a subquery"));
+                return Err(self.error("CLUSTER BY and GROUPING SETS cannot take a subquery"));
             }
             self.source.copied.set(self.source.copied.get() + 1);
             if self.source.copied.get() > MAX_TOKENS {

@@ -43,7 +43,7 @@ fn keyword_forms_are_calls() {
         ("a || b || c", "concat(a, b, c)"),
         ("a not regexp b", "not rlike(a, b)"),
         ("a ! between 1 and 2", "not `between`(a, 1, 2)"),
-        ("a not like any ('x', 'y')", "not (like(a, 'x') or like(a, 'y'))"),
+        ("a not like any ('x', 'y')", "not likeany(a, 'x', 'y')"),
         ("a is not true", "isnottrue(a)"),
         ("(a, b)", "struct(a, b)"),
         ("extract(week from a)", "weekofyear(a)"),

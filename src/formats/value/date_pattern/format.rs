@@ -1,10 +1,8 @@
-use chrono_tz::OffsetName;
-
 use super::{DatePattern, MONTHS, Part, WEEKDAYS, days_since_sunday};
 use crate::value::Zone;
 use crate::value::civil::{self, NANOS_PER_SECOND};
 use crate::value::digits::write_zero_padded;
-use crate::value::zone::region_offset;
+use crate::value::zone::{abbreviation, region_offset};
 
 impl DatePattern {
     /// Appends the wall clock that `instant` shows in `zone`. To format a wall clock as it is, use `Zone::Fixed(0)`.
@@ -30,8 +28,9 @@ impl DatePattern {
             };
             let shown = |name: &'static str| if width < 4 { &name.as_bytes()[..3] } else { name.as_bytes() };
             match letter {
-                b'y' | b'Y' => {
-                    let year = if letter == b'y' { year } else { civil::civil_from_days(saturday()).0 };
+                b'u' if width == 1 => number(civil::weekday(days) + 1),
+                b'y' | b'u' | b'Y' => {
+                    let year = if letter != b'Y' { year } else { civil::civil_from_days(saturday()).0 };
                     let of_era = if year > 0 { year } else { 1 - year } as u32;
                     number(if width == 2 { of_era % 100 } else { of_era });
                 }
@@ -44,12 +43,11 @@ impl DatePattern {
                 b'h' => number((hour + 11) % 12 + 1),
                 b'm' => number(seconds / 60 % 60),
                 b's' => number(seconds % 60),
-                b'S' => number((nanos % NANOS_PER_SECOND / 1_000_000) as u32),
+                b'S' => number((nanos % NANOS_PER_SECOND) as u32 / 10_u32.pow(9 - width.min(9) as u32)),
                 b'D' => number(days_since_new_year(days) + 1),
                 b'w' => number(days_since_new_year(saturday()) / 7 + 1),
                 b'W' => number((day + 12 - days_since_sunday(days) as u32) / 7),
                 b'F' => number(day.div_ceil(7)),
-                b'u' => number(civil::weekday(days) + 1),
                 b'E' => out.extend_from_slice(shown(WEEKDAYS[days_since_sunday(days) as usize])),
                 b'G' => out.extend_from_slice(if year > 0 { b"AD" } else { b"BC" }),
                 b'a' => out.extend_from_slice(if hour < 12 { b"AM" } else { b"PM" }),
@@ -85,7 +83,7 @@ fn write_offset(out: &mut Vec<u8>, seconds: i64, width: usize) {
 
 fn write_zone_name(out: &mut Vec<u8>, zone: Zone, instant: i128, offset: i64) {
     if let Zone::Region(region) = zone
-        && let Some(name) = region_offset(region, civil::split_seconds(instant).0).abbreviation()
+        && let Some(name) = abbreviation(region, &region_offset(region, civil::split_seconds(instant).0))
     {
         out.extend_from_slice(name.as_bytes());
     } else if offset == 0 {

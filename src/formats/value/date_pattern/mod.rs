@@ -51,7 +51,8 @@ impl Parsed {
 }
 
 impl DatePattern {
-    /// As `SimpleDateFormat`. Parsing is lenient: fields roll over, and text after the last field is ignored.
+    /// As `SimpleDateFormat`, but `S` is written as a fraction and `uu` as the year, as later Hives do.
+    /// Parsing is lenient: fields roll over, and text after the last field is ignored.
     pub fn new(pattern: &str) -> Result<Self> {
         Ok(Self { parts: split(pattern, b"GyYMLwWDdFEuaHkKhmsSzZX")?, is_strict: false })
     }
@@ -119,7 +120,7 @@ mod tests {
         let at = "2019-12-30 00:04:05.067";
         assert_eq!(format("YYYY-MM-dd yy y w W D F u", at, Tz::UTC), "2020-12-30 19 2019 1 5 364 5 1");
         assert_eq!(format("G EEE EEEE MMM MMMM 'o''clock'", at, Tz::UTC), "AD Mon Monday Dec December o'clock");
-        assert_eq!(format("H k K h a mm:ss.S SSSS z X", at, Tz::UTC), "0 24 0 12 AM 04:05.67 0067 UTC Z");
+        assert_eq!(format("H k K h a mm:ss.S SSSS z X", at, Tz::UTC), "0 24 0 12 AM 04:05.0 0670 UTC Z");
         assert_eq!(format("dd HH z Z X XXX", at, Tz::US__Pacific), "29 16 PST -0800 -08 -08:00");
     }
 
