@@ -4,10 +4,13 @@ use std::borrow::Cow;
 use std::ops::RangeBounds;
 
 use combdb_hiveql::HiveType;
+use datafusion_common::tree_node::{TreeNode, TreeNodeRecursion};
 
 use crate::error::bail;
 use crate::registry::{self, Binder};
 use crate::{Environment, Error, Function, Result, Typed, cast, rules};
+
+const MAX_REPEATED_NODES: usize = 20_000;
 
 /// Binds a scalar function or an operator.
 ///
@@ -61,6 +64,19 @@ impl<'a> Call<'a> {
 
     pub fn expect_count(&self, allowed: impl RangeBounds<usize>) -> Result<()> {
         if allowed.contains(&self.arguments.len()) { Ok(()) } else { Err(self.wrong_count()) }
+    }
+
+    /// Checks that the first argument may be written so many times. Calls that do so multiply when they nest.
+    pub fn expect_repeatable(&self, copies: usize) -> Result<()> {
+        let mut nodes = 0;
+        self.argument(0)?.expr.apply(|_| {
+            nodes += 1;
+            Ok(TreeNodeRecursion::Continue)
+        })?;
+        if nodes > MAX_REPEATED_NODES || (nodes - 1).saturating_mul(copies) > 100 * MAX_REPEATED_NODES {
+            bail!("argument 1 is too large to be repeated; compute it in a subquery");
+        }
+        Ok(())
     }
 
     pub fn wrong_count(&self) -> Error {

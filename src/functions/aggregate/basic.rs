@@ -25,6 +25,8 @@ use crate::{Result, Typed};
 
 define! { Aggregate:
     "count", "count(*), count([DISTINCT] a, ...)", "The number of rows, or of those in which no argument is NULL." => count;
+    "approx_distinct", "approx_distinct(a)", "The number of distinct values, which here is exact."
+        => |call, rows| count(call, Aggregation { distinct: true, ..rows });
     "sum", "sum(x)", "The sum. That of integers wraps, and that of decimals is NULL if it overflows." => |mut call, rows| {
         call.expect_count(1..=1)?;
         if call.ty(0)?.is_text() {

@@ -17,6 +17,7 @@ use datafusion_expr::{AggregateUDF, Expr};
 use self::collect::Distinct;
 use self::fold::{Fold, Folding};
 use crate::call::Call;
+use crate::cast::timestamp_as_seconds;
 use crate::registry::{self, Binder};
 use crate::{Environment, Over, Result, Typed};
 
@@ -71,8 +72,7 @@ impl Aggregation<'_> {
 
 /// Converts an argument that is a number, text or a timestamp to DOUBLE.
 fn as_double(call: &mut Call, index: usize) -> Result<()> {
-    if call.ty(index)? != HiveType::Timestamp {
-        call.number(index)?;
-    }
+    call.arguments.get_mut(index).into_iter().for_each(timestamp_as_seconds);
+    call.number(index)?;
     call.convert(index, &HiveType::Double)
 }

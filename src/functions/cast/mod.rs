@@ -30,6 +30,13 @@ pub fn cast(value: Typed, to: &HiveType, environment: &Environment) -> Result<Ty
     Call::new(format!("cast to {to}"), vec![value], environment).unary(to.clone(), convert)
 }
 
+/// A TIMESTAMP that is used as a number with no CAST counts its seconds in UTC. Anything else is left as it is.
+pub(crate) fn timestamp_as_seconds(value: &mut Typed) {
+    if value.ty == HiveType::Timestamp {
+        value.ty = primitive::seconds();
+    }
+}
+
 /// Converts the condition of WHERE, HAVING or ON to BOOLEAN.
 pub fn condition(value: Typed, environment: &Environment) -> Result<Typed> {
     cast(value, &HiveType::Boolean, environment)

@@ -111,7 +111,7 @@ pub fn converter(from: &HiveType, to: &HiveType, region: Tz, integers_in_seconds
 }
 
 /// A timestamp's nanoseconds, read as a number of seconds.
-fn seconds() -> HiveType {
+pub fn seconds() -> HiveType {
     HiveType::decimal(HiveType::MAX_PRECISION, NANOS_SCALE)
 }
 

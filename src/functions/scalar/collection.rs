@@ -26,8 +26,8 @@ define! { Scalar:
     "map", "map(key, value, ...)", "A map of the arguments. The last value of a key wins; a NULL key is left out." => map;
     "index", "a[i]", "The element at a position from 0, or the value of a key; NULL if there is none." => index;
     "size", "size(a)", "The number of elements of an array or a map; -1 for NULL." => size;
-    "map_keys", "map_keys(map)", "The keys, as an array." => |call| map_part(call, 0);
-    "map_values", "map_values(map)", "The values, as an array." => |call| map_part(call, 1);
+    "map_keys", "map_keys(map)", "The keys, as an array; empty for NULL." => |call| map_part(call, 0);
+    "map_values", "map_values(map)", "The values, as an array; empty for NULL." => |call| map_part(call, 1);
     "array_contains", "array_contains(array, x)", "Whether an element equals x. Never NULL." => array_contains;
 }
 
@@ -234,6 +234,12 @@ fn map_part(call: Call, part: usize) -> Result<Typed> {
     let HiveType::Map(key, value) = call.ty(0)? else { return Err(call.wrong_type(0, "a map")) };
     call.unary(HiveType::Array(if part == 0 { key } else { value }), move |maps| {
         let maps = maps.as_map();
-        list_array(maps.offsets().clone(), maps.entries().column(part).clone(), maps.nulls().cloned())
+        let values = maps.entries().column(part);
+        if maps.null_count() == 0 {
+            return list_array(maps.offsets().clone(), values.clone(), None);
+        }
+        let entries = || (0..maps.len()).map(|row| elements(maps, row));
+        let kept = pick(values, entries().flatten().map(|at| at as u32).collect::<UInt32Array>())?;
+        list_array(offsets(entries().map(|entries| entries.len()))?, kept, None)
     })
 }

@@ -1,5 +1,9 @@
 //! Comparisons. A constant is converted to the other side's type where that is exact, so that filters can prune.
 
+use std::sync::Arc;
+
+use arrow::compute::and_kleene;
+use arrow::compute::kernels::cmp::{gt_eq, lt_eq};
 use arrow::datatypes::Decimal128Type;
 use combdb_hiveql::HiveType;
 use datafusion_expr::{Expr, Operator};
@@ -7,6 +11,7 @@ use datafusion_expr::{Expr, Operator};
 use super::logic::{all, any};
 use super::structure::field;
 use crate::call::Call;
+use crate::cast::timestamp_as_seconds;
 use crate::error::bail;
 use crate::kernel::{INT, Number, arguments_of, native, native_binary};
 use crate::registry::define;
@@ -22,17 +27,30 @@ define! { Scalar:
     ">=", "a >= b", "Whether a is at least b." => |call| operator(call, Operator::GtEq);
     "<=>", "a <=> b", "Whether a equals b, where NULL equals NULL. Never NULL."
         => |call| operator(call, Operator::IsNotDistinctFrom);
-    "between", "a BETWEEN low AND high", "Whether a is at least low and at most high." => |mut call| {
-        let [value, low, high] = call.take()?;
-        let above = compare(value.clone(), Operator::GtEq, low, call.environment)?;
-        Ok(all(vec![above, compare(value, Operator::LtEq, high, call.environment)?]))
-    };
+    "between", "a BETWEEN low AND high", "Whether a is at least low and at most high." => between;
     "in", "a IN (b, ...)", "Whether a equals one of the values." => is_in;
 }
 
 fn operator(mut call: Call, operator: Operator) -> Result<Typed> {
     let [left, right] = call.take()?;
     compare(left, operator, right, call.environment)
+}
+
+fn between(mut call: Call) -> Result<Typed> {
+    call.expect_count(3..=3)?;
+    if call.arguments[0].expr.is_volatile() {
+        // `rand()` must be drawn once for both bounds.
+        call.unify_by(0..3, rules::comparison_type)?;
+        return call.kernel(HiveType::Boolean, |operands, rows| {
+            let [value, low, high] = [0, 1, 2].map(|index| operands[index].expanded(rows));
+            let value = value?;
+            Ok(Arc::new(and_kleene(&gt_eq(&value, &low?)?, &lt_eq(&value, &high?)?)?))
+        });
+    }
+    call.expect_repeatable(2)?;
+    let [value, low, high] = call.take()?;
+    let above = compare(value.clone(), Operator::GtEq, low, call.environment)?;
+    Ok(all(vec![above, compare(value, Operator::LtEq, high, call.environment)?]))
 }
 
 pub fn compare(left: Typed, operator: Operator, right: Typed, environment: &Environment) -> Result<Typed> {
@@ -52,7 +70,12 @@ pub fn compare(left: Typed, operator: Operator, right: Typed, environment: &Envi
     if operator == Operator::Eq && (is_row(&left) || is_row(&right)) {
         return rows_equal(left, right, environment);
     }
+    let nulls_before = [&left, &right].map(Typed::is_null);
     let (left, right) = in_common_type(left, right, environment)?;
+    if operator == Operator::IsNotDistinctFrom && nulls_before != [&left, &right].map(Typed::is_null) {
+        // A constant that does not convert is still not NULL.
+        return Ok(Typed::boolean(false));
+    }
     Ok(native_binary(left, operator, right, HiveType::Boolean))
 }
 
@@ -62,7 +85,7 @@ pub fn comparable(left: Typed, right: Typed, environment: &Environment) -> Resul
     in_common_type(left, right, environment)
 }
 
-fn in_common_type(left: Typed, right: Typed, environment: &Environment) -> Result<(Typed, Typed)> {
+fn in_common_type(mut left: Typed, mut right: Typed, environment: &Environment) -> Result<(Typed, Typed)> {
     let ty = match (beyond_common_decimal(&left.ty, &right.ty), rules::comparison_type(&left.ty, &right.ty)) {
         // A value that overflows at the finer scale equals nothing on the other side.
         (Some((left, right)), _) => HiveType::decimal(HiveType::MAX_PRECISION, left.scale.max(right.scale)),
@@ -70,6 +93,9 @@ fn in_common_type(left: Typed, right: Typed, environment: &Environment) -> Resul
         (_, Some(ty)) => ty,
         (_, None) => bail!("cannot compare {} with {}", left.ty, right.ty),
     };
+    if ty == HiveType::Double {
+        [&mut left, &mut right].into_iter().for_each(timestamp_as_seconds);
+    }
     Ok((cast(left, &ty, environment)?, cast(right, &ty, environment)?))
 }
 
@@ -130,6 +156,7 @@ fn rows_equal(left: Typed, right: Typed, environment: &Environment) -> Result<Ty
 
 fn is_in(call: Call) -> Result<Typed> {
     call.expect_count(2..)?;
+    call.expect_repeatable(call.arguments.len() - 1)?;
     let mut candidates = call.arguments.into_iter();
     let Some(value) = candidates.next() else { return Ok(Typed::boolean(false)) };
     // One list for each type that the value is compared in.

@@ -21,6 +21,7 @@ define! { Scalar:
         => |call| call.expect_count(3..=3).and_then(|()| when(call));
     "coalesce" | "nvl", "coalesce(a, ...)", "The first argument that is not NULL." => coalesce;
     "nullif", "nullif(a, b)", "NULL if a equals b, else a." => |mut call| {
+        call.expect_repeatable(2)?;
         let [value, other] = call.take()?;
         let equal = compare(value.clone(), Operator::Eq, other, call.environment)?;
         call.arguments = vec![equal, Typed::null(&value.ty)?, value];
@@ -58,6 +59,7 @@ fn choose(subject: Option<Expr>, mut call: Call) -> Result<Typed> {
 
 fn case(mut call: Call) -> Result<Typed> {
     call.expect_count(3..)?;
+    call.expect_repeatable(call.arguments.len() / 2)?;
     let subject = call.arguments.remove(0);
     let candidates = (0..call.arguments.len() - 1).step_by(2);
     let pair = |index: usize| comparable(subject.clone(), call.arguments[index].clone(), call.environment);

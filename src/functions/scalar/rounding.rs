@@ -64,15 +64,14 @@ fn integer(rounding: Rounding, value: i128, places: i32) -> i128 {
 }
 
 fn decimal(call: Call, rounding: Rounding, input: Digits) -> Result<Typed> {
-    let output = if rounding == Rounding::TowardZero {
-        // Hive's type is DECIMAL(38,18), which gives way here only to keep the digits of the input.
-        let scale = input.scale.max(18).min(HiveType::MAX_PRECISION - input.whole());
-        Digits { precision: HiveType::MAX_PRECISION, scale }
-    } else {
-        let places = if call.arguments[1].is_null() { 0 } else { call.constant_integer(1)? };
-        let carry = u8::from(places < input.scale.into());
-        Digits::capped(input.whole() + carry, places.clamp(0, HiveType::MAX_PRECISION.into()) as u8)
-    };
+    let output =
+        if call.arguments[1].is_null() || rounding == Rounding::TowardZero && call.arguments[1].constant().is_none() {
+            input
+        } else {
+            let places = call.constant_integer(1)?;
+            let carry = u8::from(places < input.scale.into() && rounding != Rounding::TowardZero);
+            Digits::capped(input.whole() + carry, places.clamp(0, HiveType::MAX_PRECISION.into()) as u8)
+        };
     let number = |digits: Digits| Number::<Decimal128Type>::new(digits.ty());
     call.vectors((number(input), INT), number(output), move |x, places| {
         let kept = places.min(input.scale.into());

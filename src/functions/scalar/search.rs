@@ -77,6 +77,7 @@ fn like_each(mut call: Call) -> Result<Vec<Typed>> {
     if call.arguments.iter().any(Typed::is_null) {
         return Ok(vec![Typed::null(&HiveType::Boolean)?]);
     }
+    call.expect_repeatable(call.arguments.len())?;
     let text = call.arguments.remove(0);
     call.arguments.into_iter().map(|pattern| like(text.clone(), pattern, call.environment)).collect()
 }

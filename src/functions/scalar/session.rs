@@ -16,6 +16,7 @@ define! { Scalar:
         => |call| start(call, &HiveType::Timestamp);
     "current_database" | "current_schema", "current_database()", "The database in use."
         => |mut call| call.take().map(|[]| Typed::string(&call.environment.database));
+    "current_catalog", "current_catalog()", "The one catalog, `hive`." => |mut call| call.take().map(|[]| Typed::string("hive"));
     "current_user" | "logged_in_user", "current_user()", "The user's name."
         => |mut call| call.take().map(|[]| Typed::string(&call.environment.user));
     "version" | "buildversion", "version()", "The release of Hive that results follow, then the release of combdb."
