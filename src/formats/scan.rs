@@ -20,6 +20,9 @@ pub struct Scan {
     pub filters: Vec<Arc<dyn RowFilter>>,
     /// Holds for every row that passes the filters; readers skip what their statistics rule out.
     pub predicate: Option<Predicate>,
+    /// The caller takes only each column's least and greatest value. So a reader may yield two rows made of the whole
+    /// file's bounds, whatever the range, and without applying the filters.
+    pub wants_only_bounds: bool,
     pub notices: Notices,
 }
 

@@ -8,9 +8,10 @@ use arrow::array::{ArrayRef, RecordBatch, RecordBatchOptions, UInt32Array};
 use arrow::buffer::BooleanBuffer;
 use arrow::compute::take;
 use arrow::datatypes::SchemaRef;
-use combdb_hiveql::Column;
+use combdb_hiveql::{Column, HiveType};
 
 use crate::arrays::arrow_schema;
+use crate::value::ColumnBuilder;
 use crate::{Comparison, Literal, Predicate, Result, RowFilter, Scan};
 
 /// What statistics say of one column over a run of rows. Bounds need not be tight.
@@ -101,6 +102,29 @@ impl Predicate {
         }
         columns
     }
+}
+
+/// The literals as values of a primitive type; `None` if they are not of it.
+pub fn array_of_literals(literals: &[Literal], ty: &HiveType) -> Option<ArrayRef> {
+    let mut builder = ColumnBuilder::new(ty, literals.len());
+    for literal in literals {
+        match (&mut builder, literal) {
+            (ColumnBuilder::Boolean(out), &Literal::Integer(value)) => out.append_value(value != 0),
+            (ColumnBuilder::TinyInt(out), &Literal::Integer(value)) => out.append_value(value.try_into().ok()?),
+            (ColumnBuilder::SmallInt(out), &Literal::Integer(value)) => out.append_value(value.try_into().ok()?),
+            (ColumnBuilder::Int(out), &Literal::Integer(value)) => out.append_value(value.try_into().ok()?),
+            (ColumnBuilder::BigInt(out), &Literal::Integer(value)) => out.append_value(value.try_into().ok()?),
+            (ColumnBuilder::Date(out), &Literal::Integer(value)) => out.append_value(value.try_into().ok()?),
+            (ColumnBuilder::Decimal { values: out, .. } | ColumnBuilder::Timestamp(out), &Literal::Integer(value)) => {
+                out.append_value(value);
+            }
+            (ColumnBuilder::Float(out), &Literal::Float(value)) => out.append_value(value as f32),
+            (ColumnBuilder::Double(out), &Literal::Float(value)) => out.append_value(value),
+            (ColumnBuilder::Text(out), Literal::Bytes(bytes)) => out.append_value(str::from_utf8(bytes).ok()?),
+            _ => return None,
+        }
+    }
+    builder.finish().ok()
 }
 
 /// One batch of rows whose columns are decoded on demand.
@@ -227,7 +251,6 @@ mod tests {
 
     use arrow::array::{AsArray, Int32Array};
     use arrow::datatypes::Int32Type;
-    use combdb_hiveql::HiveType;
 
     use super::*;
 

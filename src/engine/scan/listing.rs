@@ -3,6 +3,7 @@
 use std::any::Any;
 use std::collections::BTreeSet;
 use std::path::Path;
+use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, OnceLock};
 
 use arrow::datatypes::SchemaRef;
@@ -37,6 +38,7 @@ pub(crate) struct ListedTable {
     pub(super) folders: Vec<Folder>,
     /// Before pruning.
     pub(super) partition_count: usize,
+    pub(super) wants_only_bounds: AtomicBool,
     estimated_rows: OnceLock<f64>,
 }
 
@@ -59,6 +61,9 @@ impl TableSource for ListedTable {
 pub(crate) fn list_tables(context: &Context, plan: LogicalPlan) -> Result<(LogicalPlan, Vec<Arc<ListedTable>>)> {
     let mut tables = Vec::new();
     let plan = plan.transform_up_with_subqueries(|node| {
+        if let LogicalPlan::Aggregate(aggregate) = &node {
+            super::bounds::mark_scan(aggregate);
+        }
         let LogicalPlan::TableScan(mut scan) = node else { return Ok(Transformed::no(node)) };
         if let Some(unlisted) = (scan.source.as_ref() as &dyn Any).downcast_ref() {
             let listed = Arc::new(ListedTable::new(context, unlisted, unnormalize_cols(scan.filters.iter().cloned()))?);
@@ -113,6 +118,7 @@ impl ListedTable {
             filters: on_rows,
             folders,
             partition_count,
+            wants_only_bounds: AtomicBool::new(false),
             estimated_rows: OnceLock::new(),
         })
     }

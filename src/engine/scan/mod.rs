@@ -5,6 +5,7 @@
 //! 3. [`ListedTable::execution_plan`] cuts the files into splits, which the cores take from one queue.
 //! 4. Each split is opened with its partition's format and its file's codec, and filters as it decodes.
 
+mod bounds;
 mod file;
 mod filter;
 mod listing;

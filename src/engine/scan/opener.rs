@@ -56,6 +56,7 @@ impl SplitOpener {
                 .collect(),
             filters: files.filters.iter().map(filter).collect::<Result<_>>()?,
             predicate: predicate::all(files.filters.iter().filter_map(predicate::implied_by)),
+            wants_only_bounds: files.wants_only_bounds,
             notices: files.activity.notices.clone(),
         };
         let outputs = files

@@ -35,6 +35,8 @@ pub(super) struct TableFiles {
     pub filters: Vec<Arc<dyn PhysicalExpr>>,
     /// Conditions that a join or a top-k sort above will learn as it runs. Rows that fail them may be left out.
     pub dynamic_filters: Vec<Arc<dyn PhysicalExpr>>,
+    /// As in [`combdb_formats::Scan`].
+    pub wants_only_bounds: bool,
     pub activity: Arc<Activity>,
     metrics: ExecutionPlanMetricsSet,
 }
@@ -54,6 +56,7 @@ impl TableFiles {
             projection: ProjectionExprs::from_indices(&Vec::from_iter(0..schema.fields().len()), schema),
             filters,
             dynamic_filters: Vec::new(),
+            wants_only_bounds: false,
             activity,
             metrics: ExecutionPlanMetricsSet::new(),
         }

@@ -1,8 +1,11 @@
 //! Cuts a scan's files into the pieces that the cores share.
 
+use std::collections::BTreeSet;
 use std::path::Path;
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 
+use combdb_formats::Container;
 use combdb_metastore::{DataFile, Field};
 use combdb_planner::Sample;
 use datafusion::datasource::listing::PartitionedFile;
@@ -10,6 +13,7 @@ use datafusion::datasource::physical_plan::{FileGroup, FileScanConfig, FileScanC
 use datafusion::datasource::source::DataSourceExec;
 use datafusion::execution::object_store::ObjectStoreUrl;
 use datafusion::logical_expr::TableScan;
+use datafusion::physical_expr::utils::collect_columns;
 use datafusion::physical_plan::ExecutionPlan;
 use object_store::ObjectMeta;
 
@@ -27,7 +31,7 @@ const MOST_SPLIT: u64 = 8 << 20;
 
 /// The most bytes in a split, for a scan of `bytes` in all.
 pub(crate) fn split_size(bytes: u64, cores: usize) -> u64 {
-    (bytes / (cores as u64 * SPLITS_PER_CORE)).clamp(LEAST_SPLIT, MOST_SPLIT)
+    bytes.div_ceil(cores as u64 * SPLITS_PER_CORE).clamp(LEAST_SPLIT, MOST_SPLIT)
 }
 
 impl ListedTable {
@@ -37,14 +41,15 @@ impl ListedTable {
         cores: usize,
         activity: &Arc<Activity>,
     ) -> Result<Arc<dyn ExecutionPlan>> {
-        let splits = self.splits(cores, activity)?;
+        let splits = self.splits(scan, cores, activity)?;
         activity.input_bytes.add(splits.iter().map(PartitionedFile::effective_size).sum());
         let files = self.folders.iter().map(|folder| folder.files.len()).sum::<usize>();
         let partitions = format!("partitions={} of {}, ", self.folders.len(), self.partition_count);
         let partitions = if self.table.is_partitioned() { partitions.as_str() } else { "" };
         let summary = format!("{}, {partitions}files={files}, splits={}", self.table.name, splits.len());
         let columns = self.table.storage.columns.iter().map(Field::column).collect();
-        let source = TableFiles::new(summary, &self.schema, columns, self.filters.clone(), activity.clone());
+        let mut source = TableFiles::new(summary, &self.schema, columns, self.filters.clone(), activity.clone());
+        source.wants_only_bounds = self.wants_only_bounds.load(Relaxed);
 
         let mut groups = vec![FileGroup::default(); splits.len().clamp(1, cores)];
         let per_group = splits.len().div_ceil(groups.len());
@@ -56,15 +61,28 @@ impl ListedTable {
         Ok(DataSourceExec::from_data_source(config.build()))
     }
 
-    fn splits(&self, cores: usize, activity: &Arc<Activity>) -> Result<Vec<PartitionedFile>> {
+    /// An ORC split starts and ends within a compressed chunk of each column that it reads, which its neighbours
+    /// decompress too. So the fewer columns are read, the larger its splits are.
+    fn orc_split_size(&self, scan: &TableScan, cores: usize) -> u64 {
+        let columns = self.table.storage.columns.len();
+        let filtered = self.filters.iter().flat_map(collect_columns).map(|column| column.index());
+        let read: BTreeSet<_> =
+            filtered.chain(scan.projection.clone().unwrap_or_else(|| (0..columns).collect())).collect();
+        let (usual, factor) =
+            (split_size(self.bytes(), cores), columns.div_ceil(read.len().max(1)).next_power_of_two());
+        (usual * factor as u64).min(self.bytes().div_ceil(cores as u64)).max(LEAST_SPLIT * factor as u64)
+    }
+
+    fn splits(&self, scan: &TableScan, cores: usize, activity: &Arc<Activity>) -> Result<Vec<PartitionedFile>> {
         let mut left = match self.sample {
             Some(Sample::Percent(percent)) => (self.bytes() as f64 * percent / 100.0).ceil() as u64,
             Some(Sample::Bytes(bytes)) => bytes,
             None => u64::MAX,
         };
-        let split_size = split_size(self.bytes(), cores);
+        let (usual_size, orc_size) = (split_size(self.bytes(), cores), self.orc_split_size(scan, cores));
         let mut splits = Vec::new();
         for folder in &self.folders {
+            let split_size = if folder.format.container == Container::Orc { orc_size } else { usual_size };
             for (file, versioned) in &folder.files {
                 let size = file.size.min(left);
                 left -= size;

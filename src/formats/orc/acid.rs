@@ -91,7 +91,9 @@ pub fn read(
         }
     }
     projection.columns.extend_from_slice(&event_columns(&[])[ID_FIELDS]);
-    Ok(projection.read(file, range, scan))
+    // A filter here may be what drops deleted rows.
+    let wants_only_bounds = scan.wants_only_bounds && scan.filters.is_empty();
+    Ok(projection.read(file, range, &Scan { wants_only_bounds, ..scan.clone() }))
 }
 
 /// Whether the file has inserts, updates and deletes: by Hive's counts, or else by the bounds of the operations.

@@ -18,6 +18,9 @@ const OTHER_NAMES: [(&str, &str); 7] = [
     ("orc.dictionary.key.threshold", "hive.exec.orc.dictionary.key.size.threshold"),
 ];
 
+/// With whether each is written as 0.11. The draft of 2.0 was never fixed, and every reader of it reads 0.12.
+const VERSIONS: [(&str, bool); 3] = [("0.12", false), ("0.11", true), ("UNSTABLE-PRE-2.0", false)];
+
 pub const DEFAULT_STRIDE: usize = 10_000;
 
 /// Java's writer refuses smaller row groups.
@@ -76,20 +79,21 @@ impl WriteOptions {
             block_size: format.number(key("orc.compress.size"), DEFAULT_BLOCK_SIZE, 1..=MAX_BLOCK_SIZE)?,
         };
         let stride = match key("orc.row.index.stride") {
-            key if format.property(key) == Some("0") || !format.flag("orc.create.index", true)? => None,
+            key if format.property(key) == Some("0") => None,
             key => Some(format.number(key, DEFAULT_STRIDE, MIN_STRIDE..=MAX_INT)?),
         };
+        let has_index = format.flag("orc.create.index", true)?;
         let calendar = "orc.proleptic.gregorian";
         Ok(Self {
             compression,
             stripe_bytes: format.number(key("orc.stripe.size"), 64 << 20, 1..=isize::MAX as usize)?,
             stripe_rows: format.number("orc.stripe.row.count", MAX_INT, 1..=MAX_INT)?,
-            stride,
+            stride: stride.filter(|_| has_index),
             has_bloom_filter: listed_columns(format, "orc.bloom.filter.columns", root),
             false_positive_rate: format.number(key("orc.bloom.filter.fpp"), 0.01, 1e-12..=0.999)?,
             is_direct: listed_columns(format, "orc.column.encoding.direct", root),
             dictionary_threshold: format.number(key("orc.dictionary.key.threshold"), 0.8, 0.0..=1.0)?,
-            is_version_11: choice(format, key("orc.write.format"), &[("0.12", false), ("0.11", true)])?,
+            is_version_11: choice(format, key("orc.write.format"), &VERSIONS)?,
             proleptic: format.property(calendar).map(|_| format.flag(calendar, false)).transpose()?,
         })
     }

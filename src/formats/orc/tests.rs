@@ -178,6 +178,26 @@ fn skipping_never_changes_a_result() {
 }
 
 #[test]
+fn the_footer_gives_exact_bounds_or_none() {
+    let columns: Vec<_> = every_type().into_iter().filter(|column| column.ty.is_primitive()).collect();
+    let format = orc(columns, &[]);
+    let rows = random_rows(&format.columns, 500, 8);
+    let file = write_file(&format, &rows, 500).unwrap();
+    let mut answered = 0;
+    for (column, values) in rows.columns().iter().enumerate() {
+        let scan = Scan { projection: vec![column], wants_only_bounds: true, ..Scan::default() };
+        let found = read_file(&format, &file, file.len(), &scan).unwrap();
+        let ends = |values: &ArrayRef| {
+            let sorted = sort(values, None).unwrap();
+            [sorted.slice(sorted.null_count(), 1), sorted.slice(sorted.len() - 1, 1)]
+        };
+        assert_eq!(ends(found.column(0)), ends(values));
+        answered += usize::from(found.num_rows() == 2);
+    }
+    assert_eq!(answered, 12, "all but CHAR, BINARY and timestamps before 1970");
+}
+
+#[test]
 fn only_the_wanted_streams_and_row_groups_are_fetched() {
     let columns = ["sorted", "scattered", "other"].map(|name| Column::new(name, HiveType::BigInt));
     let column = |value: fn(i64) -> i64| Arc::new(Int64Array::from_iter_values((0..50_000).map(value))) as ArrayRef;

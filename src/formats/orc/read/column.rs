@@ -220,6 +220,12 @@ impl ColumnReader {
                 let convert = |day| hybrid_to_proleptic_days(day as i32);
                 Arc::new(selection.primitives::<Date32Type, _>(days.next(count)?, convert))
             }
+            // ORC's reader prints a FLOAT with all the digits of the DOUBLE that it equals.
+            Values::Floats(bytes) if *ty == HiveType::Float && self.table_type.is_text() => {
+                let widen = |bytes| f64::from(f32::from_le_bytes(bytes));
+                let doubles = selection.primitives::<Float64Type, _>(bytes.take(4 * count)?.as_chunks().0, widen);
+                return self.evolution.convert(&(Arc::new(doubles) as _), &HiveType::Double, &self.table_type);
+            }
             Values::Floats(bytes) if *ty == HiveType::Float => Arc::new(
                 selection.primitives::<Float32Type, _>(bytes.take(4 * count)?.as_chunks().0, f32::from_le_bytes),
             ),

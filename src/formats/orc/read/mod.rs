@@ -8,6 +8,7 @@
 //! 5. A `cursor` brings a column to the batch, and `column` decodes the rows that are wanted.
 
 mod batch;
+mod bounds;
 mod column;
 mod cursor;
 mod decimals;
@@ -97,6 +98,11 @@ impl Projection {
     }
 
     pub fn read(self, file: File, range: Range<u64>, scan: &Scan) -> Batches {
+        if scan.wants_only_bounds
+            && let Some(rows) = bounds::rows_of_bounds(&file, &self, &scan.projection)
+        {
+            return Box::new(std::iter::once(Ok(rows)));
+        }
         let pruner = scan.predicate.as_ref().map(|predicate| Pruner::new(predicate, &file, &self));
         let is_admitted = pruner.as_ref().is_none_or(|pruner| pruner.admits_file(&file));
         let sieve = Sieve::new(scan, &self.columns);

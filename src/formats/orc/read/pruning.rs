@@ -49,14 +49,13 @@ impl Summaries for Evidence<'_> {
 
 impl Pruner {
     pub fn new(predicate: &Predicate, file: &File, projection: &Projection) -> Self {
-        let is_proleptic = file.is_proleptic(projection.options.proleptic_by_default);
         let (mut judges, mut missing) = (BTreeMap::new(), Vec::new());
         let has_sound_hashes = file.writer.is_java || !has_faulty_hashes(file.footer.software_version());
         for (column, by_equality) in predicate.columns() {
             match &projection.origins[column] {
                 Origin::Missing => missing.push(column),
                 Origin::Stored { column: stored, .. } if keeps_values(&stored.ty, &projection.columns[column].ty) => {
-                    let judge = Judge { id: stored.id, ty: stored.ty.clone(), writer: file.writer, is_proleptic };
+                    let judge = Judge::new(file, stored, &projection.options);
                     judges.insert(column, (judge, by_equality && has_sound_hashes));
                 }
                 _ => {}

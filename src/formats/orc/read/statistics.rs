@@ -4,10 +4,12 @@ use combdb_hiveql::HiveType;
 use orc_rust::proto::ColumnStatistics;
 use prost::Message;
 
-use super::file::Writer;
+use super::file::{File, Writer};
 use crate::Literal;
 use crate::calendar::{GREGORIAN_START_DAY, hybrid_to_proleptic_days};
 use crate::orc::bloom::{BloomFilter, hash_bytes, hash_double, hash_number, hash_padded};
+use crate::orc::options::ReadOptions;
+use crate::orc::schema::FileColumn;
 use crate::skip::Summary;
 use crate::value::parse_decimal;
 
@@ -17,18 +19,53 @@ const SOUND_UTF8_HASHES: u32 = 3;
 const SOUND_TIMESTAMPS: u32 = 6;
 const SOUND_DECIMALS: u32 = 7;
 
+const MILLIS_PER_DAY: i64 = 86_400_000;
+
 /// Earlier timestamps depend on the writer's calendar and on its idea of local mean time.
 const MILLIS_IN_1901: i64 = -2_177_452_800_000;
 
 /// Judges one of a file's primitive columns, whose values are the same in the table's type.
 pub struct Judge {
     pub id: usize,
-    pub ty: HiveType,
-    pub writer: Writer,
-    pub is_proleptic: bool,
+    ty: HiveType,
+    writer: Writer,
+    is_proleptic: bool,
 }
 
 impl Judge {
+    pub fn new(file: &File, column: &FileColumn, options: &ReadOptions) -> Self {
+        let is_proleptic = file.is_proleptic(options.proleptic_by_default);
+        Self { id: column.id, ty: column.ty.clone(), writer: file.writer, is_proleptic }
+    }
+
+    /// The least and the greatest value themselves, where the statistics are sure to hold those and not just bounds.
+    pub fn exact_bounds(&self, statistics: &ColumnStatistics) -> Option<[Literal; 2]> {
+        let is_sound = self.writer.version >= SOUND_BOUNDS && statistics.number_of_values() > 0;
+        let bounds = <[Literal; 2]>::from(self.bounds(statistics).filter(|_| is_sound)?);
+        let is_exact = match self.ty {
+            // Writers do not tell 0.0 from -0.0.
+            HiveType::Float | HiveType::Double => !bounds.contains(&Literal::Float(0.0)),
+            HiveType::String | HiveType::Varchar(_) => {
+                let strings = statistics.string_statistics.as_ref()?;
+                self.writer.is_java && strings.lower_bound.is_none() && strings.upper_bound.is_none()
+            }
+            HiveType::Timestamp => {
+                let times = statistics.timestamp_statistics.as_ref().filter(|_| self.writer.is_java)?;
+                let time = |millis: Option<i64>, nanos: Option<i32>| {
+                    let millis = millis.filter(|&millis| millis >= MILLIS_PER_DAY)?;
+                    Some(Literal::Integer(i128::from(millis) * 1_000_000 + i128::from(nanos?) - 1))
+                };
+                return Some([
+                    time(times.minimum_utc, times.minimum_nanos)?,
+                    time(times.maximum_utc, times.maximum_nanos)?,
+                ]);
+            }
+            HiveType::Char(_) | HiveType::TimestampLocalTz => false,
+            _ => true,
+        };
+        is_exact.then_some(bounds)
+    }
+
     /// Statistics that cannot be read prove nothing.
     pub fn summary(&self, statistics: &[u8], rows: u64) -> Summary {
         let Ok(statistics) = ColumnStatistics::decode(statistics) else { return Summary::UNKNOWN };
@@ -75,7 +112,11 @@ impl Judge {
                 let bounds = statistics.timestamp_statistics.as_ref()?;
                 let (min, max) = (bounds.minimum_utc.filter(|&min| min > MILLIS_IN_1901)?, bounds.maximum_utc?);
                 // Java is a second off around 1970, and other writers apply their zone the wrong way round.
-                let slack = if self.writer.is_java { 1000 * i128::from(min < 86_400_000) } else { 2 * 86_400_000 };
+                let slack = if self.writer.is_java {
+                    1000 * i128::from(min < MILLIS_PER_DAY)
+                } else {
+                    2 * i128::from(MILLIS_PER_DAY)
+                };
                 integers((i128::from(min) - slack) * 1_000_000, (i128::from(max) + slack + 1) * 1_000_000 - 1)
             }
             HiveType::String | HiveType::Varchar(_) | HiveType::Char(_) => {
@@ -105,7 +146,7 @@ impl Judge {
                     HiveType::TinyInt => is_java,
                     HiveType::Decimal { .. } => is_java && version >= SOUND_DECIMALS,
                     HiveType::Timestamp | HiveType::TimestampLocalTz => {
-                        is_java && is_utc && value >= 86_400_000_000_000
+                        is_java && is_utc && value / 1_000_000 >= MILLIS_PER_DAY.into()
                     }
                     _ => false,
                 };
