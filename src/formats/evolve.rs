@@ -14,7 +14,7 @@ use combdb_hiveql::{Column, HiveType};
 
 use crate::arrays::{arrow_type, element_field, entries_field, entry_fields, struct_fields, union_fields};
 use crate::value::{self, ColumnBuilder, ColumnView, POWERS_OF_TEN, Values, Zone, civil};
-use crate::{Error, Result};
+use crate::{Error, Properties, Result};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Matching {
@@ -44,6 +44,28 @@ pub fn match_fields<'a>(
         by_name.get(&column.name.to_lowercase()).copied()
     };
     table.iter().enumerate().map(find).collect()
+}
+
+/// With a column's name after it, the property that lists the names that it had before, the latest first.
+pub const FORMER_NAMES: &str = "combdb.written.names.";
+
+/// Finds, under their former names, the columns that [`match_fields`] did not. A file that has a former name is older
+/// than the change, so any column that has since taken that name is not the one in the file.
+pub fn follow_renames(file: &[&str], table: &[Column], properties: &Properties, sources: &mut [Option<usize>]) {
+    let mut unmatched: Vec<usize> = (0..table.len()).filter(|&column| sources[column].is_none()).collect();
+    let mut claimed = Vec::new();
+    while let Some(column) = unmatched.pop() {
+        let names = properties.get(&format!("{FORMER_NAMES}{}", table[column].name));
+        let find =
+            |name: &str| file.iter().position(|own| own.eq_ignore_ascii_case(name)).filter(|at| !claimed.contains(at));
+        let Some(found) = names.and_then(|names| names.split(',').find_map(find)) else { continue };
+        if let Some(successor) = sources.iter().position(|source| *source == Some(found)) {
+            sources[successor] = None;
+            unmatched.push(successor);
+        }
+        sources[column] = Some(found);
+        claimed.push(found);
+    }
 }
 
 /// Whether every value of `from` is the same [`crate::Literal`] in `to`, so that a file's statistics still apply.

@@ -267,7 +267,8 @@ mod tests {
     #[test]
     fn bounds_admit_exactly_what_some_value_between_them_satisfies() {
         use Comparison::*;
-        let tests: [(_, fn(&i128, &i128) -> bool); 6] =
+        type Test = fn(&i128, &i128) -> bool;
+        let tests: [(_, Test); 6] =
             [(Eq, i128::eq), (NotEq, i128::ne), (Lt, i128::lt), (LtEq, i128::le), (Gt, i128::gt), (GtEq, i128::ge)];
         for (min, max) in [(1, 1), (1, 3)] {
             let summary =

@@ -76,12 +76,12 @@ pub fn read(
                     "the file holds updates or deletes as Hive 1 and 2 wrote them; run a major compaction there first";
                 return Err(Error::invalid(cause).at(file.name(), 0));
             }
-            projection.match_fields(row, Matching::Position);
+            projection.match_fields(row, Matching::Position, &format.properties);
             let ids = file.root.children[ID_FIELDS].iter();
             projection.origins.extend(ids.map(|column| Origin::Stored { column: column.clone(), parent: None }));
         }
         None => {
-            projection.match_fields(&file.root, projection.options.matching(0));
+            projection.match_fields(&file.root, projection.options.matching(0), &format.properties);
             let RowId { write_id, bucket, row_id } = first_id;
             projection.origins.extend([
                 Origin::Constant(write_id),

@@ -1,4 +1,3 @@
-use std::io;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
@@ -46,26 +45,9 @@ fn stripe_count(file: &[u8]) -> usize {
     super::read::File::open(&source).unwrap().unwrap().footer.stripes.len()
 }
 
-struct Metered(MemorySource, AtomicU64);
-
-impl ByteSource for Metered {
-    fn name(&self) -> &str {
-        self.0.name()
-    }
-
-    fn size(&self) -> u64 {
-        self.0.size()
-    }
-
-    fn read_exact_at(&self, buffer: &mut [u8], offset: u64) -> io::Result<()> {
-        self.1.fetch_add(buffer.len() as u64, Ordering::Relaxed);
-        self.0.read_exact_at(buffer, offset)
-    }
-}
-
 /// How many rows a scan yields, and how many bytes it reads.
 fn cost(format: &FileFormat, file: &[u8], scan: &Scan) -> (usize, usize) {
-    let source = Arc::new(Metered(MemorySource::new("f", file.to_vec()), AtomicU64::new(0)));
+    let source = Arc::new(Counted(MemorySource::new("f", file.to_vec()), AtomicU64::new(0)));
     let batches = format.read(source.clone(), 0..source.size(), scan).unwrap();
     (batches.map(|batch| batch.unwrap().num_rows()).sum(), source.1.load(Ordering::Relaxed) as usize)
 }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use combdb_formats::SerDe;
-use combdb_formats::evolve::keeps_values;
+use combdb_formats::evolve::{FORMER_NAMES, keeps_values};
 use combdb_hiveql::ast::{ColumnPlace, TableChange};
 use combdb_metastore::{Change, Field, Storage, Table};
 
@@ -63,6 +63,20 @@ pub(super) fn update_constraints(context: &Context, table: &mut Table, change: &
     let names: Vec<_> = table.fields().map(|field| field.name.clone()).collect();
     table.constraints.retain(|constraint| constraint.columns.iter().all(|column| names.contains(column)));
     Ok(())
+}
+
+/// ORC files keep a column's old name, so the table remembers it for as long as it has the column.
+pub(super) fn update_former_names(table: &mut Table, change: &TableChange) {
+    if let TableChange::ChangeColumn { old, new, .. } = change
+        && old.name != new.name.name
+        && matches!(SerDe::from_class(&table.storage.serde), Ok(SerDe::Orc))
+    {
+        let earlier = table.properties.remove(&format!("{FORMER_NAMES}{}", old.name));
+        let names = earlier.map_or(old.name.clone(), |earlier| format!("{},{earlier}", old.name));
+        table.properties.insert(format!("{FORMER_NAMES}{}", new.name.name), names);
+    }
+    let is_column = |name: &str| table.storage.columns.iter().any(|column| column.name == name);
+    table.properties.retain(|key, _| key.strip_prefix(FORMER_NAMES).is_none_or(is_column));
 }
 
 pub(super) fn cascades(change: &TableChange) -> bool {

@@ -92,6 +92,7 @@ fn alter_table(context: &Context, mut table: Table, change: TableChange) -> Resu
             let Table { storage, properties, location, .. } = &mut table;
             apply(context, Shared { storage: Arc::make_mut(storage), properties, location }, change)?;
             columns::update_constraints(context, &mut table, change)?;
+            columns::update_former_names(&mut table, change);
         }
     }
     if !table.is_view() {

@@ -1,6 +1,7 @@
 //! Base-128 integers, least significant group first.
 
 use super::unzigzag;
+use crate::wire::read_varint;
 
 #[inline]
 pub fn write(mut value: u128, out: &mut Vec<u8>) {
@@ -29,16 +30,10 @@ pub fn write_signed(value: i128, out: &mut Vec<u8>) {
 /// Reads the integer at `at`, and moves past it. `None` if it has more than 64 bits.
 #[inline]
 pub fn read(bytes: &[u8], at: &mut usize) -> Option<u64> {
-    let mut value = 0;
-    for shift in (0..64).step_by(7) {
-        let byte = *bytes.get(*at)?;
-        *at += 1;
-        value |= u64::from(byte & 0x7f) << shift;
-        if byte < 0x80 {
-            return Some(value);
-        }
-    }
-    None
+    let mut rest = bytes.get(*at..)?;
+    let value = read_varint(&mut rest).ok()?;
+    *at = bytes.len() - rest.len();
+    Some(value)
 }
 
 /// How many bytes are searched for the ends of integers at a time.

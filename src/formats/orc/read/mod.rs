@@ -39,9 +39,9 @@ use self::stripe::Stripe;
 use super::acid;
 use super::options::ReadOptions;
 use super::schema::FileColumn;
-use crate::evolve::{Evolution, Matching, match_fields};
+use crate::evolve::{Evolution, Matching, follow_renames, match_fields};
 use crate::skip::Sieve;
-use crate::{Batches, ByteSource, Error, FileFormat, Result, Scan};
+use crate::{Batches, ByteSource, Error, FileFormat, Properties, Result, Scan};
 
 /// Batches of wide rows are cut down to about this many bytes.
 const BATCH_BYTES: u64 = 16 << 20;
@@ -49,7 +49,7 @@ const BATCH_BYTES: u64 = 16 << 20;
 pub fn read(format: &FileFormat, source: Arc<dyn ByteSource>, range: Range<u64>, scan: &Scan) -> Result<Batches> {
     let Some(file) = File::open(source)? else { return Ok(Box::new(std::iter::empty())) };
     let mut projection = Projection::new(format)?;
-    projection.match_fields(&file.root, projection.options.matching(0));
+    projection.match_fields(&file.root, projection.options.matching(0), &format.properties);
     if acid::row_field(&file.root).is_some()
         && projection.origins.iter().any(|origin| matches!(origin, Origin::Missing))
     {
@@ -88,13 +88,15 @@ impl Projection {
     }
 
     /// Finds the table's columns among the fields of `row`.
-    pub fn match_fields(&mut self, row: &FileColumn, matching: Matching) {
-        let (fields, parent) = (row.fields(), matches!(row.ty, HiveType::Struct(_)).then_some(row.id));
-        let origin = |at: Option<usize>| {
-            at.map_or(Origin::Missing, |at| Origin::Stored { column: fields[at].1.clone(), parent })
-        };
-        self.origins =
-            match_fields(fields.iter().map(|field| field.0), &self.columns, matching).into_iter().map(origin).collect();
+    pub fn match_fields(&mut self, row: &FileColumn, matching: Matching, properties: &Properties) {
+        let (names, fields): (Vec<_>, Vec<_>) = row.fields().into_iter().unzip();
+        let mut sources = match_fields(names.iter().copied(), &self.columns, matching);
+        if matching == Matching::Name {
+            follow_renames(&names, &self.columns, properties, &mut sources);
+        }
+        let parent = matches!(row.ty, HiveType::Struct(_)).then_some(row.id);
+        let origin = |at: usize| Origin::Stored { column: fields[at].clone(), parent };
+        self.origins = sources.into_iter().map(|source| source.map_or(Origin::Missing, origin)).collect();
     }
 
     pub fn read(self, file: File, range: Range<u64>, scan: &Scan) -> Batches {
