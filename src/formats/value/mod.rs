@@ -43,3 +43,36 @@ fn printed(write: impl FnOnce(&mut Vec<u8>)) -> String {
     write(&mut out);
     String::from_utf8(out).unwrap()
 }
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::date_pattern::DatePattern;
+    use super::*;
+    use crate::testing::seeded;
+
+    proptest! {
+        #![proptest_config(seeded(500))]
+
+        #[test]
+        fn printed_values_parse_back(bits: u64, digits: i128, scale in 0..=38u8, days in -719_528..2_932_897) {
+            let double = f64::from_bits(bits);
+            let parsed = parse_double(printed(|out| write_double(out, double)).as_bytes()).unwrap();
+            assert!(parsed == double || double.is_nan());
+
+            let decimal = (digits % POWERS_OF_TEN[38]) >> (bits % 120);
+            for write in [write_decimal, write_decimal_trimmed] {
+                assert_eq!(parse_decimal(printed(|out| write(out, decimal, scale)).as_bytes(), 38, scale), Some(decimal));
+            }
+
+            let nanos = civil::join_timestamp(days, (bits % civil::NANOS_PER_DAY as u64) as i64);
+            assert_eq!(parse_timestamp(printed(|out| write_timestamp(out, nanos)).as_bytes()), Some(nanos));
+            assert_eq!(parse_interval_day_time(printed(|out| write_interval_day_time(out, nanos)).as_bytes()), Some(nanos));
+
+            let (pattern, millis) = (DatePattern::new("G yyyy MMM d hhmmss.SSS a").unwrap(), nanos - nanos.rem_euclid(1_000_000));
+            let text = printed(|out| pattern.format(out, nanos, Zone::Fixed(0)));
+            assert_eq!(pattern.parse(text.as_bytes()).unwrap().wall_clock, millis);
+        }
+    }
+}
