@@ -7,13 +7,12 @@ use std::rc::Rc;
 
 use combdb_functions::{Environment, Typed};
 use combdb_hiveql::{HiveType, ast};
-use datafusion_common::TableReference;
 use datafusion_expr::expr::AggregateFunction;
 use datafusion_expr::{Expr, LogicalPlan};
 
 use crate::relation::{Field, PlanColumn, Relation};
 use crate::view::Star;
-use crate::{Catalog, Error, Options, Result, nodes};
+use crate::{Catalog, Error, Options, Result, nodes, unique_keys};
 
 /// Views, CTEs and macros are written out wherever they are used, so a short text can stand for a vast plan.
 const MAX_EXPANSIONS: usize = 20_000;
@@ -31,7 +30,8 @@ pub(crate) struct Binder<'a> {
     pub stars: Option<Vec<Star>>,
     /// Aggregates in a subquery that belong to the query around it, each with the column that stands for it.
     pub outer_aggregates: Vec<(AggregateFunction, PlanColumn)>,
-    pub scans: HashSet<TableReference>,
+    /// The names of the columns of the tables scanned so far.
+    pub scanned: HashSet<String>,
     /// The text partition columns, in which the default partition reads as its name.
     pub text_partitions: HashSet<PlanColumn>,
     last_id: usize,
@@ -67,7 +67,7 @@ impl<'a> Binder<'a> {
             used: HashSet::new(),
             stars: None,
             outer_aggregates: vec![],
-            scans: HashSet::new(),
+            scanned: HashSet::new(),
             text_partitions: HashSet::new(),
             last_id: 0,
             expansions: 0,
@@ -103,6 +103,11 @@ impl<'a> Binder<'a> {
     /// A plan whose fields are exactly `values`, even where two of them are the same column.
     pub fn output(&mut self, plan: LogicalPlan, values: Vec<(String, Expr)>) -> Result<LogicalPlan> {
         nodes::project(plan, values.into_iter().map(|(name, expr)| expr.alias(self.fresh(&name).name)).collect())
+    }
+
+    /// [`Self::output`], for a plan that leaves the binder.
+    pub fn finish(&mut self, plan: LogicalPlan, values: Vec<(String, Expr)>) -> Result<LogicalPlan> {
+        unique_keys::disguise(self.output(plan, values)?)
     }
 
     pub fn with_names<T>(&mut self, names: Names, bind: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {

@@ -31,6 +31,9 @@ impl Binder<'_> {
                 self.partition_null_test(name, &arguments).map_or_else(|| self.apply(name, arguments), Ok)
             }
             Kind::Aggregate if call.over.is_none() => self.call_aggregate(call, block, place),
+            Kind::Window if call.over.is_none() && !call.within_group.is_empty() => {
+                self.call_aggregate(call, block, place)
+            }
             Kind::Aggregate | Kind::Window => self.call_window(call, block, place),
             Kind::Table => Err(Error::coded(
                 10081,
@@ -102,28 +105,6 @@ impl Binder<'_> {
             return self.defer_aggregates(bound, name, block);
         }
         self.defer_outer_aggregates(bound, name)?.ok_or_else(misplaced)
-    }
-
-    /// Binds the arguments and calls `function`. `f(fraction) WITHIN GROUP (ORDER BY x)` is `f(x, fraction)`.
-    pub(crate) fn with_ordered_set(
-        &mut self,
-        call: &Call,
-        block: &mut Block,
-        place: Place,
-        function: impl FnOnce(Vec<Typed>) -> functions::Result<Typed>,
-    ) -> Result<Typed> {
-        let mut arguments = self.arguments(call, block, place)?;
-        let descending = match (call.within_group.as_slice(), call.name.name.as_str()) {
-            ([], _) => false,
-            ([item], "percentile_cont" | "percentile_disc") => {
-                let value = self.expr(&item.expr, block, place)?;
-                arguments.insert(0, if item.descending { self.apply("negative", vec![value])? } else { value });
-                item.descending
-            }
-            _ => return Err(Error::new("WITHIN GROUP takes one sort key, after percentile_cont or percentile_disc")),
-        };
-        let bound = function(arguments).map_err(Error::wrong_arguments)?;
-        if descending { self.apply("negative", vec![bound]) } else { Ok(bound) }
     }
 
     fn call_macro(&mut self, definition: &CreateMacro, arguments: Vec<Typed>) -> Result<Typed> {

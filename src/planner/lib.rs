@@ -33,9 +33,11 @@ mod set_operation;
 mod subquery;
 mod table;
 mod transform;
+mod unique_keys;
 mod values;
 mod view;
 mod window;
+mod within_group;
 
 use combdb_functions::Typed;
 use combdb_hiveql::{Column, HiveType, ast};
@@ -61,7 +63,7 @@ impl Planner<'_> {
         let relation = binder.query(query)?;
         let columns = relation.fields.iter().map(|field| field.output(self.options.qualified_labels)).collect();
         let values = relation.fields.iter().map(|field| (field.name.clone(), field.expr())).collect();
-        Ok(QueryPlan { plan: binder.output(relation.sorted(), values)?, columns })
+        Ok(QueryPlan { plan: binder.finish(relation.sorted(), values)?, columns })
     }
 
     /// `targets` has one entry for each branch: its table, or `None` for a directory, which takes the query's own

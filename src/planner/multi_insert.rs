@@ -56,7 +56,7 @@ impl Binder<'_> {
         if values.is_empty() {
             values.push(("row".to_owned(), lit(true)));
         }
-        let shared = self.output(plan, values)?;
+        let shared = self.finish(plan, values)?;
         let placeholder = Arc::new(LogicalTableSource::new(Arc::clone(shared.schema().inner())));
         let plan = crate::table::scan(TableReference::bare(SHARED_SOURCE), placeholder)?;
         let mut columns = plan.schema().iter().map(PlanColumn::from);

@@ -106,22 +106,34 @@ impl Binder<'_> {
     }
 
     fn scan_table(&mut self, database: &str, name: &str, table: &Table) -> Result<Relation> {
-        // Each scan of one table has a name of its own, so that a self-join needs no alias.
-        let mut reference = TableReference::partial(database, name);
-        if !self.scans.insert(reference.clone()) {
-            reference = TableReference::partial(database, format!("{name}#{}", self.next_id()));
-        }
-        let plan = scan(reference, Arc::clone(&table.source))?;
+        let plan = scan(TableReference::partial(database, name), Arc::clone(&table.source))?;
         let visible = table.columns.iter().chain(&table.partition_columns).map(|column| (column, Visibility::Plain));
         let all = visible.chain(table.virtual_columns.iter().map(|column| (column, Visibility::Virtual)));
         let fields = all.zip(plan.schema().iter()).map(|((column, visibility), field)| Field {
             visibility,
             ..Field::new(&column.name, PlanColumn::from(field), column.ty.clone())
         });
-        let fields: Vec<_> = fields.collect();
+        let mut fields: Vec<_> = fields.collect();
+        let plan = self.rename_repeats(plan, &mut fields)?;
         let partitions = fields.iter().skip(table.columns.len()).take(table.partition_columns.len());
         self.text_partitions.extend(partitions.filter(|field| field.ty.is_text()).map(|field| field.column.clone()));
         Ok(Relation::new(plan, fields))
+    }
+
+    /// A column keeps its name unless an earlier table has it too. DataFusion's physical plan has no qualifiers, and
+    /// moves a filter to the first column of a name.
+    fn rename_repeats(&mut self, scan: LogicalPlan, fields: &mut [Field]) -> Result<LogicalPlan> {
+        let mut exprs = vec![];
+        for field in fields {
+            if self.scanned.insert(field.column.name.clone()) {
+                exprs.push(field.expr());
+            } else {
+                let column = self.fresh(&field.name);
+                exprs.push(field.expr().alias(&column.name));
+                field.column = column;
+            }
+        }
+        if exprs.iter().all(|expr| expr.try_as_col().is_some()) { Ok(scan) } else { nodes::project(scan, exprs) }
     }
 }
 
