@@ -47,10 +47,7 @@ impl<'a> Groups<'a> {
             return Err(input.locate(Error::corrupt("the header does not give the number of columns"), 0));
         };
         input.set_read_ahead(READ_AHEAD);
-        // Early writers, which have the old header, counted the columns as plain in a compressed group's length.
-        if header.classes.is_none() || header.codec.is_none() {
-            hop_towards(&mut input, &header.marker, range.start);
-        }
+        hop_towards(&mut input, &header.marker, range.start);
         Ok(Self { split: Split::enter(input, &header, range, READ_AHEAD)?, header, column_count })
     }
 
@@ -68,13 +65,9 @@ impl<'a> Groups<'a> {
             return Err(Error::corrupt(format!("a row group of {length} bytes claims a key of {key_length}")));
         }
         let key = expand(self.header.codec, input.take(stored_key_length)?, key_length)?;
-        let group = RowGroup::parse(key, self.column_count, input.offset()).ok_or_else(damaged_key)?;
-        let stored_length = group.columns.last().map_or(0, |last| last.place.end - input.offset()) as usize;
-        let plain_length: usize = group.columns.iter().map(|column| column.plain_length).sum();
-        if ![stored_length, plain_length].contains(&(length - key_length)) {
-            return Err(damaged_key());
-        }
-        input.skip(stored_length).map(|()| group)
+        let start = input.offset();
+        input.skip(length - key_length)?;
+        RowGroup::parse(key, self.column_count, start..input.offset()).ok_or_else(damaged_key)
     }
 }
 
@@ -116,10 +109,10 @@ pub fn damaged_key() -> Error {
 }
 
 impl RowGroup {
-    fn parse(key: Vec<u8>, column_count: usize, values_start: u64) -> Option<Self> {
+    fn parse(key: Vec<u8>, column_count: usize, values: Range<u64>) -> Option<Self> {
         let mut rest = &key[..];
         let rows = take_length(&mut rest)?;
-        let (mut columns, mut end) = (Vec::new(), values_start);
+        let (mut columns, mut end) = (Vec::new(), values.start);
         for _ in 0..column_count {
             let (stored_length, plain_length) = (take_length(&mut rest)?, take_length(&mut rest)?);
             let lengths_length = take_length(&mut rest)?;
@@ -129,7 +122,7 @@ impl RowGroup {
             end = place.end;
             columns.push(StoredColumn { place, plain_length, cell_lengths: lengths_start..key.len() - rest.len() });
         }
-        let group = rest.is_empty().then_some(Self { rows, columns, key })?;
+        let group = (rest.is_empty() && end == values.end).then_some(Self { rows, columns, key })?;
         // A count of rows reads no column, so the shortest list of lengths vouches for it here.
         let shortest = group.columns.iter().min_by_key(|column| column.cell_lengths.len())?;
         Cells::new(shortest).advance(&group, rows, |_, _, _| {})?;

@@ -39,19 +39,6 @@ fn the_old_header_is_written_and_read() {
 }
 
 #[test]
-fn a_groups_length_may_count_its_columns_as_plain() {
-    let columns = vec![Column::new("d", HiveType::Double)];
-    let format = binary_format("gzip", columns, ("hive.exec.rcfile.use.explicit.header", "false"));
-    let rows = random_rows(&format.columns, 100, 7);
-    let (mut file, header) =
-        (write_file(&format, &rows, 9).unwrap(), write_file(&format, &rows.slice(0, 0), 1).unwrap());
-    let lengths = file[header.len()..].as_chunks_mut::<4>().0;
-    let plain_length = 8 * (100 - rows.column(0).null_count() as u32);
-    lengths[0] = (u32::from_be_bytes(lengths[1]) + plain_length).to_be_bytes();
-    assert_eq!(read_file(&format, &file, 50, &all_columns(&format)).unwrap(), rows);
-}
-
-#[test]
 fn a_scan_filters_and_projects_groups_of_several_batches() {
     let format = binary_format("lz4", every_type()[..5].to_vec(), ("hive.io.rcfile.record.interval", "20000"));
     let rows = random_rows(&format.columns, 30_000, 3);
