@@ -37,6 +37,10 @@ impl<'a> Cursor<'a> {
         self.offset
     }
 
+    pub fn size(&self) -> u64 {
+        self.size
+    }
+
     pub fn remaining(&self) -> u64 {
         self.size - self.offset
     }
@@ -69,6 +73,19 @@ impl<'a> Cursor<'a> {
             self.fill(count)?;
         }
         Ok(&self.buffer[(self.offset - self.window.start) as usize..(self.window.end - self.window.start) as usize])
+    }
+
+    /// Some bytes from anywhere, if there are that many, with no read-ahead and no loss of what is buffered.
+    pub fn array_at<const N: usize>(&self, offset: u64) -> Result<Option<[u8; N]>> {
+        let (mut bytes, end) = ([0; N], offset.saturating_add(N as u64));
+        match &self.source {
+            _ if end > self.size => return Ok(None),
+            Some(source) if offset < self.window.start || end > self.window.end => {
+                source.read_exact_at(&mut bytes, offset)?
+            }
+            _ => bytes.copy_from_slice(&self.buffer[(offset - self.window.start) as usize..][..N]),
+        }
+        Ok(Some(bytes))
     }
 
     fn fill(&mut self, count: u64) -> Result<()> {

@@ -1,7 +1,8 @@
 //! Hadoop's framing of snappy, LZ4 and LZO.
 //!
 //! A file is a row of blocks. A block is its decompressed length and then chunks, each with its compressed length
-//! first, until they add up. Nothing marks a block, so a split finds one by trying to decode from likely places.
+//! first, until they add up. Nothing marks a block, so a split finds one of a single chunk, which is the usual kind,
+//! by trying to decode from likely places.
 
 use std::ops::Range;
 
@@ -86,13 +87,22 @@ impl Decoder for Blocks {
     fn enter(&mut self, input: &mut Cursor<'_>, range: Range<u64>) -> Result<bool> {
         let mut buffer = Vec::new();
         enter_where(input, range, 8, find_lengths, |input| {
+            let length = input.array_at(input.offset() + 4)?.map_or(0, u32::from_be_bytes);
             let mut trial = Self::new(self.codec);
-            while trial.decode(input, &mut buffer)?.is_some() && trial.owed > 0 {}
-            // A tiny block may decode by chance, but hardly with another after it.
-            let next = input.peek(8)?;
-            Ok(next.first_chunk::<8>().is_none_or(|next| next.starts_with(&[0; 4]) || find_lengths(next).is_some()))
+            Ok(may_end_block(input, input.offset() + 8 + u64::from(length))?
+                && trial.decode(input, &mut buffer)?.is_some()
+                && trial.owed == 0)
         })
     }
+}
+
+/// Whether the file ends at `offset`, or a zero or another block may start there. Bytes that look like lengths by
+/// chance are common, and this rules them out before the block that they claim is read.
+pub fn may_end_block(input: &Cursor<'_>, offset: u64) -> Result<bool> {
+    Ok(match input.array_at::<8>(offset)? {
+        Some(next) => next.starts_with(&[0; 4]) || find_lengths(&next).is_some(),
+        None => offset == input.size() || offset + 4 == input.size(),
+    })
 }
 
 /// Finds what may be a block's decompressed and compressed lengths. Blocks of 4 MB or more are not looked for.

@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use libdeflater::{adler32, crc32};
 
-use super::blocks::{LZO_BLOCK_BYTES, MAX_CHUNK_BYTES, find_lengths};
+use super::blocks::{LZO_BLOCK_BYTES, MAX_CHUNK_BYTES, find_lengths, may_end_block};
 use super::decoder::{Decoder, enter_where, space};
 use super::raw::MAX_EXPANSION;
 use super::{RawCodec, lzo, too_large};
@@ -155,7 +155,13 @@ impl Decoder for Streams {
         let mut buffer = Vec::new();
         enter_where(input, range, 8, find_lengths, |input| {
             let mut trial = Self { flags: self.flags };
-            // Three steps: two blocks and more, or a last block, its stream's end and what follows that.
+            let start = input.offset();
+            let stored_length = trial.next_block(input)?.map_or(0, |block| block.stored_length);
+            if !may_end_block(input, input.offset() + stored_length as u64)? {
+                return Ok(false);
+            }
+            input.seek(start);
+            // One block proves little if it is stored as it is. After a stream's last come its end and what follows.
             (0..3).try_for_each(|_| trial.decode(input, &mut buffer).map(drop))?;
             Ok(true)
         })

@@ -1,12 +1,13 @@
 use std::io::Read;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
 
 use rand::rngs::StdRng;
 use rand::{RngExt, SeedableRng};
 
 use super::*;
 use crate::MemorySource;
-use crate::testing::hive_file;
+use crate::testing::{Counted, hive_file};
 
 const RAW_CODECS: [RawCodec; 6] =
     [RawCodec::Deflate, RawCodec::Snappy, RawCodec::Lz4, RawCodec::Lzo, RawCodec::Zstd, RawCodec::Bzip2];
@@ -123,6 +124,23 @@ fn splits_of_any_size_tile_the_file() {
                 assert_eq!(busy, if codec == Codec::Deflate { 1 } else { input.len().div_ceil(2500) }, "{codec:?}");
             }
         }
+    }
+}
+
+#[test]
+fn finding_a_block_reads_little() {
+    // Unless they are ruled out early, each of these claims a block of a megabyte.
+    let mut random = StdRng::seed_from_u64(9);
+    let decoy = |_| {
+        let mut bytes = random.random::<[u8; 4000]>();
+        (bytes[0], bytes[1], bytes[4], bytes[5]) = (0, 16, 0, 15);
+        bytes
+    };
+    let decoys: Vec<u8> = (0..500).flat_map(decoy).collect();
+    for codec in [Codec::Lz4, Codec::Lzop] {
+        let source = Arc::new(Counted(MemorySource::new("f", write_file(codec, &decoys, 100_000)), AtomicU64::new(0)));
+        SplitReader::open(source.clone(), Some(codec), 1000..source.size()).unwrap();
+        assert!(source.1.load(Ordering::Relaxed) < 1 << 20, "{codec:?}");
     }
 }
 

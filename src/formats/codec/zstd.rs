@@ -115,15 +115,15 @@ fn leads_to_next_frame(input: &mut Cursor<'_>) -> Result<bool> {
     let descriptor = usize::from(input.byte()?);
     let (is_one_segment, has_checksum) = (descriptor >> 5 & 1, descriptor >> 2 & 1);
     let (dictionary_bytes, size_bytes) = ([0, 1, 2, 4][descriptor & 3], [is_one_segment, 2, 4, 8][descriptor >> 6]);
-    input.skip(1 - is_one_segment + dictionary_bytes + size_bytes)?;
-    loop {
-        let [low, middle, high] = input.array()?;
-        let header = u32::from_le_bytes([low, middle, high, 0]) as usize;
+    let mut offset = input.offset() + (1 - is_one_segment + dictionary_bytes + size_bytes) as u64;
+    while let Some([low, middle, high]) = input.array_at(offset)? {
+        let header = u64::from(u32::from_le_bytes([low, middle, high, 0]));
         let (is_last, is_one_repeated_byte) = (header & 1 == 1, header >> 1 & 3 == 1);
-        input.skip(if is_one_repeated_byte { 1 } else { header >> 3 })?;
+        offset += 3 + if is_one_repeated_byte { 1 } else { header >> 3 };
         if is_last {
-            input.skip(4 * has_checksum)?;
-            return Ok(input.is_at_end() || input.array()? == MAGIC);
+            offset += 4 * has_checksum as u64;
+            return Ok(offset == input.size() || input.array_at(offset)? == Some(MAGIC));
         }
     }
+    Ok(false)
 }
