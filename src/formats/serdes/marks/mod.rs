@@ -1,5 +1,7 @@
 //! Finds delimiters and line ends 64 bytes at a time, with the widest vectors that the processor has.
 
+#[cfg(all(target_arch = "aarch64", target_feature = "neon", target_endian = "little"))]
+mod neon;
 mod quoted;
 #[cfg(target_arch = "x86_64")]
 mod x86;
@@ -141,6 +143,11 @@ fn run<S: Search>(search: S) -> S::Found {
     } else if x86::has_avx2() {
         // SAFETY: as above.
         return unsafe { x86::run_avx2(search) };
+    }
+    #[cfg(all(target_arch = "aarch64", target_feature = "neon", target_endian = "little"))]
+    if std::arch::is_aarch64_feature_detected!("neon") {
+        // SAFETY: the instructions were just detected.
+        return unsafe { search.run::<neon::Neon>() };
     }
     // SAFETY: this vector is plain Rust.
     unsafe { search.run::<Portable>() }
@@ -359,7 +366,7 @@ impl Search for CountBytes<'_> {
     }
 }
 
-/// The compiler turns its comparisons into SSE2 or NEON.
+/// The compiler turns its comparisons into whatever vectors the target always has.
 #[derive(Clone, Copy)]
 struct Portable(Chunk);
 
