@@ -25,7 +25,8 @@ const MAGICS: [(&[u8], &str); 5] = [
 pub struct Adviser {
     /// `None` for a SerDe that has none.
     delimiter: Option<Vec<u8>>,
-    serde: SerDe,
+    /// `None` for a SerDe that has none.
+    quote: Option<u8>,
     columns: Vec<Column>,
     header: usize,
     /// Whether a file that cannot be the table's text is read all the same.
@@ -39,7 +40,12 @@ impl Adviser {
     pub fn new(format: &FileFormat, header: usize, notices: &Notices) -> Result<Self> {
         Ok(Self {
             delimiter: field_delimiter(format)?,
-            serde: format.serde,
+            quote: format
+                .raw_property("quoteChar")
+                .unwrap_or("\"")
+                .bytes()
+                .next()
+                .filter(|_| format.serde == SerDe::OpenCsv),
             columns: format.columns.clone(),
             header,
             reads_anything: format.is_exact()
@@ -62,7 +68,7 @@ impl Adviser {
         });
         let lines: Vec<_> = lines.take(LINES).collect();
         let finder = memmem::Finder::new(delimiter);
-        let rows: Vec<_> = lines.iter().map(|line| split(line, &finder)).collect();
+        let rows: Vec<_> = lines.iter().map(|line| split(line, &finder, self.quote)).collect();
         let findings =
             [self.other_delimiter(&lines, &rows), self.header(&rows), self.quotes(&rows), self.padding(&rows)];
         for (line, problem) in findings.into_iter().flatten() {
@@ -70,7 +76,7 @@ impl Adviser {
         }
         let skipped = head[..first_row].strip_prefix(BYTE_ORDER_MARK).unwrap_or(&head[..first_row]);
         let header = without_line_end(&skipped[skipped.len() - last_line(skipped)..]);
-        if let Some(problem) = self.other_order(&split(header, &finder)) {
+        if let Some(problem) = self.other_order(&split(header, &finder, self.quote)) {
             self.notices.report_file(&problem, file, header);
         }
         Ok(())
@@ -99,7 +105,7 @@ impl Adviser {
             return None;
         }
         let best = USUAL_DELIMITERS.iter().copied().filter(|&byte| fields_with(byte) > now).min_by_key(distance)?;
-        let key = if self.serde == SerDe::OpenCsv { "separatorChar" } else { "field.delim" };
+        let key = if self.quote.is_some() { "separatorChar" } else { "field.delim" };
         let best_literal = literal(&[best]);
         (now == 1 || distance(&best) == 0).then(|| {
             (last, format!("to be delimited by {best_literal}; run ALTER TABLE ... SET SERDEPROPERTIES ('{key}'={best_literal})"))
@@ -145,8 +151,7 @@ impl Adviser {
             let opening = row.iter().position(|field| field.starts_with(b"\""));
             opening.is_some_and(|opening| row[opening..].iter().any(|field| field.len() > 1 && field.ends_with(b"\"")))
         };
-        let line =
-            rows.iter().position(is_quoted).filter(|_| self.serde != SerDe::OpenCsv && self.columns.len() > 1)?;
+        let line = rows.iter().position(is_quoted).filter(|_| self.quote.is_none() && self.columns.len() > 1)?;
         let problem = "to have quoted fields, whose quotes are read as data; \
             use ROW FORMAT SERDE 'org.apache.hadoop.hive.serde2.OpenCSVSerde'";
         Some((line, problem.to_owned()))
@@ -181,9 +186,14 @@ fn names(field: &[u8], column: &Column) -> bool {
     !field.is_empty() && letters(field).eq(letters(column.name.as_bytes()))
 }
 
-fn split<'a>(line: &'a [u8], delimiter: &memmem::Finder) -> Fields<'a> {
+fn split<'a>(line: &'a [u8], delimiter: &memmem::Finder, quote: Option<u8>) -> Fields<'a> {
     let mut start = 0;
-    let ends = delimiter.find_iter(line).chain([line.len()]);
+    let (mut counted, mut quotes) = (0, 0);
+    let is_outside_quotes = |&end: &usize| {
+        quotes += line[std::mem::replace(&mut counted, end)..end].iter().filter(|&&byte| Some(byte) == quote).count();
+        quotes % 2 == 0
+    };
+    let ends = delimiter.find_iter(line).filter(is_outside_quotes).chain([line.len()]);
     ends.map(|end| &line[std::mem::replace(&mut start, end + delimiter.needle().len())..end]).collect()
 }
 

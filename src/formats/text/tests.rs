@@ -113,4 +113,7 @@ fn a_review_names_the_clause_that_mends_a_file() {
     let format = table(&[HiveType::String, HiveType::Int], &[("field.delim", ","), ("skip.header.line.count", "1")]);
     assert_eq!(review(&format, b"Name,Years\nAnn,31\n"), "");
     assert!(review(&format, b"age,name\n31,1\n").contains("column name as field 2"));
+
+    let csv = FileFormat { serde: SerDe::OpenCsv, ..table(&[HiveType::String, HiveType::String], &[]) };
+    assert_eq!(review(&csv, b"\"Doe, Ann\",1\n\"Roe, Bo\",2\n"), "");
 }
