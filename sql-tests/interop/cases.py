@@ -96,7 +96,7 @@ def all_cases() -> list[Case]:
     for codec in ["uncompressed", "snappy", "gzip", "zstd", "lzo", "lz4", "lz4_raw"]:
         storage = stored_as("PARQUET", {"parquet.compression": codec.upper()})
         cases.append(Case("parquet", codec, storage, columns=without("u")))
-    for codec in ["null", "deflate", "snappy", "bzip2", "zstandard"]:
+    for codec in ["null", "deflate", "snappy", "bzip2", "xz", "zstandard"]:
         settings = {"hive.exec.compress.output": "true", "avro.output.codec": codec}
         # Avro keeps only milliseconds, and has only strings for keys.
         cases.append(Case("avro", codec, "STORED AS AVRO", settings, without("ts", "deep")))

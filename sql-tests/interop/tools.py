@@ -45,5 +45,5 @@ def readers(case: Case) -> Iterator[tuple[str, Callable[[Path], list[Any]]]]:
         yield DECOMPRESSORS[case.codec], partial(decompress, DECOMPRESSORS[case.codec])
     if case.format in ("orc", "parquet") and case.codec != "lzo":
         yield "pyarrow", partial(arrow_rows, getattr(pyarrow, case.format))
-    if case.format == "avro" and case.codec in ("null", "deflate", "bzip2"):
+    if case.format == "avro" and case.codec in ("null", "deflate", "bzip2", "xz"):
         yield "fastavro", avro_rows

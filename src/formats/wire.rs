@@ -16,20 +16,28 @@ pub fn read_array<const N: usize>(input: &mut &[u8]) -> Result<[u8; N]> {
 }
 
 /// Seven bits a byte, the lowest first.
-#[inline]
+#[inline(always)]
 pub fn read_varint(input: &mut &[u8]) -> Result<u64> {
-    let mut value = 0;
-    for shift in (0..64).step_by(7) {
-        let [byte] = read_array(input)?;
+    let (mut value, mut shift) = (0, 0);
+    while let [byte, rest @ ..] = *input
+        && shift < 64
+    {
+        *input = rest;
         value |= u64::from(byte & 0x7f) << shift;
-        if byte < 0x80 {
+        if *byte < 0x80 {
             return Ok(value);
         }
+        shift += 7;
     }
-    Err(Error::corrupt("a number is longer than 64 bits"))
+    Err(unfinished_varint(shift))
 }
 
-#[inline]
+#[cold]
+fn unfinished_varint(bits: u32) -> Error {
+    if bits < 64 { cut_short() } else { Error::corrupt("a number is longer than 64 bits") }
+}
+
+#[inline(always)]
 pub fn read_zigzag(input: &mut &[u8]) -> Result<i64> {
     read_varint(input).map(|value| (value >> 1) as i64 ^ -((value & 1) as i64))
 }

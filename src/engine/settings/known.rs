@@ -95,7 +95,7 @@ pub static SETTINGS: &[Setting] = &[
     setting(&["parquet.block.size"], "", PARQUET, "See [Parquet and Avro](parquet-avro.md)."),
     setting(&["parquet.page.size"], "", PARQUET, "See [Parquet and Avro](parquet-avro.md)."),
     setting(&["avro.output.codec"], "",
-        Values::ForFormat(Container::Avro, SerDe::Avro, &["deflate", "snappy", "bzip2", "zstandard"]),
+        Values::ForFormat(Container::Avro, SerDe::Avro, &["deflate", "snappy", "bzip2", "xz", "zstandard"]),
         "The codec of Avro files when `hive.exec.compress.output` is on."),
     setting(&["combdb.text.exact"], "false", Values::Boolean,
         "Read and write text exactly as Hive does, even where it loses data. See [text](text.md)."),

@@ -1,6 +1,9 @@
 //! A file's header, and its compressed blocks between sync markers.
 
 use std::collections::BTreeMap;
+use std::io::{Read, Write};
+
+use lzma_rust2::{XzOptions, XzReader, XzWriter};
 
 use crate::codec::RawCodec;
 use crate::cursor::Cursor;
@@ -80,20 +83,29 @@ fn bytes<'a>(input: &'a mut Cursor<'_>) -> Result<&'a [u8]> {
     input.take(length as usize)
 }
 
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy)]
 pub struct BlockCodec {
     /// As a file's header has it.
     pub name: &'static str,
-    raw: Option<RawCodec>,
+    algorithm: Algorithm,
+}
+
+#[derive(Clone, Copy)]
+enum Algorithm {
+    None,
+    Raw(RawCodec),
+    /// No other format has it.
+    Xz,
 }
 
 impl BlockCodec {
-    const ALL: [Self; 5] = [
-        Self { name: "null", raw: None },
-        Self { name: "deflate", raw: Some(RawCodec::Deflate) },
-        Self { name: "snappy", raw: Some(RawCodec::Snappy) },
-        Self { name: "bzip2", raw: Some(RawCodec::Bzip2) },
-        Self { name: "zstandard", raw: Some(RawCodec::Zstd) },
+    const ALL: [Self; 6] = [
+        Self { name: "null", algorithm: Algorithm::None },
+        Self { name: "deflate", algorithm: Algorithm::Raw(RawCodec::Deflate) },
+        Self { name: "snappy", algorithm: Algorithm::Raw(RawCodec::Snappy) },
+        Self { name: "bzip2", algorithm: Algorithm::Raw(RawCodec::Bzip2) },
+        Self { name: "xz", algorithm: Algorithm::Xz },
+        Self { name: "zstandard", algorithm: Algorithm::Raw(RawCodec::Zstd) },
     ];
 
     pub fn from_name(name: &str) -> Result<Self> {
@@ -107,9 +119,9 @@ impl BlockCodec {
 
     /// As the other formats have it.
     pub fn short_name(self) -> &'static str {
-        match self.raw {
-            None => "none",
-            Some(RawCodec::Zstd) => "zstd",
+        match self.algorithm {
+            Algorithm::None => "none",
+            Algorithm::Raw(RawCodec::Zstd) => "zstd",
             _ => self.name,
         }
     }
@@ -120,9 +132,15 @@ impl BlockCodec {
             return Err(Error::invalid(format!("an Avro row may take at most {MAX_BLOCK_BYTES} bytes")));
         }
         write_zigzag(out, rows as i64);
-        match self.raw {
-            None => write_bytes(out, data),
-            Some(raw) => {
+        match self.algorithm {
+            Algorithm::None => write_bytes(out, data),
+            Algorithm::Xz => {
+                // A higher level's window would be larger than a block.
+                let mut writer = XzWriter::new(Vec::new(), XzOptions::with_preset(1))?;
+                writer.write_all(data)?;
+                write_bytes(out, &writer.finish()?);
+            }
+            Algorithm::Raw(raw) => {
                 let mut stored = Vec::new();
                 raw.compress(data, &mut stored)?;
                 if raw == RawCodec::Snappy {
@@ -140,15 +158,21 @@ impl BlockCodec {
         let rows = u64::try_from(long(input)?).map_err(|_| Error::corrupt("a block has a negative count of rows"))?;
         let stored = bytes(input)?;
         data.clear();
-        match (self.raw, stored.split_last_chunk()) {
-            (None, _) => data.extend_from_slice(stored),
-            (Some(RawCodec::Snappy), Some((stored, checksum))) => {
+        match (self.algorithm, stored.split_last_chunk()) {
+            (Algorithm::None, _) => data.extend_from_slice(stored),
+            (Algorithm::Xz, _) => {
+                let mut reader = XzReader::new(stored, false).take(MAX_BLOCK_BYTES as u64 + 1);
+                if reader.read_to_end(data).map_err(Error::corrupt)? > MAX_BLOCK_BYTES {
+                    return Err(Error::corrupt(format!("a block holds more than {MAX_BLOCK_BYTES} bytes")));
+                }
+            }
+            (Algorithm::Raw(RawCodec::Snappy), Some((stored, checksum))) => {
                 RawCodec::Snappy.decompress(stored, data, MAX_BLOCK_BYTES)?;
                 if crc32fast::hash(data).to_be_bytes() != *checksum {
                     return Err(Error::corrupt("the block does not match its checksum"));
                 }
             }
-            (Some(raw), _) => raw.decompress(stored, data, MAX_BLOCK_BYTES)?,
+            (Algorithm::Raw(raw), _) => raw.decompress(stored, data, MAX_BLOCK_BYTES)?,
         }
         if input.array()? != marker {
             return Err(Error::corrupt("the block does not end in the file's sync marker"));

@@ -10,6 +10,7 @@ use crate::{Error, Result};
 const MAX_EMPTY_VALUES: u64 = 1 << 16;
 
 /// How to read a value of the file's schema as one of the table's.
+#[repr(u8)]
 pub enum Plan {
     Null,
     Boolean,
@@ -48,6 +49,7 @@ pub struct RecordPlan {
     pub defaults: Vec<(usize, Vec<u8>, Plan)>,
 }
 
+#[repr(u8)]
 pub enum Step {
     Read(usize, Plan),
     Skip(Schema),
@@ -141,6 +143,7 @@ impl Plan {
     }
 }
 
+#[inline(always)]
 fn skip(schema: &Schema, input: &mut &[u8]) -> Result<()> {
     match if let Schema::Union(branches) = schema { choose(branches, input)? } else { schema } {
         Schema::Null => {}
@@ -152,10 +155,19 @@ fn skip(schema: &Schema, input: &mut &[u8]) -> Result<()> {
         Schema::Double => _ = read_bytes(input, 8)?,
         Schema::Bytes(length) | Schema::Decimal { length, .. } => _ = bytes(input, *length)?,
         Schema::Text(_) => _ = bytes(input, None)?,
+        nested => skip_nested(nested, input)?,
+    }
+    Ok(())
+}
+
+/// Apart from [`skip`], so that that can be inlined into the loop over a row's fields.
+#[inline(never)]
+fn skip_nested(schema: &Schema, input: &mut &[u8]) -> Result<()> {
+    match schema {
         Schema::Array(items) => each_item(input, |input| skip(items, input))?,
         Schema::Map(values) => each_item(input, |input| bytes(input, None).and_then(|_| skip(values, input)))?,
         Schema::Record { fields, .. } => fields.iter().try_for_each(|field| skip(&field.schema, input))?,
-        union @ Schema::Union(_) => skip(union, input)?,
+        other => skip(other, input)?,
     }
     Ok(())
 }
@@ -165,10 +177,15 @@ fn misfit() -> Error {
     Error::invalid("a branch of the file's union cannot be read as the table's type")
 }
 
-#[inline]
+#[inline(always)]
 fn choose<'a, T>(choices: &'a [T], input: &mut &[u8]) -> Result<&'a T> {
     let number = read_zigzag(input)?;
-    choices.get(number as usize).ok_or_else(|| Error::corrupt(format!("a union or an enum has no choice {number}")))
+    choices.get(number as usize).ok_or_else(|| no_such_choice(number))
+}
+
+#[cold]
+fn no_such_choice(number: i64) -> Error {
+    Error::corrupt(format!("a union or an enum has no choice {number}"))
 }
 
 #[inline]
@@ -176,7 +193,7 @@ fn int(input: &mut &[u8]) -> Result<i32> {
     read_zigzag(input)?.try_into().map_err(|_| Error::corrupt("an int is longer than 32 bits"))
 }
 
-#[inline]
+#[inline(always)]
 fn bytes<'a>(input: &mut &'a [u8], fixed_length: Option<usize>) -> Result<&'a [u8]> {
     let length = match fixed_length {
         Some(length) => length,

@@ -12,6 +12,8 @@ const MAX_DEPTH: usize = 64;
 const MAX_TYPES: usize = 200_000;
 
 #[derive(Clone, Debug, PartialEq)]
+// A tag of its own is quicker to match on, for each value, than one packed into a field.
+#[repr(u8)]
 pub enum Schema {
     Null,
     Boolean,

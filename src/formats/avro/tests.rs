@@ -43,7 +43,7 @@ fn printed(format: &FileFormat, file: &[u8]) -> Result<Vec<String>> {
 
 #[test]
 fn any_rows_round_trip_in_every_codec_and_any_splits() {
-    for (codec, seed) in ["null", "deflate", "snappy", "bzip2", "zstandard"].into_iter().zip(0..) {
+    for (codec, seed) in ["null", "deflate", "snappy", "bzip2", "xz", "zstandard"].into_iter().zip(0..) {
         let format = table(every_type(), codec);
         // The first trip cuts timestamps to milliseconds.
         let exact = random_rows(&format.columns, 200, seed);
@@ -142,7 +142,7 @@ fn schemas_without_a_hive_type_or_beyond_the_limits_are_refused() {
 
 #[test]
 fn damage_is_an_error_that_names_its_place() {
-    for codec in ["null", "snappy"] {
+    for codec in ["null", "snappy", "xz"] {
         let format = table(hive_file_columns(), codec);
         assert_survives_damage(&format, &write_file(&format, &random_rows(&format.columns, 80, 2), 80).unwrap(), 300);
     }

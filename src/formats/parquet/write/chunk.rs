@@ -6,7 +6,7 @@ use arrow::array::{Array, ArrayRef};
 use bytes::Bytes;
 use foldhash::fast::RandomState;
 use hashbrown::HashMap;
-use parquet::basic::{Encoding, PageType, Type as Physical};
+use parquet::basic::{CompressionCodec, Encoding, PageType, Type as Physical};
 use parquet::bloom_filter::Sbbf;
 use parquet::column::writer::ColumnCloseResult;
 use parquet::file::metadata::{ColumnChunkMetaData, OffsetIndexBuilder, PageEncodingStats};
@@ -20,7 +20,7 @@ use crate::parquet::compression::compress;
 use crate::parquet::hybrid::{self, bit_width};
 use crate::parquet::thrift::write_page_header;
 
-/// After this many values, a dictionary that has seen almost no repeats is given up.
+/// After this many values, a dictionary that shows no promise is given up.
 const DICTIONARY_TRIAL: usize = 8192;
 
 /// Its offsets count from its own first byte.
@@ -165,8 +165,10 @@ impl<'a> ChunkEncoder<'a> {
                     key
                 }
             }));
-            let rarely_repeats = keys.len() >= DICTIONARY_TRIAL && seen.len() > keys.len() / 10 * 9;
-            if rarely_repeats || seen.len() * value_bytes > self.options.dictionary_bytes {
+            let ends_trial = keys.len() >= DICTIONARY_TRIAL && keys.len() - piece.values.len() < DICTIONARY_TRIAL;
+            if (ends_trial && !self.is_promising(&keys, seen.len()))
+                || seen.len() * value_bytes > self.options.dictionary_bytes
+            {
                 return Ok(None);
             }
         }
@@ -184,6 +186,12 @@ impl<'a> ChunkEncoder<'a> {
         keys.iter_mut().for_each(|key| *key = ranks[*key as usize]);
         self.end_page(true, Encoding::PLAIN_DICTIONARY, entries.len())?;
         Ok(Some(Dictionary { values: entries.into_iter().map(|(value, _)| value).collect(), keys }))
+    }
+
+    /// Not if values rarely repeat, or only in short runs, which a codec stores in less.
+    fn is_promising(&self, keys: &[u32], distinct: usize) -> bool {
+        let has_short_runs = keys.is_sorted() && distinct > keys.len() / 8;
+        distinct <= keys.len() / 10 * 9 && !(has_short_runs && self.options.codec != CompressionCodec::UNCOMPRESSED)
     }
 
     fn pieces_in_page(&self, pieces: &[Piece]) -> usize {
