@@ -38,6 +38,7 @@ mod testing;
 pub mod text;
 pub mod value;
 mod vector;
+mod verdicts;
 mod wire;
 mod writable;
 mod write;

@@ -11,12 +11,13 @@ use arrow::compute::cast;
 use combdb_hiveql::Column;
 
 use super::column::{ColumnReader, Setting};
-use super::cursor::{Cursor, RowGroups, Verdicts};
+use super::cursor::{Cursor, RowGroups};
 use super::strings::Reporter;
 use super::stripe::Stripe;
 use super::{File, Origin, Projection};
 use crate::arrays::arrow_type;
 use crate::skip::{LazyColumns, take_rows};
+use crate::verdicts::Verdicts;
 use crate::{Error, Notices, Result, RowFilter};
 
 pub struct StripeScan {

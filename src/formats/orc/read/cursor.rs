@@ -3,7 +3,7 @@
 
 use std::ops::Range;
 
-use arrow::array::{Array, ArrayRef, AsArray, UInt32Array, new_null_array};
+use arrow::array::{ArrayRef, AsArray, UInt32Array};
 use arrow::buffer::BooleanBuffer;
 use arrow::compute::take;
 use bytes::Bytes;
@@ -14,7 +14,7 @@ use super::column::ColumnReader;
 use super::selection::Selection;
 use super::stripe::Stripe;
 use crate::orc::messages::RowIndexEntry;
-use crate::vector::vectorised;
+use crate::verdicts::Verdicts;
 use crate::{Error, Result, RowFilter};
 
 /// How a stripe's rows are grouped.
@@ -35,14 +35,6 @@ pub struct Cursor {
     indexes: Option<Option<Vec<Vec<Bytes>>>>,
     /// The dictionary keys of the batch that ends at `row`, if a filter has read them.
     keys: Option<UInt32Array>,
-}
-
-/// What a filter makes of each entry of a dictionary.
-pub struct Verdicts {
-    entries: Vec<bool>,
-    passes_null: bool,
-    /// The same for every row.
-    unanimous: Option<bool>,
 }
 
 impl Cursor {
@@ -66,17 +58,7 @@ impl Cursor {
         if self.reader.dictionary_size().is_none_or(|size| size > rows) {
             return Ok(None);
         }
-        let values = self.reader.dictionary()?;
-        let null = new_null_array(values.data_type(), 1);
-        // A filter may fail on a value that no wanted row holds. If one does hold it, the ordinary way fails too.
-        let (Ok(passing), Ok(null)) = (filter.evaluate(&[values]), filter.evaluate(&[null])) else { return Ok(None) };
-        let passes_null = null.value(0);
-        let all_agree = |verdict: bool| {
-            passing.count_set_bits() == passing.len() * usize::from(verdict)
-                && (passes_null == verdict || !self.reader.may_have_nulls())
-        };
-        let unanimous = [false, true].into_iter().find(|&verdict| all_agree(verdict));
-        Ok(Some(Verdicts { entries: passing.iter().collect(), passes_null, unanimous }))
+        Ok(Verdicts::new(filter, self.reader.dictionary()?, self.reader.may_have_nulls()))
     }
 
     pub fn passing(&mut self, stripe: &Stripe, batch: &Range<usize>, verdicts: &Verdicts) -> Result<BooleanBuffer> {
@@ -92,13 +74,7 @@ impl Cursor {
                 self.reader.read_keys(&Selection::new(batch.len(), None))?
             }
         };
-        let keys = self.keys.insert(keys);
-        let passing = look_up_bits(keys.values(), &verdicts.entries);
-        Ok(match keys.nulls() {
-            Some(nulls) if verdicts.passes_null => &passing | &!nulls.inner(),
-            Some(nulls) => &passing & nulls.inner(),
-            None => passing,
-        })
+        Ok(verdicts.passing(self.keys.insert(keys)))
     }
 
     /// Brings the reader to the batch's first row, for the caller to read all of it.
@@ -129,26 +105,4 @@ impl Cursor {
         self.row = group * self.groups.stride;
         self.reader.seek(&mut entries.iter())
     }
-}
-
-fn look_up_bits(keys: &[u32], entries: &[bool]) -> BooleanBuffer {
-    #[inline(always)]
-    fn pack(keys: &[u32], passes: impl Fn(u32) -> u32) -> BooleanBuffer {
-        let word = |keys: &[u32]| (0..).zip(keys).fold(0, |word, (bit, &key)| word | passes(key) << bit).to_le();
-        let (groups, rest) = keys.as_chunks::<32>();
-        let mut words = vec![word(rest); groups.len() + 1];
-        for (group, slot) in groups.iter().zip(&mut words) {
-            *slot = word(group);
-        }
-        BooleanBuffer::new(words.into(), 0, keys.len())
-    }
-    if entries.len() > 32 {
-        return pack(keys, |key| entries[(entries.len() - 1).min(key as usize)].into());
-    }
-    // A small dictionary's verdicts fit in a word, which vectors can shift by eight keys at once.
-    let mask = entries.iter().rev().fold(0, |mask, &passes| mask << 1 | u32::from(passes));
-    vectorised(
-        #[inline(always)]
-        || pack(keys, |key| mask >> (key % 32) & 1),
-    )
 }

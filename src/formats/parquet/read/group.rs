@@ -5,8 +5,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use arrow::array::{Array, ArrayRef, UInt32Array, new_null_array};
-use arrow::buffer::{BooleanBuffer, Buffer};
-use arrow::compute::concat;
+use arrow::buffer::BooleanBuffer;
 use combdb_hiveql::Column;
 use parquet::basic::Encoding;
 use parquet::file::metadata::RowGroupMetaData;
@@ -18,6 +17,7 @@ use super::pages::Pages;
 use crate::arrays::arrow_type;
 use crate::evolve::Evolution;
 use crate::skip::{LazyColumns, take_rows};
+use crate::verdicts::Verdicts;
 use crate::{ByteSource, Error, Result, RowFilter};
 
 /// A column of the table, and where the file holds it.
@@ -37,7 +37,7 @@ pub struct GroupReader {
     evolution: Evolution,
     columns: BTreeMap<usize, ColumnReader>,
     /// For each filter that was offered a dictionary: its answer, unless the dictionary was too large to be worth it.
-    verdicts: BTreeMap<usize, Option<Verdict>>,
+    verdicts: BTreeMap<usize, Option<Verdicts>>,
     /// How many of the group's rows will be read.
     rows_to_read: usize,
     /// The rows of the current batch.
@@ -48,18 +48,11 @@ struct ColumnReader {
     needed: Arc<Needed>,
     leaves: Vec<LeafReader>,
     is_all_keys: bool,
+    may_have_nulls: bool,
     /// The row that the leaves have reached.
     row: usize,
     /// The batch that ends at `row`, if a filter had it read.
     held: Option<Cells>,
-}
-
-/// Which entries of a dictionary pass a filter.
-struct Verdict {
-    /// Zero or one for each.
-    entries: Vec<u8>,
-    null_passes: bool,
-    nothing_passes: bool,
 }
 
 impl GroupReader {
@@ -72,7 +65,7 @@ impl GroupReader {
     ) -> Result<Self> {
         let mut columns = BTreeMap::new();
         for (&number, needed) in needed {
-            let (mut leaves, mut is_all_keys) = (Vec::new(), false);
+            let (mut leaves, mut is_all_keys, mut may_have_nulls) = (Vec::new(), false, true);
             for leaf in needed.layout.iter().flat_map(|layout| &layout.leaves) {
                 let chunk = group.column(leaf.number);
                 if leaf.column.max_rep_level() == 0 && chunk.num_values() != group.num_rows() {
@@ -81,10 +74,14 @@ impl GroupReader {
                 is_all_keys = chunk.page_encoding_stats_mask().is_some_and(|encodings| {
                     encodings.is_only(Encoding::PLAIN_DICTIONARY) || encodings.is_only(Encoding::RLE_DICTIONARY)
                 });
+                may_have_nulls = chunk.statistics().is_none_or(|statistics| statistics.null_count_opt() != Some(0));
                 let pages = Pages::new(source.clone(), chunk).map_err(|error| needed.blame(error))?;
                 leaves.push(LeafReader::new(leaf.clone(), pages));
             }
-            columns.insert(number, ColumnReader { needed: needed.clone(), leaves, is_all_keys, row: 0, held: None });
+            columns.insert(
+                number,
+                ColumnReader { needed: needed.clone(), leaves, is_all_keys, may_have_nulls, row: 0, held: None },
+            );
         }
         Ok(Self { source: source.clone(), evolution, columns, verdicts: BTreeMap::new(), rows_to_read, batch: 0..0 })
     }
@@ -112,20 +109,20 @@ impl LazyColumns for GroupReader {
         let dictionary = reader.with_leaf(0, &*self.source, |leaf| Ok(leaf.dictionary()?.cloned()))?;
         let Some(dictionary) = dictionary else { return Ok(None) };
         if !self.verdicts.contains_key(&filter_number) {
-            let judge = || {
-                let entries = concat(&[&dictionary, &new_null_array(dictionary.data_type(), 1)])?;
-                filter.evaluate(&[self.evolution.convert(&entries, &leaf.ty, &needed.column.ty)?]).map(Verdict::new)
-            };
-            let pays = dictionary.len() <= self.rows_to_read / 2;
-            self.verdicts.insert(filter_number, pays.then(judge).transpose()?);
+            let judge = || self.evolution.convert(&dictionary, &leaf.ty, &needed.column.ty);
+            let entries = (dictionary.len() <= self.rows_to_read / 2).then(judge).transpose()?;
+            let verdicts = entries.and_then(|entries| Verdicts::new(filter, entries, reader.may_have_nulls));
+            self.verdicts.insert(filter_number, verdicts);
         }
-        let Some(Some(verdict)) = self.verdicts.get(&filter_number) else { return Ok(None) };
-        if verdict.nothing_passes && reader.is_all_keys {
-            return Ok(Some(BooleanBuffer::new_unset(self.batch.len())));
+        let Some(Some(verdicts)) = self.verdicts.get(&filter_number) else { return Ok(None) };
+        match verdicts.unanimous.filter(|_| reader.is_all_keys) {
+            Some(true) => return Ok(Some(BooleanBuffer::new_set(self.batch.len()))),
+            Some(false) => return Ok(Some(BooleanBuffer::new_unset(self.batch.len()))),
+            None => {}
         }
         let cells = reader.read_flat(&self.batch, &*self.source)?;
         let passing = match &cells {
-            Cells::Keyed { keys, dictionary: used } if Arc::ptr_eq(used, &dictionary) => Some(verdict.apply(keys)),
+            Cells::Keyed { keys, dictionary: used } if Arc::ptr_eq(used, &dictionary) => Some(verdicts.passing(keys)),
             _ => None,
         };
         reader.held = Some(cells);
@@ -159,26 +156,5 @@ impl ColumnReader {
     ) -> Result<T> {
         let leaf = &mut self.leaves[number];
         read(leaf).map_err(|error| self.needed.blame(error).at(source.name(), leaf.pages.page_offset))
-    }
-}
-
-impl Verdict {
-    /// The last bit is that of NULL.
-    fn new(passing: BooleanBuffer) -> Self {
-        let mut entries: Vec<_> = passing.iter().map(u8::from).collect();
-        let null_passes = entries.pop() == Some(1);
-        Self { entries, null_passes, nothing_passes: passing.count_set_bits() == 0 }
-    }
-
-    fn apply(&self, keys: &UInt32Array) -> BooleanBuffer {
-        let bits = |keys: &[u32]| keys.iter().rev().fold(0, |bits, &key| bits * 2 + self.entries[key as usize]);
-        let (groups, rest) = keys.values().as_chunks::<8>();
-        let bytes: Vec<u8> = groups.iter().map(|group| bits(group)).chain([bits(rest)]).collect();
-        let passing = BooleanBuffer::new(Buffer::from_vec(bytes), 0, keys.len());
-        match keys.nulls() {
-            None => passing,
-            Some(nulls) if self.null_passes => &passing | &!nulls.inner(),
-            Some(nulls) => &passing & nulls.inner(),
-        }
     }
 }

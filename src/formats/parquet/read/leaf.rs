@@ -14,6 +14,7 @@ use super::transcode::to_plain;
 use crate::parquet::hybrid::{Decoder, bit_width};
 use crate::parquet::thrift::{PageHeader, PageKind};
 use crate::skip::take_rows;
+use crate::vector::vectorised;
 use crate::wire::read_array;
 use crate::{Error, Result};
 
@@ -253,7 +254,11 @@ impl LeafReader {
     fn keyed(&self, keys: Vec<u32>) -> Result<Cells> {
         let dictionary = self.dictionary.clone().ok_or_else(|| Error::corrupt("its dictionary page is missing"))?;
         let size = dictionary.len() as u32;
-        if keys.iter().fold(false, |is_outside, &key| is_outside | (key >= size)) {
+        let greatest = vectorised(
+            #[inline(always)]
+            || keys.iter().fold(0, |greatest, &key| key.max(greatest)),
+        );
+        if greatest >= size {
             return Err(Error::corrupt(format!("a key lies outside the dictionary of {size} values")));
         }
         Ok(Cells::Keyed { keys: keys.into(), dictionary })

@@ -22,9 +22,9 @@ use self::layout::Layout;
 use self::plain::Origin;
 use self::prune::{Pruner, Tested};
 use super::footer::{Clocks, Footer};
-use crate::arrays::arrow_type;
+use crate::arrays::{arrow_schema, arrow_type};
 use crate::evolve::{Evolution, Matching, keeps_values, match_fields};
-use crate::skip::Sieve;
+use crate::skip::{Sieve, array_of_literals};
 use crate::{Batches, ByteSource, FileFormat, Notices, Predicate, Result, Scan};
 
 /// Splits share a large row group in multiples of this many rows, so that one group can keep all cores busy.
@@ -51,6 +51,11 @@ pub fn read(format: &FileFormat, source: Arc<dyn ByteSource>, range: Range<u64>,
     let footer = Footer::read(&*source)?;
     let (name, offset) = (source.name().to_owned(), footer.offset);
     let mut split = Split::new(format, source, footer, range, scan).map_err(|error| error.at(&name, offset))?;
+    if scan.wants_only_bounds
+        && let Some(rows) = split.rows_of_bounds(&scan.projection)
+    {
+        return Ok(Box::new(std::iter::once(Ok(rows))));
+    }
     let batches = std::iter::from_fn(move || {
         let batch = split.next_batch();
         if batch.is_err() {
@@ -120,6 +125,23 @@ impl Split {
         let is_seekable = layouts.flat_map(|layout| &layout.leaves).all(|leaf| leaf.column.max_rep_level() == 0);
         let groups = share_rows(&footer, range, source.size(), is_seekable);
         Ok(Self { source, footer, sieve, evolution, needed, predicate, groups, current: None })
+    }
+
+    /// Two rows: each column's least value, and its greatest. `None` unless the footer has all of them exactly.
+    fn rows_of_bounds(&self, projection: &[usize]) -> Option<RecordBatch> {
+        let (source, file, tested) = (&*self.source, self.footer.metadata.file_metadata(), &Tested::new());
+        let bounds = |number| {
+            let Needed { column, layout } = &*self.needed[number];
+            let leaf = layout.as_ref()?.flat_leaf().filter(|leaf| keeps_values(&leaf.ty, &column.ty))?;
+            let groups = self.footer.metadata.row_groups().iter();
+            let bounds = groups.map(|group| Pruner { source, file, group, tested }.exact_bounds(leaf));
+            let bounds = bounds.collect::<Option<Vec<_>>>()?.concat();
+            let least = bounds.iter().reduce(|least, bound| if bound < least { bound } else { least })?;
+            let greatest = bounds.iter().reduce(|greatest, bound| if bound > greatest { bound } else { greatest })?;
+            array_of_literals(&[least.clone(), greatest.clone()], &column.ty)
+        };
+        let schema = arrow_schema(projection.iter().map(|number| &self.needed[number].column));
+        RecordBatch::try_new(schema, projection.iter().map(bounds).collect::<Option<_>>()?).ok()
     }
 
     fn next_batch(&mut self) -> Result<Option<RecordBatch>> {

@@ -66,6 +66,17 @@ impl Pruner<'_> {
         Ok(candidates)
     }
 
+    /// The least and the greatest value, or nothing if all are NULL. `None` unless the statistics have them exactly.
+    pub fn exact_bounds(&self, leaf: &Leaf) -> Option<Vec<Literal>> {
+        let statistics = self.group.column(leaf.number).statistics()?;
+        let is_whole = !is_bytes(leaf) || (statistics.min_is_exact() && statistics.max_is_exact());
+        match self.chunk_summary(leaf) {
+            Summary { may_have_values: false, .. } => Some(Vec::new()),
+            Summary { min: Some(min), max: Some(max), may_have_nan: false, .. } if is_whole => Some(vec![min, max]),
+            _ => None,
+        }
+    }
+
     fn chunk_summary(&self, leaf: &Leaf) -> Summary {
         let chunk = self.group.column(leaf.number);
         let Some(statistics) = chunk.statistics() else { return Summary::UNKNOWN };
