@@ -37,18 +37,21 @@ impl Rounding {
     /// Rounds the shortest decimal that names `value`, as `BigDecimal.valueOf` does: 2.675 goes up.
     #[inline]
     pub fn double(self, value: f64, places: i32) -> f64 {
-        if let Some(&unit) = EXACT_POWERS.get(places as usize) {
-            let scaled = value * unit;
-            let (rounded, doubt) = match self {
-                Self::TowardZero => (scaled.trunc(), (scaled - scaled.round()).abs()),
-                _ => (scaled.round(), (scaled.fract().abs() - 0.5).abs()),
-            };
-            // Away from where the rounding turns, the error of the multiplication cannot change it.
-            if doubt > scaled.abs() * 1e-15 {
-                return rounded / unit + 0.0;
-            }
+        match self.scaled(value, places) {
+            Some(rounded) => rounded / EXACT_POWERS[places as usize] + 0.0,
+            None => self.by_digits(value, places).unwrap_or(value),
         }
-        self.by_digits(value, places).unwrap_or(value)
+    }
+
+    /// `value * 10^places`, rounded, if that is far enough from where the rounding turns to be sure of in doubles.
+    #[inline]
+    pub fn scaled(self, value: f64, places: i32) -> Option<f64> {
+        let scaled = value * EXACT_POWERS.get(places as usize)?;
+        let (rounded, doubt) = match self {
+            Self::TowardZero => (scaled.trunc(), (scaled - scaled.round()).abs()),
+            _ => (scaled.round(), (scaled.fract().abs() - 0.5).abs()),
+        };
+        (doubt > scaled.abs() * 1e-15).then_some(rounded)
     }
 
     fn by_digits(self, value: f64, places: i32) -> Option<f64> {

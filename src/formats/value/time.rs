@@ -80,7 +80,7 @@ pub fn parse_date(text: &[u8]) -> Option<i32> {
     whole_date(text, true)
 }
 
-/// As [`parse_date`], for a day that exists. CAST takes no other.
+/// As [`parse_date`], for CAST: the day must exist, and anything may follow it.
 pub fn parse_real_date(text: &[u8]) -> Option<i32> {
     whole_date(text, false)
 }
@@ -88,7 +88,7 @@ pub fn parse_real_date(text: &[u8]) -> Option<i32> {
 fn whole_date(text: &[u8], rolls_over: bool) -> Option<i32> {
     let mut cursor = Cursor(trim(text));
     let days = cursor.date(rolls_over)?;
-    matches!(cursor.0, [] | [b' ' | b'T', ..]).then_some(days)
+    (!rolls_over || matches!(cursor.0, [] | [b' ' | b'T', ..])).then_some(days)
 }
 
 /// `2020-01-02[ 03:04:05[.6]]` or `2020-01-02T03:04[:05[.6]]`. Fields out of range roll over.

@@ -91,8 +91,10 @@ pub fn converter(from: &HiveType, to: &HiveType, region: Tz, integers_in_seconds
             let whole = move |value| Rounding::TowardZero.drop_digits(value, scale.into()).try_into().ok();
             chain(each::<Decimal128Type, Int64Type>(&BigInt, whole), arrow_cast(to))
         }
-        (Float, Decimal { .. }) => by_digits::<Float32Type>(to, value::write_float)?,
-        (Double, Decimal { .. }) => by_digits::<Float64Type>(to, value::write_double)?,
+        (Float, Decimal { .. }) => by_digits::<Float32Type>(to, |_, _| None, value::write_float)?,
+        (Double, Decimal { .. }) => {
+            by_digits::<Float64Type>(to, |value, places| Rounding::HalfUp.scaled(value, places), value::write_double)?
+        }
         (BigInt, &Decimal { precision, scale }) => each::<Int64Type, Decimal128Type>(to, move |value| {
             value::rescale_decimal(value.into(), 0, precision, scale)
         }),
@@ -141,12 +143,19 @@ fn each_decimal(to: &HiveType, convert: impl Fn(i128) -> Option<i128> + Send + S
     each::<Decimal128Type, Decimal128Type>(to, convert)
 }
 
-/// A float becomes the decimal that it prints as.
-fn by_digits<T: ArrowPrimitiveType>(to: &HiveType, write: fn(&mut Vec<u8>, T::Native)) -> Option<Converter> {
+/// A float becomes the decimal that it prints as. `scaled` may know its digits without printing it.
+fn by_digits<T: ArrowPrimitiveType>(
+    to: &HiveType,
+    scaled: fn(T::Native, i32) -> Option<f64>,
+    write: fn(&mut Vec<u8>, T::Native),
+) -> Option<Converter> {
     let digits = Digits::of(to)?;
     Some(Box::new(move |array| {
         let mut text = vec![];
         Ok(apply::<T, Decimal128Type>(array, &digits.ty(), |value| {
+            if let Some(scaled) = scaled(value, digits.scale.into()) {
+                return Some((scaled as i64).into()).filter(|&scaled| value::fits_precision(scaled, digits.precision));
+            }
             text.clear();
             write(&mut text, value);
             value::parse_decimal(&text, digits.precision, digits.scale)

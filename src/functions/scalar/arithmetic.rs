@@ -37,7 +37,10 @@ define! { Scalar:
     "/", "a / b", "The quotient: a DOUBLE for integers, and NULL if b is 0." => |call| binary(call, Arithmetic::Divide);
     "%" | "mod", "a % b", "The remainder, with the sign of a; NULL if b is 0."
         => |call| binary(call, Arithmetic::Remainder);
-    "div", "a DIV b", "The whole part of the quotient, as a BIGINT. It is an error if b is 0." => |call| {
+    "div", "a DIV b", "The whole part of the quotient, as a BIGINT. It is an error if b is 0." => |mut call| {
+        if !integers(&mut call)?.is_integer() {
+            bail!("takes only integers");
+        }
         call.map((BIGINT, BIGINT), BIGINT, |(a, b)| if b == 0 { bail!("division by zero") } else { Ok(a.wrapping_div(b)) })
     };
     "pmod", "pmod(a, b)", "The remainder, with the sign of b." => |call| binary(call, Arithmetic::PositiveRemainder);

@@ -23,8 +23,10 @@ define! { Scalar:
         => |call| rearrange(call, keep_distinct);
     "array_min", "array_min(array)", "The smallest element that is not NULL." => |call| extreme(call, false);
     "array_max", "array_max(array)", "The largest element that is not NULL." => |call| extreme(call, true);
-    "array_slice", "array_slice(array, start, length)", "So many elements, from a position that counts from 0." => slice;
+    "array_slice", "array_slice(array, start, length)", "So many elements from a position that counts from 0; none if there are too few."
+        => slice;
     "array_remove", "array_remove(array, x)", "The elements that differ from x." => remove;
+    "array_compact", "array_compact(array)", "The elements that are not NULL." => compact;
     "array_union", "array_union(a, b)", "The distinct elements of both arrays."
         => |call| combine(call, |_, kept, others| kept.extend(others.map(|at| at as u32)));
     "array_intersect", "array_intersect(a, b)", "The distinct elements of a that are in b."
@@ -122,8 +124,10 @@ fn slice(mut call: Call) -> Result<Typed> {
     call.kernel(HiveType::array(element), |operands, rows| {
         select(operands, rows, elements_of(&operands[0]), |row, kept| {
             let int = |operand: &Operand| operand.array.as_primitive::<Int32Type>().value(operand.index(row));
-            kept.drain(..usize::try_from(int(&operands[1])).map_or(kept.len(), |start| start.min(kept.len())));
-            kept.truncate(int(&operands[2]).max(0) as usize);
+            let [start, length] = [1, 2].map(|index| int(&operands[index]) as usize);
+            let end = start.checked_add(length).filter(|&end| end <= kept.len());
+            kept.truncate(end.unwrap_or(0));
+            kept.drain(..start.min(kept.len()));
         })
     })
 }
@@ -137,6 +141,15 @@ fn remove(mut call: Call) -> Result<Typed> {
         select(operands, rows, values, |row, kept| {
             kept.retain(|&at| order(at as usize, operands[1].index(row)).is_ne())
         })
+    })
+}
+
+fn compact(mut call: Call) -> Result<Typed> {
+    call.expect_count(1..=1)?;
+    let element = call.element(0)?;
+    call.kernel(HiveType::array(element), |operands, rows| {
+        let values = elements_of(&operands[0]);
+        select(operands, rows, values, |_, kept| kept.retain(|&at| values.is_valid(at as usize)))
     })
 }
 

@@ -1,5 +1,7 @@
 //! Functions that choose among their arguments.
 
+use std::mem::discriminant;
+
 use arrow::array::{Array, ArrayRef, AsArray, Scalar, make_comparator, new_null_array};
 use arrow::compute::kernels::zip::zip;
 use arrow::compute::{SortOptions, interleave, is_not_null};
@@ -29,7 +31,9 @@ define! { Scalar:
     };
     "greatest", "greatest(a, b, ...)", "The largest argument, or NULL if any is NULL." => |call| extreme(call, true);
     "least", "least(a, b, ...)", "The smallest argument, or NULL if any is NULL." => |call| extreme(call, false);
-    "field", "field(x, a, ...)", "The position, from 1, of the first of the values that equals x; else 0." => position;
+    "field", "field(x, a, ...)", "The position, from 1, of the first value of x's type that equals x; else 0." => position;
+    "grouping", "grouping(key, ...)", "A bit for each GROUP BY key, the last lowest, set if the row's grouping set lacks it."
+        => |_| bail!("needs a GROUP BY");
     "assert_true", "assert_true(test)", "NULL if the test holds. Otherwise the statement fails." => |mut call| {
         call.expect_count(1..=1)?;
         call.convert(0, &HiveType::Boolean)?;
@@ -79,9 +83,11 @@ fn case(mut call: Call) -> Result<Typed> {
 
 fn position(mut call: Call) -> Result<Typed> {
     call.expect_count(2..)?;
-    let mut values = std::mem::take(&mut call.arguments).into_iter();
-    call.arguments.extend(values.next());
-    call.arguments.extend(values.zip(1..).flat_map(|(value, position)| [value, Typed::int(position)]));
+    let kind = discriminant(&call.arguments[0].ty);
+    for (value, position) in call.arguments.split_off(1).into_iter().zip(1..) {
+        let value = if discriminant(&value.ty) == kind { value } else { Typed::null(&HiveType::Void)? };
+        call.arguments.extend([value, Typed::int(position)]);
+    }
     call.arguments.push(Typed::int(0));
     case(call)
 }

@@ -67,6 +67,13 @@ define! { Scalar:
     "floor_hour", "FLOOR(time TO HOUR)", "The start of the hour." => |call| floor_time(call, HOUR);
     "floor_minute", "FLOOR(time TO MINUTE)", "The start of the minute." => |call| floor_time(call, MINUTE);
     "floor_second", "FLOOR(time TO SECOND)", "The start of the second." => |call| floor_time(call, NANOS_PER_SECOND);
+    "tumbling_window", "tumbling_window(time, interval[, origin])",
+        "The start of the time's window, where windows follow each other from the origin, or from 1970." => |call| {
+        let call = call.or_default(2, Typed::int(0));
+        call.map((TIMESTAMP, DURATION, TIMESTAMP), TIMESTAMP, |(time, length, origin)| {
+            (time - origin).checked_rem_euclid(length).map(|into_window| time - into_window)
+        })
+    };
     "date_format", "date_format(time, pattern)", "The time as text, by a pattern of Java's SimpleDateFormat." => |mut call| {
         if call.ty(0)?.is_text() {
             call.convert(0, &HiveType::Timestamp)?;

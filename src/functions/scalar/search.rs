@@ -1,5 +1,7 @@
 //! Functions that look for text or for a pattern.
 
+use std::ops::Range;
+
 use arrow::array::{ArrayRef, StringViewBuilder};
 use combdb_formats::value::java_regex::{Groups, JavaRegex, Replacement};
 use combdb_formats::value::{ColumnBuilder, truncate_chars};
@@ -32,7 +34,9 @@ define! { Scalar:
     "regexp_replace", "regexp_replace(text, regex, replacement)",
         "The text with every match replaced; `$1` stands for a group." => regexp_replace;
     "split", "split(text, regex)", "The pieces between the matches, empty ones too." => |call| {
-        call.strings((Text, regex()), |(text, regex), pieces| Ok(regex.split(text, |piece| pieces.append_value(piece))?))
+        call.strings((Text, compiled(Separator::new)), |(text, separator), pieces| {
+            separator.split(text, |piece| pieces.append_value(piece))
+        })
     };
     "str_to_map", "str_to_map(text[, pair_regex[, key_regex]])",
         "A map from text such as `a:1,b:2`, or with other separators." => str_to_map;
@@ -58,6 +62,42 @@ define! { Scalar:
 
 fn regex() -> Compiled<JavaRegex> {
     compiled(|pattern| Ok(JavaRegex::new(pattern)?))
+}
+
+/// Most separators are one character, which is found far quicker without the regex engine.
+enum Separator {
+    Byte(u8),
+    Regex(Box<JavaRegex>),
+}
+
+impl Separator {
+    fn new(pattern: &str) -> Result<Self> {
+        Ok(match *pattern.as_bytes() {
+            [byte] if !b".$|()[{^?*+\\".contains(&byte) => Self::Byte(byte),
+            [b'\\', byte] if !byte.is_ascii_alphanumeric() => Self::Byte(byte),
+            _ => Self::Regex(JavaRegex::new(pattern)?.into()),
+        })
+    }
+
+    fn find(&self, text: &str) -> Result<Option<Range<usize>>> {
+        match self {
+            Self::Byte(byte) => Ok(memchr::memchr(*byte, text.as_bytes()).map(|at| at..at + 1)),
+            Self::Regex(regex) => Ok(regex.find(text, 0)?),
+        }
+    }
+
+    fn split<'a>(&self, text: &'a str, mut piece: impl FnMut(&'a str)) -> Result<()> {
+        match self {
+            Self::Byte(byte) => {
+                let mut start = 0;
+                for end in memchr::memchr_iter(*byte, text.as_bytes()).chain([text.len()]) {
+                    piece(&text[std::mem::replace(&mut start, end + 1)..end]);
+                }
+            }
+            Self::Regex(regex) => regex.split(text, piece)?,
+        }
+        Ok(())
+    }
 }
 
 fn like(text: Typed, pattern: Typed, environment: &Environment) -> Result<Typed> {
@@ -168,7 +208,7 @@ fn str_to_map(mut call: Call) -> Result<Typed> {
         }
     }
     let ty = HiveType::map(HiveType::String, HiveType::String);
-    let inputs = (Nullable(Text), regex(), regex());
+    let inputs = (Nullable(Text), compiled(Separator::new), compiled(Separator::new));
     call.build(
         inputs,
         ty.clone(),
@@ -180,7 +220,7 @@ fn str_to_map(mut call: Call) -> Result<Typed> {
             let mut entries: Vec<(&str, Option<&str>)> = Vec::with_capacity(pieces.len());
             for piece in pieces {
                 let (key, value) =
-                    keys.find(piece, 0)?.map_or((piece, None), |at| (&piece[..at.start], Some(&piece[at.end..])));
+                    keys.find(piece)?.map_or((piece, None), |at| (&piece[..at.start], Some(&piece[at.end..])));
                 match entries.iter_mut().find(|(known, _)| *known == key) {
                     Some(entry) => entry.1 = value,
                     None => entries.push((key, value)),

@@ -7,6 +7,7 @@ use combdb_hiveql::HiveType;
 use datafusion_common::ScalarValue;
 
 use crate::call::Call;
+use crate::error::bail;
 use crate::registry::define;
 use crate::{Result, Typed, cast};
 
@@ -23,6 +24,10 @@ define! { Scalar:
         => |mut call| call.take().map(|[]| Typed::string(concat!("3.1.3 combdb-", env!("CARGO_PKG_VERSION"))));
     "typeof", "typeof(x)", "The name of x's type."
         => |mut call| call.take().map(|[value]| Typed::string(value.ty.to_string()));
+    "reflect" | "reflect2" | "java_method", "reflect(class, method, ...)", "Fails: it calls Java."
+        => |_| bail!("combdb does not run Java");
+    "in_file", "in_file(text, path)", "Fails: functions read no files. Use `IN (SELECT ...)` on an external table."
+        => |_| bail!("functions read no files; make the file an external table, and use IN (SELECT ...)");
     "uuid", "uuid()", "A random UUID, as text." => |mut call| {
         let [] = call.take()?;
         Ok(call.volatile(HiveType::String, |rows| {
