@@ -17,6 +17,8 @@ use crate::{Catalog, Error, Options, Result, nodes, unique_keys};
 /// Views, CTEs and macros are written out wherever they are used, so a short text can stand for a vast plan.
 const MAX_EXPANSIONS: usize = 20_000;
 const MAX_EXPANSION_DEPTH: usize = 200;
+/// Some subqueries are joined twice, so nesting them doubles a plan again and again.
+const MAX_JOINS: usize = 1000;
 
 pub(crate) struct Binder<'a> {
     pub catalog: &'a dyn Catalog,
@@ -107,6 +109,7 @@ impl<'a> Binder<'a> {
 
     /// [`Self::output`], for a plan that leaves the binder.
     pub fn finish(&mut self, plan: LogicalPlan, values: Vec<(String, Expr)>) -> Result<LogicalPlan> {
+        check_size(&plan)?;
         unique_keys::disguise(self.output(plan, values)?)
     }
 
@@ -159,4 +162,11 @@ impl<'a> Binder<'a> {
         }
         Ok(combdb_functions::cast(value, to, self.environment())?)
     }
+}
+
+pub(crate) fn check_size(plan: &LogicalPlan) -> Result<()> {
+    if nodes::has_more_than(plan, MAX_JOINS, |node| matches!(node, LogicalPlan::Join(_)))? {
+        return Err(Error::new(format!("The statement needs over {MAX_JOINS} joins, with those for its subqueries")));
+    }
+    Ok(())
 }

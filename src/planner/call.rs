@@ -12,6 +12,9 @@ use crate::binder::Binder;
 use crate::block::{Aliases, Block, Place};
 use crate::{Error, Result, nodes};
 
+/// An argument is copied to each use of its parameter, so nested macros can multiply.
+const MAX_MACRO_TERMS: usize = 10_000;
+
 impl Binder<'_> {
     pub(crate) fn call(&mut self, call: &Call, block: &mut Block, place: Place) -> Result<Typed> {
         let name = call.name.name.as_str();
@@ -118,8 +121,13 @@ impl Binder<'_> {
             block.aliases.push((parameter.name.name.clone(), self.cast(argument, &parameter.ty)?));
         }
         let place = Place { aliases: Aliases::First, ..Place::scalar("a macro") };
-        self.expand_stored(&self.environment().database, |binder| binder.expr(&body.node, &mut block, place))
-            .map_err(|error| error.within(format_args!("macro {name}")))
+        let bound = self
+            .expand_stored(&self.environment().database, |binder| binder.expr(&body.node, &mut block, place))
+            .map_err(|error| error.within(format_args!("macro {name}")))?;
+        if nodes::has_more_than(&bound.expr, MAX_MACRO_TERMS, |_| true)? {
+            return Err(Error::new(format!("The macro {name} expands to over {MAX_MACRO_TERMS} terms")));
+        }
+        Ok(bound)
     }
 }
 

@@ -198,7 +198,7 @@ impl Binder<'_> {
     /// The distinct values of the correlated columns, under new names.
     fn outer_values(&mut self, correlation: &Correlation) -> Result<Keyed> {
         let values = correlation.columns.iter().map(|column| (column.name.clone(), column.clone().into())).collect();
-        let plan = self.output(correlation.outer.clone(), values)?;
+        let plan = self.output(source_of(correlation.outer, correlation.columns)?, values)?;
         let keys = nodes::columns(&plan);
         Ok(Keyed { plan: nodes::distinct(plan, keys.clone())?, keys })
     }
@@ -326,6 +326,32 @@ impl Binder<'_> {
             plans.push(nodes::project(plan, nodes::columns(input).into_iter().chain(keys).collect())?);
         }
         Ok(Keyed { plan: nodes::union(plans)?, keys: names.into_iter().map(Expr::Column).collect() })
+    }
+}
+
+/// A part of `plan` that has all of its values for `columns`, and perhaps more. It leaves out the joins of earlier
+/// subqueries, each of which would otherwise double the plan.
+fn source_of(plan: &LogicalPlan, columns: &[PlanColumn]) -> Result<LogicalPlan> {
+    let has =
+        |plan: &LogicalPlan, columns: &[PlanColumn]| columns.iter().all(|column| plan.schema().has_column(column));
+    match plan {
+        LogicalPlan::Projection(projection)
+            if columns.iter().all(|column| projection.expr.contains(&column.clone().into())) =>
+        {
+            source_of(&projection.input, columns)
+        }
+        LogicalPlan::Join(join)
+            if join.join_type != JoinType::Inner && follows_left(join.join_type) && has(&join.left, columns) =>
+        {
+            source_of(&join.left, columns)
+        }
+        LogicalPlan::Filter(filter) => {
+            let input = source_of(&filter.input, columns)?;
+            let mut conditions = split_conjunction_owned(filter.predicate.clone());
+            conditions.retain(|condition| !condition.is_volatile() && has(&input, &nodes::columns_read([condition])));
+            nodes::filter(input, conditions)
+        }
+        other => Ok(other.clone()),
     }
 }
 

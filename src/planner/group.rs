@@ -25,6 +25,8 @@ pub(crate) struct Groups {
     declared: bool,
     /// Each key's expression over FROM, and the column that holds it after grouping.
     keys: Vec<(Typed, PlanColumn)>,
+    /// Of the highest key, as it was written.
+    key_height: usize,
     sets: Option<Sets>,
     pub aggregates: Vec<(AggregateFunction, PlanColumn)>,
 }
@@ -100,13 +102,19 @@ impl Binder<'_> {
 
     fn group_key(&mut self, key: &ast::Expr, items: &[SelectItem], block: &mut Block) -> Result<Typed> {
         let item = if self.options.group_by_position { position_in(key, items, "GROUP BY")? } else { None };
-        self.expr(item.map_or(key, |item| &item.expr), block, Place::row("GROUP BY"))
+        let key = item.map_or(key, |item| &item.expr);
+        block.groups.key_height = block.groups.key_height.max(height(key, usize::MAX));
+        self.expr(key, block, Place::row("GROUP BY"))
     }
 
     /// The column of the GROUP BY key that `expr` repeats, where that key is more than a column of FROM.
     pub(crate) fn computed_key(&mut self, expr: &ast::Expr, block: &mut Block, place: Place) -> Option<Typed> {
         let groups = &block.groups;
         if !place.aggregates || groups.keys.iter().all(|(key, _)| key.expr.try_as_col().is_some()) {
+            return None;
+        }
+        // Naming a column as `database.table.column` adds two levels. Anything higher is not worth binding twice.
+        if height(expr, groups.key_height + 3) > groups.key_height + 2 {
             return None;
         }
         let value = self.expr(expr, block, Place { aliases: place.aliases, ..Place::scalar(place.clause) }).ok()?;
@@ -229,6 +237,13 @@ impl Binder<'_> {
         }
         nodes::distinct(nodes::extend(plan, computed)?, [keys, &columns].concat())
     }
+}
+
+/// The levels of `expr`, counted up to `limit`.
+#[recursive::recursive]
+fn height(expr: &ast::Expr, limit: usize) -> usize {
+    let Some(below) = limit.checked_sub(1) else { return 0 };
+    1 + expr.children().into_iter().map(|child| height(child, below)).max().unwrap_or(0)
 }
 
 fn group_by_sets(plan: LogicalPlan, groups: &Groups, sets: &Sets, aggregates: Vec<Expr>) -> Result<LogicalPlan> {

@@ -76,7 +76,7 @@ fn hashable(conditions: Vec<Expr>, schema: &DFSchema) -> Result<Vec<Expr>> {
                 if left.any_column_refs() && right.any_column_refs() && !left.get_type(schema)?.is_nested() =>
             {
                 let filler = lit(ScalarValue::new_default(&left.get_type(schema)?)?);
-                plain.push(left.clone().is_null().eq(right.clone().is_null()));
+                plain.push(is_null(&left).eq(is_null(&right)));
                 if !left.get_type(schema)?.is_null() {
                     plain.push(or_else(*left, filler.clone()).eq(or_else(*right, filler)));
                 }
@@ -85,6 +85,23 @@ fn hashable(conditions: Vec<Expr>, schema: &DFSchema) -> Result<Vec<Expr>> {
         }
     }
     Ok(plain)
+}
+
+/// Without the casts: DataFusion names a join's keys by their text less the casts, and refuses two of one name.
+fn is_null(value: &Expr) -> Expr {
+    match value {
+        Expr::Cast(cast) => is_null(&cast.expr),
+        other => other.clone().is_null(),
+    }
+}
+
+/// Whether more than `limit` nodes of a tree pass `test`. It looks no further than that.
+pub(crate) fn has_more_than<T: TreeNode>(tree: &T, limit: usize, test: impl Fn(&T) -> bool) -> Result<bool> {
+    let mut count = 0;
+    Ok(tree.exists(|node| {
+        count += usize::from(test(node));
+        Ok(count > limit)
+    })?)
 }
 
 /// A balanced tree, so that its depth stays small.

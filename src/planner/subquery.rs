@@ -12,7 +12,7 @@ use datafusion_expr::{Aggregate, Expr, LogicalPlan, Projection, SubqueryAlias, l
 use datafusion_functions_aggregate::count::count;
 use datafusion_functions_aggregate::first_last::first_value_udaf;
 
-use crate::binder::Binder;
+use crate::binder::{Binder, check_size};
 use crate::block::{Block, Deferred, Place};
 use crate::decorrelate::{Correlation, Lifted, outer_references, restore_empty_values};
 use crate::ensure::ensure;
@@ -165,7 +165,7 @@ impl Binder<'_> {
             ));
         }
         block.groups.aggregates.extend(aggregates);
-        relation
+        relation.and_then(|relation| check_size(&relation.plan).map(|()| relation))
     }
 
     fn defer_subquery(&mut self, plan: LogicalPlan, form: Form, block: &mut Block) -> Result<Expr> {
