@@ -80,12 +80,16 @@ impl<'a> Context<'a> {
 
     pub fn environment(&self) -> Environment {
         let settings = &self.session.settings;
+        let is = |key, wanted| settings.get(key).is_some_and(|value| value.eq_ignore_ascii_case(wanted));
         Environment {
             time_zone: settings.time_zone().name().to_owned(),
             start_nanos: self.started.duration_since(UNIX_EPOCH).map_or(0, |elapsed| elapsed.as_nanos() as i64),
             database: self.session.database.clone(),
             user: settings::user_name(),
             integer_timestamps_in_seconds: settings.is_on("hive.int.timestamp.conversion.in.seconds"),
+            divides_integers_exactly: !is("hive.compat", "0.12"),
+            parses_times_leniently: is("hive.datetime.formatter", "SIMPLE"),
+            masks_with_sha512: is("hive.masking.algo", "sha512"),
         }
     }
 

@@ -15,6 +15,12 @@ pub struct Environment {
     pub user: String,
     /// `hive.int.timestamp.conversion.in.seconds`: an integer cast to TIMESTAMP counts seconds, not milliseconds.
     pub integer_timestamps_in_seconds: bool,
+    /// `hive.compat` above 0.12: `/` of integers gives a DECIMAL.
+    pub divides_integers_exactly: bool,
+    /// `hive.datetime.formatter=SIMPLE`: `unix_timestamp` rolls fields over, and ignores text after its pattern.
+    pub parses_times_leniently: bool,
+    /// `hive.masking.algo=sha512`.
+    pub masks_with_sha512: bool,
 }
 
 impl Environment {
@@ -35,6 +41,9 @@ impl Default for Environment {
             database: "default".to_owned(),
             user: String::new(),
             integer_timestamps_in_seconds: false,
+            divides_integers_exactly: false,
+            parses_times_leniently: false,
+            masks_with_sha512: false,
         }
     }
 }

@@ -101,11 +101,14 @@ fn binary(mut call: Call, operation: Arithmetic) -> Result<Typed> {
     if call.arguments.iter().any(|argument| is_datetime(&argument.ty) || is_interval(&argument.ty)) {
         return interval::arithmetic(call, operation);
     }
-    if call.arguments.iter().any(|argument| matches!(argument.ty, HiveType::Decimal { .. })) {
+    let is_exact_division = operation == Arithmetic::Divide && call.environment.divides_integers_exactly;
+    if is_exact_division || call.arguments.iter().any(|argument| matches!(argument.ty, HiveType::Decimal { .. })) {
         // Beside a decimal, an integer constant counts for only as many digits as it has.
         for index in 0..2 {
             if let Some(integer) = call.arguments[index].constant_integer() {
                 call.convert(index, &HiveType::decimal(digit_count(integer.into()), 0))?;
+            } else if is_exact_division && let Some(digits) = Digits::of(&call.ty(index)?) {
+                call.convert(index, &digits.ty())?;
             }
         }
     }

@@ -70,12 +70,7 @@ pub fn compare(left: Typed, operator: Operator, right: Typed, environment: &Envi
     if operator == Operator::Eq && (is_row(&left) || is_row(&right)) {
         return rows_equal(left, right, environment);
     }
-    let nulls_before = [&left, &right].map(Typed::is_null);
     let (left, right) = in_common_type(left, right, environment)?;
-    if operator == Operator::IsNotDistinctFrom && nulls_before != [&left, &right].map(Typed::is_null) {
-        // A constant that does not convert is still not NULL.
-        return Ok(Typed::boolean(false));
-    }
     Ok(native_binary(left, operator, right, HiveType::Boolean))
 }
 

@@ -13,6 +13,7 @@ use crate::registry::define;
 use crate::rules::is_datetime;
 use crate::{Result, Typed, cast};
 
+const DEFAULT_PATTERN: &str = "yyyy-MM-dd HH:mm:ss";
 const MINUTE: i64 = 60 * NANOS_PER_SECOND;
 const HOUR: i64 = 60 * MINUTE;
 
@@ -108,6 +109,10 @@ fn zone() -> Compiled<Zone> {
     compiled(|name| Ok(Zone::parse(name).unwrap_or(Zone::Fixed(0))))
 }
 
+fn lenient_pattern() -> Compiled<DatePattern> {
+    compiled(|pattern| Ok(DatePattern::new(pattern)?))
+}
+
 fn date_part(
     call: Call,
     of_date: impl Fn((i32, u32, u32)) -> i32 + Send + Sync + 'static,
@@ -179,7 +184,7 @@ fn add_months(call: Call) -> Result<Typed> {
     if call.argument(2)?.is_null() {
         call.arguments[2] = Typed::string("yyyy-MM-dd");
     }
-    call.write((TIMESTAMP, INT, compiled(|pattern| Ok(DatePattern::new(pattern)?))), |(time, months, pattern), out| {
+    call.write((TIMESTAMP, INT, lenient_pattern()), |(time, months, pattern), out| {
         let (days, nanos) = civil::split_timestamp(time);
         let moved = civil::add_months(days, months);
         let moved = if days == last_day(days) { last_day(moved) } else { moved };
@@ -205,8 +210,8 @@ fn months_between((end, start, round): (i128, i128, bool)) -> f64 {
 
 fn from_unixtime(call: Call) -> Result<Typed> {
     let zone = call.environment.zone()?;
-    let pattern = compiled(|pattern| Ok(DatePattern::new(pattern)?));
-    call.or_default(1, Typed::string("yyyy-MM-dd HH:mm:ss")).write((BIGINT, pattern), move |(seconds, pattern), out| {
+    let pattern = lenient_pattern();
+    call.or_default(1, Typed::string(DEFAULT_PATTERN)).write((BIGINT, pattern), move |(seconds, pattern), out| {
         i32::try_from(seconds / SECONDS_PER_DAY).ok()?;
         pattern.format(out, i128::from(seconds) * i128::from(NANOS_PER_SECOND), zone);
         Some(())
@@ -217,10 +222,15 @@ fn unix_timestamp(mut call: Call) -> Result<Typed> {
     call.expect_count(0..=2)?;
     let zone = call.environment.zone()?;
     let seconds = |instant| civil::split_seconds(instant).0;
+    let is_lenient = call.environment.parses_times_leniently;
+    if is_lenient {
+        call = call.or_default(1, Typed::string(DEFAULT_PATTERN));
+    }
     match &call.arguments[..] {
         [] => Ok(Typed::bigint(seconds(call.environment.start_nanos.into()))),
         [time, _] if !is_datetime(&time.ty) => {
-            let pattern = compiled(|pattern| Ok(DatePattern::strict(pattern)?));
+            let pattern =
+                if is_lenient { lenient_pattern() } else { compiled(|pattern| Ok(DatePattern::strict(pattern)?)) };
             call.map((Text, pattern), BIGINT, move |(text, pattern)| {
                 pattern.parse(text.as_bytes()).map(|time| seconds(time.instant(zone)))
             })

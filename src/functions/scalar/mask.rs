@@ -4,7 +4,7 @@ use std::ops::{Range, RangeInclusive};
 
 use combdb_formats::value::civil;
 use combdb_hiveql::HiveType;
-use sha2::Sha256;
+use sha2::{Sha256, Sha512};
 
 use super::crypto::digest;
 use super::string::count_chars;
@@ -36,7 +36,8 @@ define! { Scalar:
         }
         call.convert(0, &HiveType::String)?;
         let environment = call.environment;
-        cast(call.write(Bytes, digest::<Sha256>)?, &longest(&ty), environment)
+        let digest = if environment.masks_with_sha512 { digest::<Sha512> } else { digest::<Sha256> };
+        cast(call.write(Bytes, digest)?, &longest(&ty), environment)
     };
 }
 
