@@ -34,7 +34,15 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 /// Planning recurses once for each level of an expression. Pages that are never touched cost nothing.
 const STACK_BYTES: usize = 256 << 20;
 
+/// mimalloc returns free memory to the system every second, and having it zeroed again takes a third of a long write.
+fn keep_free_memory_longer() {
+    const PURGE_DELAY_MILLISECONDS: libmimalloc_sys::mi_option_t = 15;
+    // SAFETY: options may be set while only one thread runs.
+    unsafe { libmimalloc_sys::mi_option_set_default(PURGE_DELAY_MILLISECONDS, 30_000) }
+}
+
 fn main() -> ExitCode {
+    keep_free_memory_longer();
     let arguments = Arguments::from_command_line();
     let worker = thread::Builder::new().stack_size(STACK_BYTES).spawn(move || run(arguments));
     let result = worker.map_err(Failure::from).and_then(|worker| worker.join().unwrap_or(Err(Failure::Exit(101))));

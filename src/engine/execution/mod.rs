@@ -1,5 +1,6 @@
 //! From a bound plan to a stream of batches.
 
+mod few_groups;
 mod gather;
 mod joins;
 mod physical;
@@ -8,7 +9,7 @@ mod spool;
 use std::sync::{Arc, LazyLock};
 use std::{env, iter, thread};
 
-use arrow::array::RecordBatch;
+use arrow::array::{ArrayRef, AsArray, RecordBatch};
 use arrow::datatypes::SchemaRef;
 use datafusion::common::DFSchema;
 use datafusion::common::config::SpillCompression;
@@ -124,6 +125,7 @@ impl Recipe {
             .build();
         let _in_runtime = runtime()?.enter();
         let plan = block_on(physical::plan(&self.plan, &state, &self.activity, &self.host))?;
+        let plan = few_groups::speed_up(plan)?;
         let plan = gather::keep_file_order(plan, self.options.execution.target_partitions, self.look_ahead)?;
         Ok(Prepared { plan, task: state.task_ctx(), recipe: self })
     }
@@ -186,6 +188,11 @@ pub(crate) fn compile(expr: &Expr, schema: &SchemaRef) -> Result<Arc<dyn Physica
     static PROPERTIES: LazyLock<ExecutionProps> = LazyLock::new(ExecutionProps::new);
     let schema = DFSchema::try_from(schema.clone())?;
     Ok(create_physical_expr(expr, &schema, &PROPERTIES, &PhysicalPlanningContext::default())?)
+}
+
+/// Copies strings out of the buffers that they share, so that holding the array holds nothing else.
+pub(crate) fn compact(array: &ArrayRef) -> ArrayRef {
+    array.as_string_view_opt().map_or_else(|| array.clone(), |strings| Arc::new(strings.gc()))
 }
 
 fn scratch_folder(settings: &Settings) -> std::path::PathBuf {

@@ -17,6 +17,7 @@ use super::output::StagedFile;
 use crate::acid::{self, EventWriter, Events};
 use crate::activity::Activity;
 use crate::context::Context;
+use crate::execution::compact;
 use crate::statistics::Statistics;
 use crate::{Error, Result, partitions};
 
@@ -309,9 +310,5 @@ fn gather(batches: &[&RecordBatch], rows: &[(usize, usize)]) -> Result<RecordBat
         return Ok(batches[first].clone());
     }
     let gathered = interleave_record_batch(batches, rows)?;
-    let compact = |column: &ArrayRef| match column.as_string_view_opt() {
-        Some(strings) => Arc::new(strings.gc()) as ArrayRef,
-        None => column.clone(),
-    };
     Ok(RecordBatch::try_new(gathered.schema(), gathered.columns().iter().map(compact).collect())?)
 }
