@@ -51,7 +51,9 @@ impl Footer {
     fn decode(bytes: &[u8], offset: u64) -> Result<Self> {
         thrift::check_footer(bytes)?;
         let options = ParquetMetaDataOptions::new().with_size_stats_policy(ParquetStatisticsPolicy::SkipAll);
-        let metadata = guarded(|| ParquetMetaDataReader::decode_metadata_with_options(bytes, Some(&options)))?;
+        let decode =
+            |bytes: &[u8]| guarded(|| ParquetMetaDataReader::decode_metadata_with_options(bytes, Some(&options)));
+        let metadata = decode(bytes).or_else(|_| decode(&thrift::without_foreign_fields(bytes)?))?;
         let mut groups = metadata.row_groups().iter().map(|group| u64::try_from(group.num_rows()).ok());
         let rows = groups.try_fold(0u64, |sum, rows| sum.checked_add(rows?));
         // Some writers leave the file's own count at zero.

@@ -148,6 +148,33 @@ pub fn check_footer(mut input: &[u8]) -> Result<()> {
     Ok(())
 }
 
+/// Dremio put a list of its own in a chunk's field 15, before the format gave that number to an integer. Thrift's
+/// readers pass over a field of the wrong type, and the crate does not, so such a field gets a number that none has.
+pub fn without_foreign_fields(footer: &[u8]) -> Result<Vec<u8>> {
+    /// Row groups, their chunks, and a chunk's metadata.
+    const PATH: [(i16, u8); 3] = [(4, LIST), (1, LIST), (3, STRUCT)];
+
+    fn visit(input: &mut &[u8], path: &[(i16, u8)], mended: &mut [u8]) -> Result<()> {
+        let (mut id, mut at) = (0, mended.len() - input.len());
+        while let Some(kind) = next_field(input, &mut id)? {
+            if path.first() == Some(&(id, kind)) {
+                let count = if kind == LIST { read_list_header(input)?.1 } else { 1 };
+                (0..count).try_for_each(|_| visit(input, &path[1..], mended))?;
+            } else {
+                if path.is_empty() && (id, kind) == (15, LIST) {
+                    mended[at] |= 0xf0;
+                }
+                skip(input, kind, 0)?;
+            }
+            at = mended.len() - input.len();
+        }
+        Ok(())
+    }
+
+    let mut mended = footer.to_vec();
+    visit(&mut &footer[..], &PATH, &mut mended).map(|()| mended)
+}
+
 fn check_schema(input: &mut &[u8]) -> Result<()> {
     let (_, elements) = read_list_header(input)?;
     let mut children_left: Vec<i64> = Vec::new();
@@ -226,6 +253,13 @@ mod tests {
         };
         assert_eq!(PageHeader::read(&mut &bytes[..]).unwrap(), expected);
         assert!((0..bytes.len()).all(|end| PageHeader::read(&mut &bytes[..end]).is_err()));
+    }
+
+    #[test]
+    fn a_list_in_a_chunks_field_15_is_renumbered() {
+        let footer = |field: u8| [0x49, 0x1c, 0x19, 0x1c, 0x3c, 0x96, 8, field, 0x15, 2, 0, 0, 0, 0];
+        assert_eq!(without_foreign_fields(&footer(0x69)).unwrap(), footer(0xf9));
+        assert_eq!(without_foreign_fields(&footer(0x49)).unwrap(), footer(0x49));
     }
 
     #[test]
