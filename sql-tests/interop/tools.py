@@ -36,7 +36,10 @@ def avro_rows(folder: Path) -> list[Any]:
     fastavro.read.LOGICAL_READERS.pop("int-date", None)
     fastavro.read.LOGICAL_READERS.pop("long-timestamp-millis", None)
     with only_file(folder).open("rb") as file:
-        return [{name: row[name] for name in [*COMPARED, "day", "ms", "old_day", "old_ms", "u"]} for row in fastavro.reader(file)]
+        return [
+            {name: row[name] for name in [*COMPARED, "day", "ms", "old_day", "old_ms", "u"]}
+            for row in fastavro.reader(file)
+        ]
 
 
 def readers(case: Case) -> Iterator[tuple[str, Callable[[Path], list[Any]]]]:
