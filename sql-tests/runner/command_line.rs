@@ -20,6 +20,7 @@ trials![
     a_closed_pipe_is_a_quiet_success,
     bad_arguments_are_refused,
     shell_completions,
+    alter_and_load_warn_of_files_that_will_be_misread,
 ];
 
 const MANY_ROWS: &str = "SELECT n FROM (SELECT posexplode(split(space(99999), ' ')) AS (n, blank)) t ORDER BY n";
@@ -155,5 +156,32 @@ fn bad_arguments_are_refused() -> Tested {
 
 fn shell_completions() -> Tested {
     assert!(Home::new()?.output(&["completions", "bash"])?.contains("--warehouse"));
+    Ok(())
+}
+
+fn alter_and_load_warn_of_files_that_will_be_misread() -> Tested {
+    let home = Home::new()?;
+    let cases = [
+        ("TEXTFILE", "ALTER TABLE t CHANGE b b INT FIRST", Some("read by position, so b will not show")),
+        ("TEXTFILE", "ALTER TABLE t CHANGE b b TINYINT", Some("values of b that are not tinyint")),
+        ("TEXTFILE", "ALTER TABLE t REPLACE COLUMNS (x STRING, y DOUBLE)", None),
+        ("PARQUET", "ALTER TABLE t CHANGE b c INT", Some("c will be NULL where they call it b")),
+        ("PARQUET", "ALTER TABLE t CHANGE b b INT FIRST", None),
+        ("ORC", "ALTER TABLE t CHANGE b c INT", None),
+        ("ORC", "ALTER TABLE t REPLACE COLUMNS (a INT, c INT)", Some("c will be NULL where they call it b")),
+        ("RCFILE", "ALTER TABLE t CHANGE a a INT", Some("hold a as a binary smallint")),
+        ("RCFILE", "ALTER TABLE t CHANGE b b BIGINT", None),
+        (
+            "ORC",
+            "CREATE TABLE u (a INT, z INT) STORED AS ORC; LOAD DATA INPATH '/user/hive/warehouse/t' INTO TABLE u",
+            Some("has no column z, which will read as NULL; its columns are a, b"),
+        ),
+    ];
+    for (format, change, warning) in cases {
+        let script = format!("DROP TABLE t; CREATE TABLE t STORED AS {format} AS SELECT 1S AS a, 2 AS b; {change}");
+        let ran = home.run(&["-S", "-e", &script])?;
+        assert_eq!(ran.status, Some(0), "{ran:?}");
+        assert!(warning.map_or(ran.stderr.is_empty(), |warning| ran.stderr.contains(warning)), "{script}: {ran:?}");
+    }
     Ok(())
 }

@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use combdb_formats::{Classes, Container};
 use combdb_hiveql::Column;
-use combdb_hiveql::ast::{CreateTable, Ident, StoredAs, TableSource};
-use combdb_metastore::{Change, ConstraintKind, Field, Storage, Table, TableKind};
+use combdb_hiveql::ast::{self, CreateTable, Ident, StoredAs, TableSource};
+use combdb_metastore::{Change, ConstraintKind, DataFile, Field, Storage, Table, TableKind};
 
 use super::definition::{self, COMMENT, Misfit};
 use super::insert;
@@ -78,9 +78,16 @@ fn file_columns(context: &Context, format: &Ident, path: &str) -> Result<Vec<Col
     let classes = Classes::stored_as(&format.name).map_err(|cause| Error::semantic(cause).at(format.position))?;
     let path = context.session.paths.resolve(path, false)?;
     // A folder stands for its first file.
-    let first = combdb_metastore::data_files(&path, true)?.into_iter().find(|file| file.size > 0);
+    let files = combdb_metastore::data_files(&path, true)?;
+    // A file of deletes need not list the columns.
+    let holds_deletes = |file: &DataFile| {
+        let folder = file.path.parent().and_then(|folder| folder.file_name()?.to_str());
+        folder.is_some_and(|name| name.starts_with("delete_delta_"))
+    };
+    let first = files.into_iter().find(|file| file.size > 0 && !holds_deletes(file));
     let file = CountedFile::open(&first.map_or(path, |file| file.path), &context.activity)?;
-    Ok(Container::from_input_format(classes.input_format)?.file_columns(&file)?)
+    let columns = Container::from_input_format(classes.input_format)?.file_columns(&file)?;
+    Ok(definition::columns_in_events(&columns).unwrap_or(&columns).to_vec())
 }
 
 /// The statement's clauses, laid over a model that has the columns and, after LIKE, a format.
@@ -107,6 +114,7 @@ fn define(context: &Context, statement: CreateTable, model: Table) -> Result<Tab
     table.constraints = model.constraints;
     table.partition_columns = model.partition_columns;
     table.partition_columns.extend(partitioned_by.into_iter().map(definition::field));
+    definition::set_properties(&mut table, default_properties(context));
     table.properties.extend(model.properties);
     table.properties.extend(comment.map(|comment| (COMMENT.to_owned(), comment)));
     definition::set_properties(&mut table, properties);
@@ -131,6 +139,12 @@ fn define(context: &Context, statement: CreateTable, model: Table) -> Result<Tab
         None => context.session.metastore.default_location(&table.name, temporary)?,
     };
     Ok(table)
+}
+
+fn default_properties(context: &Context) -> ast::Properties {
+    let pairs = context.session.settings.get("hive.table.parameters.default").unwrap_or_default().split(',');
+    let pairs = pairs.filter(|pair| !pair.is_empty()).map(|pair| pair.split_once('=').unwrap_or((pair, "")));
+    pairs.map(|(key, value)| (key.to_owned(), value.to_owned())).collect()
 }
 
 fn default_format<'a>(context: &'a Context, table: &Table) -> &'a str {

@@ -4,9 +4,9 @@ use std::collections::HashSet;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use combdb_formats::{Classes, Container, SerDe, avro};
+use combdb_formats::{Classes, Container, FileFormat, SerDe, acid, avro};
 use combdb_hiveql::ast::{self, ColumnDef, Ident, RowFormat, StoredAs};
-use combdb_hiveql::{HiveType, parse_expression};
+use combdb_hiveql::{Column, HiveType, parse_expression};
 use combdb_metastore::{
     Buckets, Constraint, ConstraintKind, Field, Properties, Skew, SortColumn, Storage, Table, TableKind, TableName,
     real_path, unix_time,
@@ -24,7 +24,32 @@ const MAX_BUCKETS: u32 = 100_000;
 
 /// The folder that a LOCATION clause names.
 pub(super) fn location(context: &Context, text: &str) -> Result<PathBuf> {
-    Ok(real_path(&context.session.paths.resolve(text, false)?)?)
+    let path = context.session.paths.resolve(text, false)?;
+    if text.contains('*') && !path.exists() {
+        return Err(Error::semantic(format!(
+            "LOCATION '{text}' is a pattern: name one folder, and SET mapred.input.dir.recursive=true to read its subfolders"
+        )));
+    }
+    Ok(real_path(&path)?)
+}
+
+/// Whether a file's columns are found by their names, and not by their positions.
+pub(super) fn matches_by_name(format: &FileFormat) -> bool {
+    let is_on = |key: &str| format.properties.get(key).is_some_and(|value| value.eq_ignore_ascii_case("true"));
+    match format.serde {
+        SerDe::Orc => !is_on("orc.force.positional.evolution"),
+        SerDe::Parquet => !is_on("parquet.column.index.access"),
+        other => matches!(other, SerDe::Avro | SerDe::Json),
+    }
+}
+
+/// The table's columns, if these are those of a file of a transactional table.
+pub(super) fn columns_in_events(file_columns: &[Column]) -> Option<&[Column]> {
+    let names = acid::event_columns(&[]).into_iter().map(|column| column.name.to_lowercase());
+    match &file_columns.last()?.ty {
+        HiveType::Struct(row) if names.eq(file_columns.iter().map(|column| column.name.clone())) => Some(row),
+        _ => None,
+    }
 }
 
 /// A table that is created now by this session's user, with nothing else defined yet.
@@ -107,6 +132,8 @@ pub(super) fn set_file_format(context: &Context, storage: &mut Storage, stored_a
                 Classes::stored_as(&name.name).map_err(|cause| Error::semantic(cause).at(name.position))?;
             if Container::from_input_format(input_format)? == Container::RcFile {
                 serde = context.session.settings.get("hive.default.rcfile.serde").unwrap_or(serde);
+            } else if serde == SerDe::LazySimple.class() {
+                serde = context.session.settings.get("hive.default.serde").unwrap_or(serde);
             }
             (storage.input_format, storage.output_format) = (input_format.to_owned(), output_format.to_owned());
             serde.clone_into(&mut storage.serde);

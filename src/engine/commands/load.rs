@@ -5,6 +5,7 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use combdb_formats::evolve::{Matching, match_fields};
 use combdb_formats::{Container, FileFormat};
 use combdb_hiveql::ast::{Ident, Insert, InsertBranch, InsertTarget, Load, PartitionValue, StoredAs};
 use combdb_hiveql::parse_query;
@@ -110,12 +111,36 @@ pub(super) fn with_index(file: &Path) -> Vec<(PathBuf, OsString)> {
     [name].into_iter().chain(index).map(|name| (file.with_file_name(&name), name)).collect()
 }
 
-/// Refuses a file of another format, and says what looks wrong in the first few text files.
+/// Refuses a file of another format, and says what looks wrong in the first few.
 fn check_files(context: &Context, format: &FileFormat, files: &[DataFile]) -> Result<()> {
     files.iter().try_for_each(|file| check_format(context, format, file))?;
-    for file in files.iter().filter(|file| file.size > 0).take(FILES_REVIEWED) {
+    for file in reviewed(files) {
+        warn_of_missing_columns(context, format, file)?;
         let source = Arc::new(CountedFile::open(&file.path, &context.activity)?);
         format.review_text(source).iter().for_each(|line| context.warn(line));
+    }
+    Ok(())
+}
+
+fn reviewed(files: &[DataFile]) -> impl Iterator<Item = &DataFile> {
+    files.iter().filter(|file| file.size > 0).take(FILES_REVIEWED)
+}
+
+fn warn_of_missing_columns(context: &Context, format: &FileFormat, file: &DataFile) -> Result<()> {
+    if !matches!(format.container, Container::Orc | Container::Parquet) || !definition::matches_by_name(format) {
+        return Ok(());
+    }
+    // A file whose columns cannot be listed is left for a query to report.
+    let Ok(own) = format.container.file_columns(&CountedFile::open(&file.path, &context.activity)?) else {
+        return Ok(());
+    };
+    let own: Vec<_> = own.iter().map(|column| column.name.as_str()).collect();
+    let sources = match_fields(own.iter().copied(), &format.columns, Matching::Name);
+    let missing = format.columns.iter().zip(sources).filter(|(_, source)| source.is_none());
+    let missing: Vec<_> = missing.map(|(column, _)| column.name.as_str()).collect();
+    if !missing.is_empty() {
+        let (path, missing, own) = (file.path.display(), missing.join(", "), own.join(", "));
+        context.warn(&format!("{path} has no column {missing}, which will read as NULL; its columns are {own}"));
     }
     Ok(())
 }
@@ -132,6 +157,15 @@ fn check_format(context: &Context, format: &FileFormat, file: &DataFile) -> Resu
             "Unable to load data to destination table. The file that you are trying to load does not match the file \
              format of the destination table: {} is {found}, and the table is {wanted}. Load it into a table that is \
              STORED AS {found}, and INSERT from there",
+            file.path.display()
+        )));
+    }
+    if format.container == Container::Orc
+        && format.container.file_columns(&source).is_ok_and(|own| definition::columns_in_events(&own).is_some())
+    {
+        return Err(Error::semantic(format!(
+            "{} belongs to a transactional table, and cannot be loaded alone. Create a transactional table with that \
+             table's folder as its LOCATION, and INSERT from there",
             file.path.display()
         )));
     }
@@ -164,6 +198,9 @@ fn load_rows(
 
     let format = context.file_format(&source, &source.storage)?;
     files.iter().try_for_each(|file| check_format(context, &format, file))?;
+    for file in reviewed(files) {
+        warn_of_missing_columns(context, &format, file)?;
+    }
     let mut changes = vec![Change::CreateTable(source.clone())];
     for file in files {
         let staged = context.transaction.staging_folder(&source.location)?;

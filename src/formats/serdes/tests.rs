@@ -181,7 +181,8 @@ fn ambiguous_values_are_null_with_one_notice_for_each_column() {
     assert_eq!(rows, ["NULL | NULL"; 2]);
     assert_eq!(
         notices,
-        "column a: 2 value(s) did not fit the column's type and were read as NULL; the first is \"03/04/2021\" in the-file\n\
+        "column a: 2 value(s) were read as NULL; declare the column TIMESTAMP, \
+         and name their pattern in SERDEPROPERTIES ('timestamp.formats'='...'); the first is \"03/04/2021\" in the-file\n\
          column b: 1 value(s) did not fit the column's type and were read as NULL; the first is \"1,5\" in the-file"
     );
 }

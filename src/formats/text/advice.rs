@@ -14,13 +14,30 @@ const BYTES: usize = 16 << 10;
 
 const USUAL_DELIMITERS: &[u8] = b"\x01\t,;|";
 
-const MAGICS: [(&[u8], &str); 5] = [
+const QUOTES: &str = "to have quoted fields, whose quotes are read as data; \
+    use ROW FORMAT SERDE 'org.apache.hadoop.hive.serde2.OpenCSVSerde'";
+
+const MAGICS: [(&[u8], &str); 7] = [
     (b"\x1F\x8B\x08", "is in gzip; give it a name that ends in .gz"),
     (b"BZh91AY&SY", "is in bzip2; give it a name that ends in .bz2"),
     (b"\x28\xB5\x2F\xFD", "is in zstd; give it a name that ends in .zst"),
     (b"\x89LZO\0", "is in lzop; give it a name that ends in .lzo"),
     (b"PK\x03\x04", "is a zip archive, as a spreadsheet is; unpack it, or save it as text"),
+    (b"\xD0\xCF\x11\xE0\xA1\xB1", "is an Office document, as a spreadsheet is; save it as text"),
+    (b"\xFD7zXZ\0", "is in xz, which is no codec of Hadoop's; unpack it"),
 ];
+
+/// Text can start with these too, so they count only in a file that also has a zero byte.
+const CONTAINERS: [(&[u8], &str); 5] = [
+    (b"ORC", "ORC"),
+    (b"PAR1\x15", "PARQUET"),
+    (b"Obj\x01", "AVRO"),
+    (b"SEQ\x06", "SEQUENCEFILE"),
+    (b"RCF\x01", "RCFILE"),
+];
+
+/// Where a tar archive has its magic.
+const TAR_MAGIC: usize = 257;
 
 pub struct Adviser {
     /// `None` for a SerDe that has none.
@@ -31,13 +48,21 @@ pub struct Adviser {
     header: usize,
     /// Whether a file that cannot be the table's text is read all the same.
     reads_anything: bool,
+    occasion: Occasion,
     notices: Notices,
+}
+
+/// Why a file is read. One that lacks columns is suspect as it is loaded, but usual later, since tables gain columns.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Occasion {
+    Load,
+    Query,
 }
 
 type Fields<'a> = Vec<&'a [u8]>;
 
 impl Adviser {
-    pub fn new(format: &FileFormat, header: usize, notices: &Notices) -> Result<Self> {
+    pub fn new(format: &FileFormat, header: usize, occasion: Occasion, notices: &Notices) -> Result<Self> {
         Ok(Self {
             delimiter: field_delimiter(format)?,
             quote: format
@@ -51,6 +76,7 @@ impl Adviser {
             reads_anything: format.is_exact()
                 || format.serde == SerDe::LazyBinary
                 || format.columns.iter().all(|column| column.ty == HiveType::Binary),
+            occasion,
             notices: notices.clone(),
         })
     }
@@ -61,7 +87,8 @@ impl Adviser {
             refuse_other_bytes(head)?;
         }
         let Some(delimiter) = &self.delimiter else { return Ok(()) };
-        let mut rest = &head[first_row..head.len().min(first_row + BYTES)];
+        let text = &head[first_row..head.len().min(first_row + BYTES)];
+        let mut rest = text;
         let lines = std::iter::from_fn(|| {
             let line = rest.split_off(..first_line(rest)).filter(|line| !line.is_empty())?;
             Some(without_line_end(line))
@@ -69,10 +96,14 @@ impl Adviser {
         let lines: Vec<_> = lines.take(LINES).collect();
         let finder = memmem::Finder::new(delimiter);
         let rows: Vec<_> = lines.iter().map(|line| split(line, &finder, self.quote)).collect();
-        let findings =
-            [self.other_delimiter(&lines, &rows), self.header(&rows), self.quotes(&rows), self.padding(&rows)];
+        let is_cut = text.len() == BYTES && lines.len() == 1;
+        let too_few = || self.too_few_fields(&rows).filter(|_| self.occasion == Occasion::Load && !is_cut);
+        let findings = [self.other_delimiter(&lines, &rows).or_else(too_few), self.header(&rows), self.padding(&rows)];
         for (line, problem) in findings.into_iter().flatten() {
             self.notices.report_file(&problem, file, lines[line]);
+        }
+        if let Some(line) = self.quoted_line(text, &finder) {
+            self.notices.report_file(QUOTES, file, line);
         }
         let skipped = head[..first_row].strip_prefix(BYTE_ORDER_MARK).unwrap_or(&head[..first_row]);
         let header = without_line_end(&skipped[skipped.len() - last_line(skipped)..]);
@@ -112,6 +143,14 @@ impl Adviser {
         })
     }
 
+    /// Lines without any delimiter are counted as they are read.
+    fn too_few_fields(&self, rows: &[Fields]) -> Option<(usize, String)> {
+        let (line, longest) = rows.iter().enumerate().max_by_key(|(_, row)| row.len())?;
+        let first_missing = &self.columns.get(longest.len()).filter(|_| longest.len() > 1)?.name;
+        let fields = longest.len();
+        Some((line, format!("to have only {fields} fields, so the columns from {first_missing} on are read as NULL")))
+    }
+
     /// A header names the columns, or has words where the rows after it have numbers.
     fn header(&self, rows: &[Fields]) -> Option<(usize, String)> {
         let has_digit = |field: &[u8]| field.iter().any(u8::is_ascii_digit);
@@ -146,15 +185,21 @@ impl Adviser {
         })
     }
 
-    fn quotes(&self, rows: &[Fields]) -> Option<(usize, String)> {
-        let is_quoted = |row: &Fields| {
-            let opening = row.iter().position(|field| field.starts_with(b"\""));
-            opening.is_some_and(|opening| row[opening..].iter().any(|field| field.len() > 1 && field.ends_with(b"\"")))
-        };
-        let line = rows.iter().position(is_quoted).filter(|_| self.quote.is_none() && self.columns.len() > 1)?;
-        let problem = "to have quoted fields, whose quotes are read as data; \
-            use ROW FORMAT SERDE 'org.apache.hadoop.hive.serde2.OpenCSVSerde'";
-        Some((line, problem.to_owned()))
+    /// Most programs quote only the rare value that needs it, so all of `text` is searched.
+    fn quoted_line<'a>(&self, text: &'a [u8], delimiter: &memmem::Finder) -> Option<&'a [u8]> {
+        if self.quote.is_some() || self.columns.len() == 1 {
+            return None;
+        }
+        let is_line_end = |byte: &u8| matches!(byte, b'\n' | b'\r');
+        let opens_field =
+            |&at: &usize| text[..at].last().is_none_or(is_line_end) || text[..at].ends_with(delimiter.needle());
+        let closes_field =
+            |&at: &usize| text.get(at + 1).is_none_or(is_line_end) || text[at + 1..].starts_with(delimiter.needle());
+        let mut quotes = memchr::memchr_iter(b'"', text);
+        let opening = quotes.find(opens_field)?;
+        quotes.find(closes_field)?;
+        let start = text[..opening].iter().rposition(is_line_end).map_or(0, |end| end + 1);
+        text[start..].split(is_line_end).next()
     }
 
     fn padding(&self, rows: &[Fields]) -> Option<(usize, String)> {
@@ -202,7 +247,14 @@ fn refuse_other_bytes(head: &[u8]) -> Result<()> {
     let utf16 =
         |name| format!("is in UTF-16; run ALTER TABLE ... SET SERDEPROPERTIES ('serialization.encoding'='{name}')");
     let has_zeros_at = |parity| head.len() >= 12 && (0..12).all(|at| (head[at] == 0) == (at % 2 == parity));
+    let has_zero = || head.iter().take(BYTES).any(|&byte| byte == 0);
+    if let Some((_, name)) = CONTAINERS.iter().find(|(magic, _)| head.starts_with(magic) && has_zero()) {
+        return Err(Error::corrupt(format!("the file is {name}, not text; declare the table STORED AS {name}")));
+    }
     let problem = match head {
+        _ if head.get(TAR_MAGIC - 1..).is_some_and(|rest| rest.starts_with(b"\0ustar")) => {
+            "is a tar archive; unpack it".to_owned()
+        }
         [0xFF, 0xFE, ..] | [0xFE, 0xFF, ..] if head.iter().take(64).any(|&byte| byte == 0) => utf16("UTF-16"),
         _ if has_zeros_at(1) => utf16("UTF-16LE"),
         _ if has_zeros_at(0) => utf16("UTF-16BE"),

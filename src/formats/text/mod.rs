@@ -11,8 +11,10 @@ mod write;
 
 use std::sync::Arc;
 
+use self::advice::Occasion;
 pub(crate) use self::concatenate::concatenate;
 pub(crate) use self::read::read;
+use self::read::read_for;
 pub(crate) use self::write::write;
 use crate::codec::Codec;
 use crate::serdes::is_utf16;
@@ -82,7 +84,8 @@ impl FileFormat {
         }
         let scan = Scan { projection: (0..self.columns.len()).collect(), ..Scan::default() };
         let (name, size) = (source.name().to_owned(), source.size());
-        let head = read(self, source, 0..size, &scan).and_then(|mut batches| batches.next().transpose());
+        let head =
+            read_for(Occasion::Load, self, source, 0..size, &scan).and_then(|mut batches| batches.next().transpose());
         head.map_or_else(|error| vec![error.at(&name, 0).to_string()], |_| scan.notices.lines())
     }
 }

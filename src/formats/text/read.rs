@@ -3,7 +3,7 @@ use std::sync::Arc;
 
 use arrow::array::RecordBatch;
 
-use super::advice::Adviser;
+use super::advice::{Adviser, Occasion};
 use super::binary_lines::BinaryLineDecoder;
 use super::blocks::{Block, Blocks};
 use super::{Margins, is_read_whole};
@@ -11,7 +11,17 @@ use crate::codec::{Codec, SplitReader};
 use crate::serdes::{LineDecoder, TextDecoder, is_utf16};
 use crate::{Batches, ByteSource, FileFormat, Result, Scan, SerDe};
 
-pub fn read(format: &FileFormat, source: Arc<dyn ByteSource>, mut range: Range<u64>, scan: &Scan) -> Result<Batches> {
+pub fn read(format: &FileFormat, source: Arc<dyn ByteSource>, range: Range<u64>, scan: &Scan) -> Result<Batches> {
+    read_for(Occasion::Query, format, source, range, scan)
+}
+
+pub(super) fn read_for(
+    occasion: Occasion,
+    format: &FileFormat,
+    source: Arc<dyn ByteSource>,
+    mut range: Range<u64>,
+    scan: &Scan,
+) -> Result<Batches> {
     let (name, codec) = (source.name().to_owned(), Codec::from_path(source.name()));
     let decoder: Box<dyn LineDecoder> = match format.serde {
         SerDe::LazyBinary => Box::new(BinaryLineDecoder::new(format, scan, &name)),
@@ -26,7 +36,8 @@ pub fn read(format: &FileFormat, source: Arc<dyn ByteSource>, mut range: Range<u
     }
     let utf16 = format.encoding()?.filter(|encoding| is_utf16(encoding));
     let margins = Margins::new(format)?;
-    let adviser = (range.start == 0).then(|| Adviser::new(format, margins.header, &scan.notices)).transpose()?;
+    let adviser =
+        (range.start == 0).then(|| Adviser::new(format, margins.header, occasion, &scan.notices)).transpose()?;
     let start = (codec.is_none() && utf16.is_none()).then_some(range.start);
     let expected_bytes = (range.end - range.start).saturating_mul(if start.is_some() { 1 } else { 8 });
     let blocks = Blocks::new(SplitReader::open(source, codec, range)?, margins, utf16, expected_bytes);

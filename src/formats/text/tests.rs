@@ -106,6 +106,10 @@ fn a_review_names_the_clause_that_mends_a_file() {
         ("Ann,31,Oslo,Norway\n", "more fields than the table has columns"),
         ("Ann,31,Oslo\n,,\n", "nothing but delimiters"),
         ("PK\x03\x04", "zip archive"),
+        (&format!("a.csv{}ustar", "\0".repeat(252)), "tar archive"),
+        ("Ann,31\nBo,4\n", "from city on are read as NULL"),
+        (&format!("{}Bo,4,\"5\"\" Road\"\n", "Ann,31,Oslo\n".repeat(50)), "OpenCSVSerde"),
+        ("Ann,31,\"Oslo\nNorway\"\n", "OpenCSVSerde"),
     ] {
         let review = review(&format, file.as_bytes());
         assert!(review.contains(advice), "{file:?}: {review}");
@@ -116,4 +120,14 @@ fn a_review_names_the_clause_that_mends_a_file() {
 
     let csv = FileFormat { serde: SerDe::OpenCsv, ..table(&[HiveType::String, HiveType::String], &[]) };
     assert_eq!(review(&csv, b"\"Doe, Ann\",1\n\"Roe, Bo\",2\n"), "");
+}
+
+#[test]
+fn a_file_of_another_container_is_refused_and_text_that_starts_like_one_is_not() {
+    let format = table(&[HiveType::String], &[]);
+    for name in ["orc", "sequencefile", "rcfile", "avro", "parquet"] {
+        let file = hive_file(&format!("{name}-{}", if name == "parquet" { "snappy" } else { "none" }));
+        assert!(review(&format, &file).contains(&format!("STORED AS {}", name.to_uppercase())), "{name}");
+    }
+    assert_eq!(review(&format, b"ORC\nORCHID\n"), "");
 }

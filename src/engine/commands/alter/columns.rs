@@ -3,10 +3,11 @@
 use std::sync::Arc;
 
 use combdb_formats::SerDe;
-use combdb_formats::evolve::{FORMER_NAMES, keeps_values};
+use combdb_formats::evolve::FORMER_NAMES;
 use combdb_hiveql::ast::{ColumnPlace, TableChange};
 use combdb_metastore::{Change, Field, Storage, Table};
 
+use super::old_files;
 use crate::commands::definition::{self, find_field};
 use crate::commands::partition_spec;
 use crate::context::{AVRO_SCHEMA, Context};
@@ -91,26 +92,32 @@ pub(super) fn cascades(change: &TableChange) -> bool {
 }
 
 /// Gives partitions the table's columns: all of them if `asked`. Those in Avro follow a new Avro schema unasked, since
-/// their files describe themselves.
+/// their files describe themselves. A partition's columns stand for the table's by position, so where files are matched
+/// by name, they move when the table's do.
 pub(super) fn cascade(context: &Context, old: &Table, table: &Table, asked: bool) -> Result<Option<Change>> {
-    if !table.is_partitioned() || table.is_view() || (!asked && old.storage.columns == table.storage.columns) {
+    let (before, after) = (&old.storage.columns, &table.storage.columns);
+    if !table.is_partitioned() || table.is_view() || (!asked && before == after) {
         return Ok(None);
     }
     let has_schema = context.file_format(table, &table.storage)?.properties.contains_key(AVRO_SCHEMA);
-    let mut partitions =
-        if asked || has_schema { partition_spec::covered(context, table, &Vec::new())? } else { vec![] };
-    partitions.retain(|partition| asked || matches!(SerDe::from_class(&partition.storage.serde), Ok(SerDe::Avro)));
-    for partition in &mut partitions {
+    let has_moved = old_files::moved(before, after).is_some();
+    if !(asked || has_schema || has_moved) {
+        return Ok(None);
+    }
+    let mut partitions = Vec::new();
+    for mut partition in partition_spec::covered(context, table, &Vec::new())? {
         let storage = Arc::make_mut(&mut partition.storage);
-        storage.columns.clone_from(&table.storage.columns);
-        let schemas = table.storage.serde_properties.iter().filter(|(key, _)| key.starts_with("avro.schema."));
-        storage.serde_properties.extend(schemas.map(|(key, value)| (key.clone(), value.clone())));
+        if asked || (has_schema && matches!(SerDe::from_class(&storage.serde), Ok(SerDe::Avro))) {
+            storage.columns.clone_from(after);
+            let schemas = table.storage.serde_properties.iter().filter(|(key, _)| key.starts_with("avro.schema."));
+            storage.serde_properties.extend(schemas.map(|(key, value)| (key.clone(), value.clone())));
+        } else if has_moved && definition::matches_by_name(&context.file_format(table, storage)?) {
+            let own = |field: &Field| storage.columns.get(before.iter().position(|old| old.name == field.name)?);
+            storage.columns = after.iter().map(|field| own(field).unwrap_or(field).clone()).collect();
+        } else {
+            continue;
+        }
+        partitions.push(partition);
     }
     Ok(Some(Change::PutPartitions { table: table.name.clone(), partitions }))
-}
-
-/// The first column whose new type cannot hold all that its old one did.
-pub(super) fn narrowed<'a>(old: &[Field], new: &'a [Field]) -> Option<&'a Field> {
-    let is_narrower = |new: &&Field| old.iter().any(|old| old.name == new.name && !keeps_values(&old.ty, &new.ty));
-    new.iter().find(is_narrower)
 }

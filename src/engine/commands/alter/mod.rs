@@ -1,16 +1,17 @@
 //! ALTER TABLE and ALTER VIEW.
 
 mod columns;
+mod old_files;
 mod partitions;
 mod rename;
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use combdb_formats::Container;
 use combdb_formats::serdes::KEEP_EMPTY_LINES;
 use combdb_hiveql::ast::{AlterTable, PartitionSpec, RowFormat, TableChange};
-use combdb_metastore::{Change, Properties, Storage, Table, data_files, unix_time};
+use combdb_metastore::{Change, Properties, Storage, Table, unix_time};
 
 use super::definition::Misfit;
 use super::{definition, partition_spec, rewrite, view};
@@ -98,9 +99,10 @@ fn alter_table(context: &Context, mut table: Table, change: TableChange) -> Resu
     if !table.is_view() {
         definition::complete(context, &mut table, misfit)?;
         acid::check_change(&old, &table)?;
-    }
-    if !table.is_partitioned() && !table.is_view() {
-        warn_of_old_files(context, &table.location, &old.storage, &table.storage);
+        old_files::check_transactional(&table, &old.storage, &table.storage)?;
+        old_files::check_conversion(context, &old, &table)?;
+        let applies = cascades || !table.is_partitioned();
+        old_files::warn(context, &table, &table.location, [&old.storage, &table.storage], applies)?;
     }
     let is_text = table.storage.input_format == Container::Text.input_format();
     if is_text && old.storage.columns.len() == 1 && table.storage.columns.len() > 1 {
@@ -127,7 +129,8 @@ fn alter_partitions(
         apply(context, Shared { storage: &mut storage, properties, location }, change)?;
         if storage != *partition.storage {
             definition::complete_storage(context, table, &mut storage, misfit(change))?;
-            warn_of_old_files(context, &partition.location, &partition.storage, &storage);
+            old_files::check_transactional(table, &partition.storage, &storage)?;
+            old_files::warn(context, table, &partition.location, [&partition.storage, &storage], true)?;
             partition.storage = Arc::new(storage);
         }
         stamp(&mut partition.properties);
@@ -146,22 +149,6 @@ fn stamp(properties: &mut Properties) {
     properties.insert("last_modified_by".to_owned(), settings::user_name());
     properties.insert("last_modified_time".to_owned(), unix_time().to_string());
     definition::touch(properties);
-}
-
-/// ALTER changes no file, which surprises those who expect a conversion.
-fn warn_of_old_files(context: &Context, folder: &Path, old: &Storage, new: &Storage) {
-    let problem = match columns::narrowed(&old.columns, &new.columns) {
-        _ if old.input_format != new.input_format => {
-            "keep their old format, and cannot be read until they are replaced".to_owned()
-        }
-        Some(field) => {
-            format!("are not converted: values of {} that are not {} will read as NULL", field.name, field.ty)
-        }
-        None => return,
-    };
-    if data_files(folder, true).is_ok_and(|files| files.iter().any(|file| file.size > 0)) {
-        context.warn(&format!("The files in {} {problem}", folder.display()));
-    }
 }
 
 fn apply(context: &Context, Shared { storage, properties, location }: Shared, change: &TableChange) -> Result<()> {

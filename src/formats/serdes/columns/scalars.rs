@@ -23,6 +23,7 @@ use crate::value::{self, civil};
 
 pub const MISFIT: &str = "did not fit the column's type and were read as NULL";
 const TIMESTAMP_MISFIT: &str = "were read as NULL; name their pattern in SERDEPROPERTIES ('timestamp.formats'='...')";
+const DATE_MISFIT: &str = "were read as NULL; declare the column TIMESTAMP, and name their pattern in SERDEPROPERTIES ('timestamp.formats'='...')";
 const FRACTION_DROPPED: &str = "lost their fraction, since the column holds integers";
 const ROLLED_OVER: &str = "named a day or time that does not exist, and were rolled over";
 
@@ -94,7 +95,11 @@ impl Fields<'_> {
         const RUN: usize = 32;
         let Self { ty, bytes, ref mut tally, .. } = *self;
         let Draft { mut values, pending } = draft;
-        let problem = if *ty == HiveType::Timestamp { TIMESTAMP_MISFIT } else { MISFIT };
+        let problem = match ty {
+            HiveType::Timestamp => TIMESTAMP_MISFIT,
+            HiveType::Date => DATE_MISFIT,
+            _ => MISFIT,
+        };
         let runs = pending.chunks(RUN).zip(self.spans.chunks_mut(RUN)).zip(values.chunks_mut(RUN));
         for ((pending, spans), values) in runs.filter(|((pending, _), _)| **pending != [0; RUN]) {
             for ((&pending, span), value) in pending.iter().zip(spans).zip(values) {
