@@ -3,6 +3,7 @@
 mod few_groups;
 mod gather;
 mod joins;
+mod memory;
 mod physical;
 mod spool;
 
@@ -16,7 +17,6 @@ use datafusion::common::config::SpillCompression;
 use datafusion::common::tree_node::{TreeNode, TreeNodeRecursion};
 use datafusion::config::ConfigOptions;
 use datafusion::execution::disk_manager::{DiskManager, DiskManagerMode};
-use datafusion::execution::memory_pool::FairSpillPool;
 use datafusion::execution::runtime_env::{RuntimeEnv, RuntimeEnvBuilder};
 use datafusion::execution::{SessionStateBuilder, TaskContext};
 use datafusion::logical_expr::execution_props::ExecutionProps;
@@ -107,7 +107,7 @@ pub(crate) fn prepare(context: &Context, plan: LogicalPlan) -> Result<Prepared> 
     let chosen = settings.get("hive.exec.local.scratchdir").map(|folder| vec![folder.into()]);
     let scratch = chosen.map_or(DiskManagerMode::OsTmpDirectory, DiskManagerMode::Directories);
     let resources = RuntimeEnvBuilder::new()
-        .with_memory_pool(Arc::new(FairSpillPool::new(memory)))
+        .with_memory_pool(Arc::new(memory::Budget::new(memory)))
         .with_disk_manager_builder(DiskManager::builder().with_mode(scratch))
         .with_max_temp_directory_size(u64::MAX)
         .build_arc()?;

@@ -80,7 +80,7 @@ impl Sink {
             files: None,
             versioned: None,
             most_partitions: settings.number("hive.exec.max.dynamic.partitions").map_or(usize::MAX, |it| it as usize),
-            memory: (settings.memory_limit() / 2).min(MOST_MEMORY),
+            memory: (settings.memory_limit() / 3).min(MOST_MEMORY),
         }
     }
 

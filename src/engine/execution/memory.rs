@@ -1,0 +1,110 @@
+//! Divides a statement's memory limit among its operators.
+//!
+//! DataFusion's own pools refuse whoever asks last, which is often a merge that needs a little room to spill with. This
+//! one refuses only those who can do something about it, and does so early enough to leave that room.
+
+use std::fmt;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+
+use datafusion::common::{DataFusionError, Result};
+use datafusion::execution::memory_pool::{MemoryConsumer, MemoryLimit, MemoryPool, MemoryReservation};
+
+/// With less, an operator would spill after every batch.
+const LEAST_SHARE: usize = 8 << 20;
+
+#[derive(Debug)]
+pub(super) struct Budget {
+    limit: usize,
+    spillers: AtomicUsize,
+    /// By [`Role`].
+    used: [AtomicUsize; 4],
+}
+
+#[derive(Clone, Copy)]
+enum Role {
+    /// Collects rows, and spills when it is refused.
+    Spiller,
+    /// Merges what a sort has collected, or as many spilled runs at a time as it is given room for.
+    RunMerger,
+    /// Holds one batch of each partition.
+    PartitionMerger,
+    /// Fails when it is refused, as a hash join does.
+    Holder,
+}
+
+impl Role {
+    fn of(consumer: &MemoryConsumer) -> Self {
+        match consumer.name() {
+            _ if consumer.can_spill() => Self::Spiller,
+            name if name.starts_with("ExternalSorterMerge") => Self::RunMerger,
+            name if name.starts_with("SortPreservingMerge") || name.contains("[Merge ") => Self::PartitionMerger,
+            _ => Self::Holder,
+        }
+    }
+}
+
+impl Budget {
+    pub fn new(limit: usize) -> Self {
+        Self { limit, spillers: AtomicUsize::new(0), used: Default::default() }
+    }
+
+    fn used_by(&self, reservation: &MemoryReservation) -> &AtomicUsize {
+        &self.used[Role::of(reservation.consumer()) as usize]
+    }
+}
+
+impl MemoryPool for Budget {
+    fn name(&self) -> &str {
+        "combdb.memory.limit"
+    }
+
+    fn register(&self, consumer: &MemoryConsumer) {
+        self.spillers.fetch_add(consumer.can_spill().into(), Relaxed);
+    }
+
+    fn unregister(&self, consumer: &MemoryConsumer) {
+        self.spillers.fetch_sub(consumer.can_spill().into(), Relaxed);
+    }
+
+    fn grow(&self, reservation: &MemoryReservation, additional: usize) {
+        self.used_by(reservation).fetch_add(additional, Relaxed);
+    }
+
+    fn shrink(&self, reservation: &MemoryReservation, freed: usize) {
+        self.used_by(reservation).fetch_sub(freed, Relaxed);
+    }
+
+    fn try_grow(&self, reservation: &MemoryReservation, additional: usize) -> Result<()> {
+        // A sort holds its rows twice while it spills, and scans and writers need room too.
+        let for_spillers = self.limit / 4;
+        let share = (for_spillers / self.spillers.load(Relaxed).max(1)).max(LEAST_SHARE);
+        let (own, of_role) = (reservation.size() + additional, self.used_by(reservation).load(Relaxed) + additional);
+        let is_first_batch = reservation.size() == 0;
+        let is_granted = match Role::of(reservation.consumer()) {
+            Role::Spiller => is_first_batch || own <= share || of_role <= for_spillers,
+            Role::RunMerger => is_first_batch || own <= for_spillers.max(4 * LEAST_SHARE),
+            Role::PartitionMerger => true,
+            Role::Holder => of_role <= self.limit / 2,
+        };
+        if !is_granted {
+            let name = reservation.consumer().name();
+            return Err(DataFusionError::ResourcesExhausted(format!("{name} asked for {} MB", own.div_ceil(1 << 20))));
+        }
+        self.grow(reservation, additional);
+        Ok(())
+    }
+
+    fn reserved(&self) -> usize {
+        self.used.iter().map(|used| used.load(Relaxed)).sum()
+    }
+
+    fn memory_limit(&self) -> MemoryLimit {
+        MemoryLimit::Finite(self.limit)
+    }
+}
+
+impl fmt::Display for Budget {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "{}={}", self.name(), self.limit)
+    }
+}
