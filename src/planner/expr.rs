@@ -8,6 +8,7 @@ use combdb_hiveql::ast::{self, Ident, IntervalUnit, Literal, NumberSuffix};
 use crate::binder::Binder;
 use crate::block::{Aliases, Block, Place};
 use crate::relation::{ColumnName, Field, Visibility};
+use crate::subquery::opposite;
 use crate::{Error, Result, nearest, nodes};
 
 /// An error lists this many of the columns in sight.
@@ -39,7 +40,9 @@ impl Binder<'_> {
                 self.any(value, &operator.name, query, block, place)
             }
             ast::Expr::Quantified { value, operator, all: true, query } => {
-                self.all(value, &operator.name, query, block, place)
+                // No row passes the opposite comparison.
+                let any = opposite(&operator.name).and_then(|opposite| self.any(value, opposite, query, block, place));
+                any.map(|any| Typed::new(!any.expr, HiveType::Boolean))
             }
             ast::Expr::Star { .. } => Err(Error::new("* must be a whole select item or a whole argument")),
             ast::Expr::Default(_) => Err(Error::new("DEFAULT is allowed only in INSERT's VALUES and in SET")),

@@ -128,27 +128,6 @@ impl Binder<'_> {
         Ok(Typed::new(self.defer_subquery(plan, Form::Any(comparisons), block)?, HiveType::Boolean))
     }
 
-    /// `value <operator> ALL (query)`: no row passes the opposite comparison.
-    pub(crate) fn all(
-        &mut self,
-        value: &ast::Expr,
-        operator: &str,
-        query: &ast::Query,
-        block: &mut Block,
-        place: Place,
-    ) -> Result<Typed> {
-        let opposite = match operator {
-            "=" => "<>",
-            "<>" => "=",
-            "<" => ">=",
-            "<=" => ">",
-            ">" => "<=",
-            ">=" => "<",
-            _ => return Err(Error::new(format!("{operator} ALL is not supported"))),
-        };
-        Ok(Typed::new(!self.any(value, opposite, query, block, place)?.expr, HiveType::Boolean))
-    }
-
     fn subquery(&mut self, query: &ast::Query, block: &mut Block, place: Place) -> Result<Relation> {
         if !place.subqueries {
             return Err(Error::coded(10249, format!("Unsupported SubQuery Expression in {}", place.clause)));
@@ -308,6 +287,19 @@ impl Binder<'_> {
         outputs.push(Expr::Column(mark).alias(&matched.name));
         Ok((nodes::project(plan, outputs)?, matched.into()))
     }
+}
+
+/// The comparison that is true where `operator` is false.
+pub(crate) fn opposite(operator: &str) -> Result<&'static str> {
+    Ok(match operator {
+        "=" => "<>",
+        "<>" => "=",
+        "<" => ">=",
+        "<=" => ">",
+        ">" => "<=",
+        ">=" => "<",
+        _ => return Err(Error::new(format!("{operator} ALL is not supported"))),
+    })
 }
 
 fn wrong_width(wanted: usize, fields: &[Field]) -> Error {
