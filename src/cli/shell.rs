@@ -41,7 +41,7 @@ impl Shell {
         let listener = console.clone();
         session.on_message(move |message| match message {
             Message::Info(text) => listener.info(text),
-            Message::Warning(text) => listener.say(Style::Yellow, text),
+            Message::Warning(text) => listener.say(Style::Yellow, &format!("WARNING: {text}")),
         });
         if let Some(database) = &arguments.database {
             session.execute(&format!("USE `{}`", database.replace('`', "``")))?;

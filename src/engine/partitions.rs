@@ -7,7 +7,7 @@ use arrow::datatypes::Decimal128Type;
 use chrono_tz::Tz;
 use combdb_formats::arrays::arrow_schema;
 use combdb_formats::evolve::{Evolution, Matching};
-use combdb_formats::value::{Printer, write_decimal_trimmed};
+use combdb_formats::value::{Printer, parse_real_date, parse_real_timestamp, write_decimal_trimmed};
 use combdb_hiveql::{Column, HiveType};
 use combdb_metastore::{Change, DEFAULT_PARTITION, Field, Metastore, Partition, Table};
 use datafusion::logical_expr::Expr;
@@ -53,7 +53,13 @@ pub(crate) fn canonical(column: &Column, text: &str, zone: Tz) -> Result<String>
         return Ok(text.to_owned());
     }
     let value = parse([text].into_iter(), column, zone)?;
-    if value.is_null(0) {
+    // A file's `1.5` reads as 1 and its February 30 rolls over, but here that would name another partition.
+    let is_exact = match column.ty {
+        HiveType::Date => parse_real_date(text.trim().as_bytes()).is_some(),
+        HiveType::Timestamp => parse_real_timestamp(text.trim().as_bytes()).is_some(),
+        _ => !column.ty.is_integer() || text.split_once('.').is_none_or(|(_, rest)| rest.trim_matches('0').is_empty()),
+    };
+    if value.is_null(0) || !is_exact {
         let message = format!("'{text}' is not a value of partition column {}, which is {}", column.name, column.ty);
         return Err(Error::semantic(message).with_code(10248));
     }

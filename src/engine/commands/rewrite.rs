@@ -1,12 +1,16 @@
 //! The commands that rewrite a table's files and keep its rows: CONCATENATE and COMPACT.
 
 use chrono::DateTime;
+use combdb_formats::evolve::keeps_values;
+use combdb_formats::{Container, FileFormat};
+use combdb_hiveql::HiveType;
 use combdb_hiveql::ast::{self, PartitionSpec};
-use combdb_metastore::{Change, Table, TableName, data_files};
+use combdb_metastore::{Change, DataFile, Table, TableName, data_files};
 
 use super::partition_spec;
 use crate::acid::{self, Kind, LAST_COMPACTION, Scope};
 use crate::context::Context;
+use crate::scan::CountedFile;
 use crate::statistics::Statistics;
 use crate::write::{Layout, Sink, merge_files};
 use crate::{Error, Outcome, Result, partitions};
@@ -27,6 +31,7 @@ pub(super) fn concatenate(context: &Context, table: Table, spec: &PartitionSpec)
         let before = Statistics::of_files(&files, &part.properties);
         let sink =
             Sink::new(context, Layout::new(context, context.file_format(&table, &part.storage)?, &part.location)?);
+        files.iter().try_for_each(|file| check_nothing_is_lost(context, &sink.layout.format, file))?;
         let merged = merge_files(context, &sink, &files, buckets)?;
         let after = Statistics { rows: before.rows, ..merged.statistics };
         if before.is_bucketed(&table, &part.properties) {
@@ -44,6 +49,44 @@ pub(super) fn concatenate(context: &Context, table: Table, spec: &PartitionSpec)
     context.commit(changes)?;
     summary.iter().for_each(|line| context.info(line));
     Ok(Outcome::Done)
+}
+
+/// A file that describes itself is rewritten through the table's columns, which may since have changed.
+fn check_nothing_is_lost(context: &Context, format: &FileFormat, file: &DataFile) -> Result<()> {
+    if file.size == 0 || !matches!(format.container, Container::Orc | Container::Parquet | Container::Avro) {
+        return Ok(());
+    }
+    for (position, own) in
+        format.container.file_columns(&CountedFile::open(&file.path, &context.activity)?)?.iter().enumerate()
+    {
+        let is_unnamed = own.name == format!("_col{position}");
+        let by_name = format.columns.iter().find(|column| column.name == own.name);
+        let column = by_name.or(format.columns.get(position).filter(|_| is_unnamed));
+        if !column.is_some_and(|column| holds(&column.ty, &own.ty)) {
+            return Err(Error::semantic(format!(
+                "CONCATENATE could lose values of column {} {} in {}, which the table no longer has in that form. \
+                 INSERT OVERWRITE keeps only what a query shows",
+                own.name,
+                own.ty,
+                file.path.display()
+            )));
+        }
+    }
+    Ok(())
+}
+
+fn holds(wide: &HiveType, narrow: &HiveType) -> bool {
+    match (wide, narrow) {
+        (HiveType::Array(wide), HiveType::Array(narrow)) => holds(wide, narrow),
+        (HiveType::Map(key, value), HiveType::Map(own_key, own_value)) => {
+            holds(key, own_key) && holds(value, own_value)
+        }
+        (HiveType::Struct(fields), HiveType::Struct(own_fields)) => own_fields.iter().all(|own| {
+            fields.iter().any(|field| field.name.eq_ignore_ascii_case(&own.name) && holds(&field.ty, &own.ty))
+        }),
+        // Parquet records no length for text.
+        _ => wide == narrow || wide.is_text() && *narrow == HiveType::String || keeps_values(narrow, wide),
+    }
 }
 
 /// `overrides` are table properties for this compaction alone.
