@@ -87,8 +87,19 @@ fn optimizer_config() -> OptimizerContext {
 }
 
 pub(crate) fn optimize(plan: LogicalPlan) -> Result<LogicalPlan> {
-    static OPTIMIZER: LazyLock<Optimizer> = LazyLock::new(Optimizer::new);
-    Ok(OPTIMIZER.optimize(plan, &optimizer_config(), |_, _| {})?)
+    static FOR_ANY_PLAN: LazyLock<Optimizer> = LazyLock::new(Optimizer::new);
+    // Each rule walks the whole plan in each pass, which is much of the time of a small query.
+    static FOR_ONE_TABLE: LazyLock<Optimizer> = LazyLock::new(|| {
+        let is_idle =
+            |name: &str| ["join", "leaf", "set_comparison", "subquery", "union"].iter().any(|it| name.contains(it));
+        Optimizer::with_rules(FOR_ANY_PLAN.rules.iter().filter(|rule| !is_idle(rule.name())).cloned().collect())
+    });
+    let stop_at_fork = |node: &LogicalPlan| {
+        let is_fork = matches!(node, LogicalPlan::Join(_) | LogicalPlan::Union(_) | LogicalPlan::Subquery(_));
+        Ok(if is_fork { TreeNodeRecursion::Stop } else { TreeNodeRecursion::Continue })
+    };
+    let has_fork = plan.apply_with_subqueries(stop_at_fork)? == TreeNodeRecursion::Stop;
+    Ok(if has_fork { &FOR_ANY_PLAN } else { &FOR_ONE_TABLE }.optimize(plan, &optimizer_config(), |_, _| {})?)
 }
 
 pub(crate) fn prepare(context: &Context, plan: LogicalPlan) -> Result<Prepared> {

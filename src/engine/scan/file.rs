@@ -12,6 +12,8 @@ use object_store::{GetResultPayload, ObjectMeta, ObjectStore, ObjectStoreExt};
 use crate::activity::Activity;
 use crate::{Error, Result};
 
+const SMALL_FILE_BYTES: u64 = 1 << 20;
+
 /// An open file that counts what is read from it, and stops reading once its statement is cancelled.
 pub(crate) struct CountedFile {
     file: File,
@@ -29,6 +31,13 @@ impl CountedFile {
 
     /// Keeps the size that the file had when it was listed, so that all of its splits agree on where it ends.
     pub async fn open_listed(store: &dyn ObjectStore, listed: &ObjectMeta, activity: Arc<Activity>) -> Result<Self> {
+        // The store opens a file on another thread, which takes longer than reading a small one.
+        if listed.size < SMALL_FILE_BYTES {
+            return Ok(Self {
+                size: listed.size,
+                ..Self::open(&Path::new("/").join(listed.location.as_ref()), &activity)?
+            });
+        }
         match store.get(&listed.location).await.map_err(Error::execution)?.payload {
             GetResultPayload::File(file, path) => {
                 Ok(Self { file, name: path.display().to_string(), size: listed.size, activity })

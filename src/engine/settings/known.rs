@@ -1,7 +1,9 @@
 //! The settings that mean something here. This one table gives SET its checks and defaults, the prompt its
 //! completions, and `docs/settings.md` its rows.
 
+use std::collections::BTreeMap;
 use std::ops::RangeInclusive;
+use std::sync::LazyLock;
 
 use combdb_formats::codec::Codec;
 use combdb_formats::{Container, FileFormat, SerDe};
@@ -155,7 +157,10 @@ pub static SETTINGS: &[Setting] = &[
 ];
 
 pub(super) fn find(key: &str) -> Option<&'static Setting> {
-    SETTINGS.iter().find(|setting| setting.names.contains(&key))
+    static BY_NAME: LazyLock<BTreeMap<&str, &Setting>> = LazyLock::new(|| {
+        SETTINGS.iter().flat_map(|setting| setting.names.iter().map(move |name| (*name, setting))).collect()
+    });
+    BY_NAME.get(key).copied()
 }
 
 impl Setting {
