@@ -17,8 +17,14 @@ use super::too_large;
 use crate::cursor::Cursor;
 use crate::{Error, Result};
 
-/// At this level libdeflate comes within 1% of the size of zlib's default, at several times its speed.
-const LEVEL: u8 = 5;
+/// libdeflate's levels.
+#[derive(Clone, Copy)]
+pub enum Level {
+    /// For ORC, which Hive too compresses at zlib's fastest.
+    Fastest = 1,
+    /// Within 1% of the size of zlib's default, at several times its speed.
+    Usual = 5,
+}
 
 pub const ZLIB_HEADER: [u8; 2] = [0x78, 0x5E];
 pub const PLAIN_GZIP_HEADER: [u8; 10] = *b"\x1f\x8b\x08\0\0\0\0\0\0\x03";
@@ -30,13 +36,14 @@ const STEP_BYTES: usize = 512 << 10;
 
 thread_local! {
     // Both have tables that cost more to set up than a small block does to code.
-    static COMPRESSOR: RefCell<Compressor> =
-        RefCell::new(Compressor::new(CompressionLvl::new(LEVEL.into()).unwrap_or_default()));
+    static COMPRESSORS: RefCell<[Option<Compressor>; Level::Usual as usize + 1]> = RefCell::default();
     static DECOMPRESSOR: RefCell<Box<inflate::Decoder>> = RefCell::new(Box::new(inflate::Decoder::new(Format::Deflate)));
 }
 
-pub fn compress(format: Format, input: &[u8], output: &mut Vec<u8>) -> Result<()> {
-    COMPRESSOR.with_borrow_mut(|compressor| {
+pub fn compress(format: Format, level: Level, input: &[u8], output: &mut Vec<u8>) -> Result<()> {
+    COMPRESSORS.with_borrow_mut(|compressors| {
+        let create = || Compressor::new(CompressionLvl::new(level as i32).unwrap_or_default());
+        let compressor = compressors[level as usize].get_or_insert_with(create);
         append(output, compressor.gzip_compress_bound(input.len()), |space| {
             let length = match format {
                 Format::Zlib => compressor.zlib_compress(input, space),
@@ -55,7 +62,7 @@ pub fn compress_member(input: &[u8]) -> Result<Vec<u8>> {
     if input.len() < 64 {
         member = sirocco::compress(Format::Deflate, sirocco::deflate::Level::DEFAULT, input);
     } else {
-        compress(Format::Deflate, input, &mut member)?;
+        compress(Format::Deflate, Level::Usual, input, &mut member)?;
     }
     member.extend([crc32fast::hash(input), input.len() as u32].map(u32::to_le_bytes).as_flattened());
     Ok(member)
@@ -63,7 +70,7 @@ pub fn compress_member(input: &[u8]) -> Result<Vec<u8>> {
 
 /// Appends raw deflate blocks that end on a byte and leave the stream open, so that more can follow.
 pub fn compress_open_ended(input: &[u8], output: &mut Vec<u8>) -> Result<()> {
-    let mut compressor = flate2::Compress::new(flate2::Compression::new(LEVEL.into()), false);
+    let mut compressor = flate2::Compress::new(flate2::Compression::new(Level::Usual as u32), false);
     // More than the worst case, in which every block is stored.
     output.reserve(input.len() + input.len() / 8 + 64);
     compressor.compress_vec(input, output, flate2::FlushCompress::Sync).map(drop).map_err(Error::invalid)

@@ -13,6 +13,7 @@ mod lzo;
 mod lzop;
 mod raw;
 mod reader;
+mod snappy;
 #[cfg(test)]
 mod tests;
 mod writer;

@@ -2,13 +2,16 @@
 
 use sirocco::Format;
 
-use super::{Codec, deflate, lzo, too_large, zstd};
+use super::deflate::Level;
+use super::{Codec, deflate, lzo, snappy, too_large, zstd};
 use crate::{Error, Result};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum RawCodec {
     /// With neither zlib's header nor gzip's.
     Deflate,
+    /// The same, written twice as fast and up to a tenth larger.
+    FastDeflate,
     Snappy,
     /// An LZ4 block.
     Lz4,
@@ -25,7 +28,8 @@ impl RawCodec {
     /// Appends the compressed form of `input` to `output`.
     pub fn compress(self, input: &[u8], output: &mut Vec<u8>) -> Result<()> {
         match self {
-            Self::Deflate => deflate::compress(Format::Deflate, input, output),
+            Self::Deflate => deflate::compress(Format::Deflate, Level::Usual, input, output),
+            Self::FastDeflate => deflate::compress(Format::Deflate, Level::Fastest, input, output),
             Self::Snappy => append(output, snap::raw::max_compress_len(input.len()), |space| {
                 snap::raw::Encoder::new().compress(input, space).map_err(Error::invalid)
             }),
@@ -45,10 +49,10 @@ impl RawCodec {
     /// nothing: memory follows the real size.
     pub fn decompress(self, input: &[u8], output: &mut Vec<u8>, limit: usize) -> Result<()> {
         match self {
-            Self::Deflate => deflate::decompress(Format::Deflate, input, output, limit),
+            Self::Deflate | Self::FastDeflate => deflate::decompress(Format::Deflate, input, output, limit),
             Self::Zstd => zstd::decompress(input, output, limit),
             Self::Bzip2 => Codec::Bzip2.decompress(input, output, limit),
-            Self::Snappy => self.decompress_block(input, output, limit, snappy_length),
+            Self::Snappy => self.decompress_block(input, output, limit, snappy::length),
             // These two do not record their size.
             Self::Lz4 | Self::Lzo => self.decompress_block(input, output, limit, |input| Ok(input.len() * 4)),
         }
@@ -86,16 +90,9 @@ impl RawCodec {
                 Err(lzokay::Error::OutputOverrun) => Ok(None),
                 result => result.map(Some).map_err(|e| Error::corrupt(format!("lzo: {e}"))),
             },
-            _ => match snap::raw::Decoder::new().decompress(input, output) {
-                Err(snap::Error::BufferTooSmall { .. }) => Ok(None),
-                result => result.map(Some).map_err(Error::corrupt),
-            },
+            _ => snappy::decompress(input, output),
         }
     }
-}
-
-fn snappy_length(input: &[u8]) -> Result<usize> {
-    snap::raw::decompress_len(input).map_err(Error::corrupt)
 }
 
 /// Lets `write` fill up to `room` new bytes of `output`, and keeps as many as it returns.

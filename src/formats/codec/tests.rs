@@ -9,8 +9,15 @@ use super::*;
 use crate::MemorySource;
 use crate::testing::{Counted, hive_file};
 
-const RAW_CODECS: [RawCodec; 6] =
-    [RawCodec::Deflate, RawCodec::Snappy, RawCodec::Lz4, RawCodec::Lzo, RawCodec::Zstd, RawCodec::Bzip2];
+const RAW_CODECS: [RawCodec; 7] = [
+    RawCodec::Deflate,
+    RawCodec::FastDeflate,
+    RawCodec::Snappy,
+    RawCodec::Lz4,
+    RawCodec::Lzo,
+    RawCodec::Zstd,
+    RawCodec::Bzip2,
+];
 
 /// Noise, runs, words and copies of what came before, from near and far.
 fn sample(random: &mut StdRng, length: usize) -> Vec<u8> {

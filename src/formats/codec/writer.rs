@@ -3,6 +3,7 @@
 use std::io::Write;
 
 use super::bzip2::{self, Joiner};
+use super::deflate::Level;
 use super::{Codec, RawCodec, blocks, deflate, lzop, zstd};
 use crate::{Output, Result, Written};
 
@@ -58,8 +59,8 @@ impl Codec {
     /// Appends `input` to `output` as one whole stream.
     pub fn compress(self, input: &[u8], output: &mut Vec<u8>) -> Result<()> {
         match self {
-            Self::Deflate => deflate::compress(sirocco::Format::Zlib, input, output),
-            Self::Gzip => deflate::compress(sirocco::Format::Gzip, input, output),
+            Self::Deflate => deflate::compress(sirocco::Format::Zlib, Level::Usual, input, output),
+            Self::Gzip => deflate::compress(sirocco::Format::Gzip, Level::Usual, input, output),
             Self::Snappy => blocks::compress(RawCodec::Snappy, input, output),
             Self::Lz4 => blocks::compress(RawCodec::Lz4, input, output),
             Self::Lzo => blocks::compress(RawCodec::Lzo, input, output),

@@ -47,7 +47,7 @@ impl Compression {
     pub fn codec(self) -> Option<RawCodec> {
         match self.kind {
             CompressionKind::None => None,
-            CompressionKind::Zlib => Some(RawCodec::Deflate),
+            CompressionKind::Zlib => Some(RawCodec::FastDeflate),
             CompressionKind::Snappy => Some(RawCodec::Snappy),
             CompressionKind::Lzo => Some(RawCodec::Lzo),
             CompressionKind::Lz4 => Some(RawCodec::Lz4),
