@@ -46,6 +46,11 @@ impl Clock {
         matches!(self.zone, Zone::Fixed(_)) && !self.is_hybrid
     }
 
+    /// Whether stored values stand as they are.
+    pub fn keeps_values(self) -> bool {
+        self.zone == Zone::Fixed(0) && !self.is_hybrid
+    }
+
     #[inline]
     pub fn date(self, days: i32) -> i32 {
         if self.is_hybrid { hybrid_to_proleptic_days(days) } else { days }

@@ -12,6 +12,7 @@ use combdb_hiveql::{Column, HiveType};
 
 use crate::arrays::arrow_schema;
 use crate::value::ColumnBuilder;
+use crate::vector::vectorised;
 use crate::{Comparison, Literal, Predicate, Result, RowFilter, Scan};
 
 /// What statistics say of one column over a run of rows. Bounds need not be tight.
@@ -218,9 +219,7 @@ impl Survivors {
 
     fn apply_pending(&mut self) -> Result<()> {
         let Some(passing) = self.pending.take() else { return Ok(()) };
-        let mut kept = Vec::with_capacity(self.count);
-        kept.extend(passing.set_indices_u32());
-        let kept = UInt32Array::from(kept);
+        let kept = UInt32Array::from(set_places(&passing, self.count));
         for (_, array) in &mut self.decoded {
             *array = take(array, &kept, None)?;
         }
@@ -245,6 +244,43 @@ impl Survivors {
     }
 }
 
+/// For each byte, the places of its set bits, and then padding.
+static PLACES: [[u8; 8]; 256] = {
+    let mut table = [[0; 8]; 256];
+    let mut entry = 0;
+    while entry < 256 * 8 {
+        let (byte, bit) = (entry / 8, entry % 8);
+        table[byte][(byte & ((1 << bit) - 1)).count_ones() as usize] = bit as u8;
+        entry += 1;
+    }
+    table
+};
+
+/// The places of the `count` set bits.
+fn set_places(bits: &BooleanBuffer, count: usize) -> Vec<u32> {
+    if count < bits.len() / 64 {
+        return bits.set_indices_u32().collect();
+    }
+    // Eight places are written for each byte, and the next byte's overwrite the padding.
+    let mut places = vec![0; count + 8];
+    vectorised(
+        #[inline(always)]
+        || {
+            let (places, mut filled, mut first) = (&mut places[..], 0, 0);
+            for word in bits.bit_chunks().iter_padded() {
+                for byte in word.to_le_bytes() {
+                    let found = PLACES[usize::from(byte)];
+                    places[filled..filled + 8]
+                        .copy_from_slice(&std::array::from_fn::<_, 8, _>(|at| first + u32::from(found[at])));
+                    (filled, first) = (filled + byte.count_ones() as usize, first + 8);
+                }
+            }
+        },
+    );
+    places.truncate(count);
+    places
+}
+
 #[cfg(test)]
 mod tests {
     use std::sync::Arc;
@@ -257,6 +293,16 @@ mod tests {
     impl Summaries for Summary {
         fn summary(&self, _: usize) -> Summary {
             self.clone()
+        }
+    }
+
+    #[test]
+    fn lists_set_bits_at_any_density_and_offset() {
+        for (length, step) in (3..300).flat_map(|length| [1, 2, 7, 100].map(|step| (length, step))) {
+            for is_dense in [false, true] {
+                let bits = BooleanBuffer::collect_bool(length, |at| (at % step == 0) != is_dense).slice(3, length - 3);
+                assert_eq!(set_places(&bits, bits.count_set_bits()), bits.set_indices_u32().collect::<Vec<_>>());
+            }
         }
     }
 

@@ -90,7 +90,7 @@ impl Decoder {
     }
 
     /// How many of `count` values the current run holds.
-    #[inline]
+    #[inline(always)]
     fn available(&mut self, count: usize) -> Result<usize> {
         while self.left_in_run == 0 && count > 0 {
             self.start_run()?;
@@ -98,6 +98,7 @@ impl Decoder {
         Ok(count.min(self.left_in_run))
     }
 
+    #[inline]
     fn start_run(&mut self) -> Result<()> {
         let mut input = &self.data[..];
         if let Run::Packed { taken } = self.run {
@@ -136,10 +137,29 @@ fn unpack<const WIDTH: usize>(data: &[u8], first: usize, count: usize, out: &mut
     if !first.is_multiple_of(8) {
         out.extend_from_slice(&group(first / 8)[first % 8..(first % 8 + count).min(8)]);
     }
-    out.extend(whole.clone().flat_map(group));
+    if !whole.is_empty() {
+        let done = unpack_by_vector(&data[whole.start * WIDTH..], WIDTH, whole.len(), out);
+        out.extend((whole.start + done..whole.end).flat_map(group));
+    }
     if !end.is_multiple_of(8) && whole.start <= whole.end {
         out.extend_from_slice(&group(whole.end)[..end % 8]);
     }
+}
+
+/// Returns how many of the groups it took.
+#[cfg(target_arch = "x86_64")]
+#[inline]
+fn unpack_by_vector(bytes: &[u8], width: usize, groups: usize, out: &mut Vec<u32>) -> usize {
+    if width > super::unpack_avx2::MAX_WIDTH || !is_x86_feature_detected!("avx2") {
+        return 0;
+    }
+    // SAFETY: the processor has AVX2.
+    unsafe { super::unpack_avx2::unpack(bytes, width, groups, out) }
+}
+
+#[cfg(not(target_arch = "x86_64"))]
+fn unpack_by_vector(_: &[u8], _: usize, _: usize, _: &mut Vec<u32>) -> usize {
+    0
 }
 
 #[cold]

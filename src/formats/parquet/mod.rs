@@ -18,6 +18,8 @@ mod read;
 #[cfg(test)]
 mod tests;
 mod thrift;
+#[cfg(target_arch = "x86_64")]
+mod unpack_avx2;
 mod write;
 
 use std::collections::BTreeSet;

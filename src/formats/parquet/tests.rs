@@ -158,12 +158,12 @@ fn statistics_page_indexes_and_bloom_filters_save_reads() {
 #[test]
 fn splits_share_one_large_row_group() {
     let format = table(vec![Column::new("n", HiveType::Int)], &[]);
-    let numbers = Int32Array::from_iter((0..140_000).map(|row| (row % 7 > 0).then_some(row)));
+    let numbers = Int32Array::from_iter((0..280_000).map(|row| (row % 7 > 0).then_some(row)));
     let rows = RecordBatch::try_new(arrow_schema(&format.columns), vec![Arc::new(numbers)]).unwrap();
     let file = write_file(&format, &rows, 10_000).unwrap();
     let half =
         format.read(Arc::new(MemorySource::new("f", file.clone())), 0..file.len() as u64 / 2, &all_columns(&format));
-    assert_eq!(half.unwrap().map(|batch| batch.unwrap().num_rows()).sum::<usize>(), 65_536);
+    assert_eq!(half.unwrap().map(|batch| batch.unwrap().num_rows()).sum::<usize>(), 131_072);
     assert_eq!(read_file(&format, &file, file.len() / 5, &all_columns(&format)).unwrap(), rows);
 }
 

@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use super::Span;
 use super::marks::{Needles, Seen, mark_lines, mark_records};
+use crate::vector::vectorised;
 
 #[derive(Default)]
 pub struct Grid {
@@ -43,6 +44,17 @@ impl Row {
     }
 }
 
+/// How many fields each row has, if all have as many and no mark lies between two rows.
+pub fn even_width(rows: &[Row]) -> Option<usize> {
+    let (&Row { first, fields: width }, last) = (rows.first()?, rows.last()?);
+    let is_even = (last.first - first) as usize == (rows.len() - 1) * width as usize
+        && vectorised(
+            #[inline(always)]
+            || rows.iter().fold(0, |differing, row| differing | (row.fields ^ width)) == 0,
+        );
+    is_even.then_some(width as usize)
+}
+
 /// Some of a grid's rows.
 #[derive(Clone, Copy)]
 pub struct Rows<'a> {
@@ -57,15 +69,25 @@ impl Rows<'_> {
     #[inline]
     pub fn map(self, span: impl Fn(usize, Row) -> Span) -> Vec<Span> {
         match self.picked {
-            Some(picked) => picked.iter().map(|&index| span(index as usize, self.all[index as usize])).collect(),
-            None => self.all.iter().enumerate().map(|(index, &row)| span(index, row)).collect(),
+            Some(picked) => picked.iter().map(move |&index| span(index as usize, self.all[index as usize])).collect(),
+            None => self.all.iter().enumerate().map(move |(index, &row)| span(index, row)).collect(),
         }
     }
 
     /// One field of each row, where a mark is left after the first byte of each delimiter.
     pub fn fields(self, column: usize, delimiter_length: usize, takes_rest: bool) -> Vec<Span> {
         let skip = if column == 0 { 0 } else { delimiter_length as u32 - 1 };
-        self.map(|_, Row { first, fields }| {
+        if self.picked.is_none()
+            && !takes_rest
+            && let Some(width) = even_width(self.all).filter(|&width| column < width)
+        {
+            let marks = &self.marks[self.all[0].first as usize..][..=self.all.len() * width];
+            let rows = marks.chunks_exact(width).zip(marks[1..].chunks_exact(width));
+            return rows
+                .map(move |(starts, ends)| Span { start: starts[column] + skip, end: ends[column] - 1 })
+                .collect();
+        }
+        self.map(move |_, Row { first, fields }| {
             if column >= fields as usize {
                 return Span::NULL;
             }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use arrow::array::{ArrayRef, BooleanArray, ListArray, StructArray, UInt32Array, new_null_array};
-use arrow::buffer::{BooleanBuffer, OffsetBuffer};
+use arrow::buffer::{BooleanBuffer, OffsetBuffer, ScalarBuffer};
 use arrow::compute::take;
 use arrow::datatypes::{Date32Type, Float32Type, Float64Type, Int8Type, Int16Type, Int32Type, Int64Type};
 use combdb_hiveql::HiveType;
@@ -323,23 +323,21 @@ fn integer_array(values: &[i64], selection: &Selection, ty: &HiveType) -> ArrayR
 }
 
 fn read_repeated(lengths: &[i64], children: &mut [ColumnReader], selection: &Selection) -> Result<ArrayRef> {
-    let mut total = 0u64;
-    let span = |&length: &i64| {
-        let start = total;
-        total = total.saturating_add(length as u64);
-        (start as u32, total as u32)
-    };
-    let spans: Vec<(u32, u32)> = lengths.iter().map(span).collect();
-    if total > MAX_ELEMENTS {
+    let (mut bounds, mut total, mut all_bits) = (vec![0; lengths.len() + 1], 0u64, 0);
+    for (end, &length) in bounds[1..].iter_mut().zip(lengths) {
+        (total, all_bits) = (total.wrapping_add(length as u64), all_bits | length as u64);
+        *end = total as i32;
+    }
+    // No sum of lengths that each fit 32 bits wraps.
+    if total > MAX_ELEMENTS || all_bits > u32::MAX.into() {
         return Err(Error::corrupt(format!("the arrays or maps of one batch claim more than {MAX_ELEMENTS} elements")));
     }
-    let mut spans = selection.gather(&spans, |(start, end)| (start, end));
-    if let Some(nulls) = &selection.nulls {
-        (!nulls.inner()).set_indices().for_each(|row| spans[row] = (0, 0));
-    }
-    let offsets = OffsetBuffer::<i32>::from_lengths(spans.iter().map(|&(start, end)| (end - start) as usize));
-    let wants_all = offsets[spans.len()] as u64 == total;
-    let picks = (!wants_all).then(|| spans.iter().flat_map(|&(start, end)| start..end).collect());
+    let (offsets, picks) = if selection.picks.is_none() && selection.nulls.is_none() {
+        // SAFETY: the bounds start at zero, and are sums of lengths that are not negative, far below `i32::MAX`.
+        (unsafe { OffsetBuffer::new_unchecked(bounds.into()) }, None)
+    } else {
+        pick_elements(&bounds, selection)
+    };
     let elements = Selection { stored: total as usize, picks, nulls: None };
     let nulls = selection.nulls.clone();
     match children {
@@ -352,6 +350,18 @@ fn read_repeated(lengths: &[i64], children: &mut [ColumnReader], selection: &Sel
             Ok(Arc::new(ListArray::try_new(element_field(&children[0].table_type), offsets, values, nulls)?))
         }
     }
+}
+
+/// The offsets of the selected rows, and their elements unless those are all that lie within `bounds`.
+fn pick_elements(bounds: &[i32], selection: &Selection) -> (OffsetBuffer<i32>, Option<ScalarBuffer<u32>>) {
+    let spans: Vec<_> = bounds.windows(2).map(|pair| (pair[0] as u32, pair[1] as u32)).collect();
+    let mut spans = selection.gather(&spans, |span| span);
+    if let Some(nulls) = &selection.nulls {
+        (!nulls.inner()).set_indices().for_each(|row| spans[row] = (0, 0));
+    }
+    let offsets = OffsetBuffer::<i32>::from_lengths(spans.iter().map(|&(start, end)| (end - start) as usize));
+    let wants_all = Some(&offsets[spans.len()]) == bounds.last();
+    (offsets, (!wants_all).then(|| spans.iter().flat_map(|&(start, end)| start..end).collect()))
 }
 
 fn read_struct(readers: &mut [Option<ColumnReader>], selection: &Selection, ty: &HiveType) -> Result<ArrayRef> {

@@ -2,9 +2,13 @@
 
 use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef, BooleanArray, UInt32Array, new_null_array};
-use arrow::buffer::{BooleanBuffer, NullBuffer};
+use arrow::array::{
+    Array, ArrayRef, AsArray, BooleanArray, PrimitiveArray, StringViewArray, UInt32Array, downcast_primitive_array,
+    new_null_array,
+};
+use arrow::buffer::{BooleanBuffer, NullBuffer, ScalarBuffer};
 use arrow::compute::{concat, take};
+use arrow::datatypes::{ArrowNativeType, ArrowPrimitiveType};
 use bytes::{Buf, Bytes};
 use parquet::basic::{Encoding, Type as Physical};
 
@@ -45,7 +49,10 @@ impl Cells {
     pub fn gather(self, rows: Option<&UInt32Array>) -> Result<ArrayRef> {
         match self {
             Self::Plain(values) => take_rows(values, rows),
-            Self::Keyed { keys, dictionary } => Ok(take(&dictionary, &take_rows(Arc::new(keys), rows)?, None)?),
+            Self::Keyed { keys, dictionary } => match rows.and_then(|rows| look_up_rows(&dictionary, &keys, rows)) {
+                Some(values) => Ok(values),
+                None => Ok(take(&dictionary, &take_rows(Arc::new(keys), rows)?, None)?),
+            },
         }
     }
 
@@ -68,6 +75,30 @@ impl Cells {
             }
         };
         Self::Keyed { keys: UInt32Array::new(spread.into(), Some(nulls)), dictionary }
+    }
+}
+
+/// Picks keys and looks them up in one pass, if the values are numbers or strings and none is NULL.
+fn look_up_rows(dictionary: &dyn Array, keys: &UInt32Array, rows: &UInt32Array) -> Option<ArrayRef> {
+    fn pick<T: ArrowNativeType>(values: &[T], keys: &[u32], rows: &[u32]) -> ScalarBuffer<T> {
+        rows.iter().map(move |&row| values[keys[row as usize] as usize]).collect::<Vec<_>>().into()
+    }
+    fn numbers<T: ArrowPrimitiveType>(values: &PrimitiveArray<T>, keys: &[u32], rows: &[u32]) -> ArrayRef {
+        let picked = PrimitiveArray::<T>::new(pick(values.values(), keys, rows), None);
+        Arc::new(picked.with_data_type(values.data_type().clone()))
+    }
+    if keys.null_count() + dictionary.null_count() > 0 {
+        return None;
+    }
+    let (keys, rows) = (keys.values(), rows.values());
+    downcast_primitive_array! {
+        dictionary => Some(numbers(dictionary, keys, rows)),
+        _ => {
+            let strings = dictionary.as_string_view_opt()?;
+            let (views, buffers) = (pick(strings.views(), keys, rows), strings.data_buffers().to_vec());
+            // SAFETY: each view is one of a valid array with the same buffers.
+            Some(Arc::new(unsafe { StringViewArray::new_unchecked(views, buffers, None) }))
+        }
     }
 }
 

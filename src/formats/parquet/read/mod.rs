@@ -27,8 +27,9 @@ use crate::evolve::{Evolution, Matching, keeps_values, match_fields};
 use crate::skip::{Sieve, array_of_literals};
 use crate::{Batches, ByteSource, FileFormat, Notices, Predicate, Result, Scan};
 
-/// Splits share a large row group in multiples of this many rows, so that one group can keep all cores busy.
-const GRAIN: u64 = 1 << 16;
+/// Splits share a large row group in multiples of this many rows, so that one group can keep all cores busy. A
+/// group of DuckDB's is smaller and stays whole: its columns are one page each, which every sharer would decompress.
+const GRAIN: u64 = 1 << 17;
 const MAX_BATCH_BYTES: u64 = 64 << 20;
 const MAX_BATCH_VALUES: u64 = 1 << 20;
 

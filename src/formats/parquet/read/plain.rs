@@ -37,7 +37,7 @@ pub struct Leaf {
     pub ty: HiveType,
     pub is_unsigned: bool,
     pub clock: Clock,
-    nanos_per_unit: i128,
+    nanos_per_unit: i64,
     origin: Arc<Origin>,
 }
 
@@ -87,7 +87,7 @@ impl Leaf {
             Some((_, false)) => Clock::PLAIN,
             None => origin.clocks.date,
         };
-        let nanos_per_unit = timestamp.map_or(1, |(unit, _)| crate::parquet::nanos_per_unit(unit).into());
+        let nanos_per_unit = timestamp.map_or(1, |(unit, _)| crate::parquet::nanos_per_unit(unit));
         let is_unsigned = matches!(converted, Converted::UINT_32 | Converted::UINT_64);
         let leaf = Self { number, column, ty, is_unsigned, clock, nanos_per_unit, origin: origin.clone() };
         if leaf.width() == Some(0) {
@@ -153,7 +153,12 @@ impl Leaf {
                 })
             }
             (HiveType::Timestamp, _) => {
-                self.map::<Decimal128Type, _>(bytes, |value| clock.timestamp(i128::from(long(value)) * unit))
+                let nanos = move |value| i128::from(long(value)) * i128::from(unit);
+                if clock.keeps_values() {
+                    self.map::<Decimal128Type, _>(bytes, nanos)
+                } else {
+                    self.map::<Decimal128Type, _>(bytes, |value| clock.timestamp(nanos(value)))
+                }
             }
             (_, Physical::INT32) => self.map::<Decimal128Type, _>(bytes, |value| int(value).into()),
             (_, Physical::INT64) if self.is_unsigned => {
@@ -165,7 +170,7 @@ impl Leaf {
     }
 
     fn map<T: ArrowPrimitiveType, const N: usize>(&self, bytes: &[u8], f: impl Fn([u8; N]) -> T::Native) -> ArrayRef {
-        self.array::<T>(bytes.as_chunks().0.iter().map(|&value| f(value)).collect())
+        self.array::<T>(bytes.as_chunks().0.iter().map(move |&value| f(value)).collect())
     }
 
     fn array<T: ArrowPrimitiveType>(&self, values: Vec<T::Native>) -> ArrayRef {
@@ -241,13 +246,22 @@ pub fn read_prefixed<'a>(input: &mut &'a [u8]) -> Result<&'a [u8]> {
     read_bytes(input, length as usize)
 }
 
+/// The `N` bytes at each multiple of `step`, for as long as there are that many.
+fn words<const N: usize>(bytes: &[u8], step: usize) -> impl Iterator<Item = [u8; N]> {
+    let count = bytes.len().checked_sub(N).map_or(0, |last| last / step + 1);
+    (0..count).map(move |number| bytes[number * step..].first_chunk().copied().unwrap_or([0; N]))
+}
+
 fn fixed_decimals(bytes: &[u8], width: usize) -> Result<Vec<i128>> {
     let count = bytes.len() / width;
     let mut values = Vec::with_capacity(count);
-    if width <= 16 {
-        // Sixteen bytes are loaded, and a shift drops those of the values that follow.
-        let loads = bytes.windows(16).step_by(width).filter_map(|window| window.first_chunk());
-        values.extend(loads.map(|load| i128::from_be_bytes(*load) >> (128 - 8 * width)));
+    // A whole word is loaded, and a shift drops the bytes of the values that follow.
+    match width {
+        ..=8 => {
+            values.extend(words(bytes, width).map(move |word| i128::from(i64::from_be_bytes(word) >> (64 - 8 * width))))
+        }
+        9..=16 => values.extend(words(bytes, width).map(move |word| i128::from_be_bytes(word) >> (128 - 8 * width))),
+        _ => {}
     }
     for value in bytes[values.len() * width..].chunks_exact(width) {
         values.push(unscaled_decimal(value)?);

@@ -9,6 +9,7 @@ use combdb_hiveql::HiveType;
 use super::{Text, nulls_of};
 use crate::serdes::Span;
 use crate::serdes::tally::Tally;
+use crate::vector::vectorised;
 
 const NOT_UTF8: &str = "were not UTF-8, so bytes were read as U+FFFD; \
     name the file's encoding in SERDEPROPERTIES ('serialization.encoding'='...')";
@@ -83,17 +84,20 @@ fn cut(bytes: &[u8], span: &mut Span, length: u32, is_char: bool) {
 
 /// The views, and how many bytes the long strings have. A NULL's view is empty.
 fn views(bytes: &[u8], spans: &[Span]) -> (Vec<u128>, usize) {
-    let mut long_bytes = 0;
-    let view = |span: &Span| {
+    let view = move |span: &Span| {
         let (start, length) = (span.start as usize, (span.end - span.start) as usize);
         let head = match bytes.get(start..start + 16).and_then(|head| head.try_into().ok()) {
             Some(head) => u128::from_le_bytes(head),
             None => head_near_end(bytes.get(start..).unwrap_or_default()),
         };
         let if_long = usize::from(length > INLINE).wrapping_neg();
-        long_bytes += length & if_long;
         ((start & if_long) as u128) << 96 | (head & HEAD_MASKS[length.min(INLINE + 1)]) << 32 | length as u128
     };
+    let lengths = spans.iter().map(|span| span.end - span.start);
+    let long_bytes = vectorised(
+        #[inline(always)]
+        || lengths.map(|length| if length as usize > INLINE { length as usize } else { 0 }).sum(),
+    );
     (spans.iter().map(view).collect(), long_bytes)
 }
 

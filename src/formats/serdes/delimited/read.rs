@@ -4,7 +4,7 @@ use super::Dialect;
 use crate::serdes::Span;
 use crate::serdes::columns::{Nesting, Text, ValueSyntax};
 use crate::serdes::decoder::{Batch, Fault, RowSyntax};
-use crate::serdes::grid::Rows;
+use crate::serdes::grid::{Rows, even_width};
 use crate::serdes::marks::Needles;
 use crate::serdes::properties::literal;
 use crate::serdes::tally::Tally;
@@ -103,6 +103,9 @@ impl Delimited {
 /// Tallies the rows that lack any delimiter, that have nothing else, or that have more than blanks after the last column.
 pub fn note_odd_rows(batch: &Batch, columns: usize, delimiter: &[u8], takes_rest: bool, tally: &mut Tally) {
     let Batch { bytes, marks, .. } = batch;
+    if columns <= 2 && even_width(batch.rows) == Some(columns) {
+        return;
+    }
     for row in batch.rows.iter() {
         let line = row.span(marks);
         if (line.end - line.start) as usize == (row.fields as usize - 1) * delimiter.len() {
