@@ -1,10 +1,8 @@
 //! A file's header, and its compressed blocks between sync markers.
 
 use std::collections::BTreeMap;
-use std::io::{Read, Write};
 
-use lzma_rust2::{XzOptions, XzReader, XzWriter};
-
+use super::xz;
 use crate::codec::RawCodec;
 use crate::cursor::Cursor;
 use crate::wire::{read_zigzag, write_zigzag};
@@ -134,12 +132,7 @@ impl BlockCodec {
         write_zigzag(out, rows as i64);
         match self.algorithm {
             Algorithm::None => write_bytes(out, data),
-            Algorithm::Xz => {
-                // A higher level's window would be larger than a block.
-                let mut writer = XzWriter::new(Vec::new(), XzOptions::with_preset(1))?;
-                writer.write_all(data)?;
-                write_bytes(out, &writer.finish()?);
-            }
+            Algorithm::Xz => write_bytes(out, &xz::compress(data)?),
             Algorithm::Raw(raw) => {
                 let mut stored = Vec::new();
                 raw.compress(data, &mut stored)?;
@@ -160,12 +153,7 @@ impl BlockCodec {
         data.clear();
         match (self.algorithm, stored.split_last_chunk()) {
             (Algorithm::None, _) => data.extend_from_slice(stored),
-            (Algorithm::Xz, _) => {
-                let mut reader = XzReader::new(stored, false).take(MAX_BLOCK_BYTES as u64 + 1);
-                if reader.read_to_end(data).map_err(Error::corrupt)? > MAX_BLOCK_BYTES {
-                    return Err(Error::corrupt(format!("a block holds more than {MAX_BLOCK_BYTES} bytes")));
-                }
-            }
+            (Algorithm::Xz, _) => xz::decompress(stored, data, MAX_BLOCK_BYTES)?,
             (Algorithm::Raw(RawCodec::Snappy), Some((stored, checksum))) => {
                 RawCodec::Snappy.decompress(stored, data, MAX_BLOCK_BYTES)?;
                 if crc32fast::hash(data).to_be_bytes() != *checksum {

@@ -19,6 +19,7 @@ mod schema;
 #[cfg(test)]
 mod tests;
 mod write;
+mod xz;
 
 use combdb_hiveql::Column;
 

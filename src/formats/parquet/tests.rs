@@ -83,6 +83,7 @@ fn the_parquet_crate_reads_what_is_written_and_writes_what_is_read() {
         let writers = [
             small_pages().set_dictionary_page_size_limit(300).set_max_row_group_row_count(Some(250)),
             second_version().set_compression(Compression::SNAPPY),
+            WriterProperties::builder().set_writer_version(WriterVersion::PARQUET_2_0).set_dictionary_enabled(false),
             second_version()
                 .set_dictionary_enabled(false)
                 .set_column_encoding("c6".into(), Encoding::BYTE_STREAM_SPLIT),

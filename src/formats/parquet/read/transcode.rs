@@ -13,7 +13,7 @@ use parquet::errors::ParquetError;
 use parquet::schema::types::ColumnDescriptor;
 
 use crate::parquet::guarded;
-use crate::wire::read_varint;
+use crate::wire::{read_bytes, read_varint};
 use crate::{Error, Result};
 
 const MAX_PAGE_VALUES: usize = 1 << 26;
@@ -28,10 +28,10 @@ pub fn to_plain(column: &ColumnDescriptor, encoding: Encoding, data: Bytes, coun
         return Err(Error::invalid(format!("a {encoding} page may hold at most {MAX_PAGE_VALUES} values")));
     }
     if matches!(encoding, Encoding::DELTA_LENGTH_BYTE_ARRAY | Encoding::DELTA_BYTE_ARRAY) {
-        // The crate allocates for the third number of the lengths' header, which is their count.
-        let mut header = &data[..];
-        if (0..3).try_fold(0, |_, _| read_varint(&mut header))? != count as u64 {
-            return Err(Error::corrupt("the page's lengths do not match its levels"));
+        let after_lengths = check_lengths(&data, count)?;
+        if encoding == Encoding::DELTA_BYTE_ARRAY {
+            // Those were the prefixes' lengths, and the suffixes' follow.
+            check_lengths(after_lengths, count)?;
         }
     }
     let levels = Encoding::RLE;
@@ -52,6 +52,27 @@ pub fn to_plain(column: &ColumnDescriptor, encoding: Encoding, data: Bytes, coun
         Physical::FIXED_LEN_BYTE_ARRAY => restate::<FixedLenByteArrayType>(column, page),
         other => Err(Error::corrupt(format!("{other} values cannot be {encoding}"))),
     }
+}
+
+/// The crate allocates for the count that a run of delta-packed lengths claims. Returns what follows the run.
+fn check_lengths(mut input: &[u8], count: usize) -> Result<&[u8]> {
+    let mut number = || read_varint(&mut input).map(|number| number as usize);
+    let (block_values, miniblocks, claimed, _first) = (number()?, number()?, number()?, number()?);
+    if claimed != count {
+        return Err(Error::corrupt("the page's lengths do not match its levels"));
+    }
+    let miniblock_values = block_values.checked_div(miniblocks).unwrap_or(0);
+    let mut left = count - 1;
+    while left > 0 {
+        let _least_delta = read_varint(&mut input)?;
+        for &width in read_bytes(&mut input, miniblocks)? {
+            if left > 0 {
+                read_bytes(&mut input, miniblock_values.saturating_mul(width.into()) / 8)?;
+            }
+            left = left.saturating_sub(miniblock_values);
+        }
+    }
+    Ok(input)
 }
 
 fn restate<T: DataType>(column: &ColumnDescriptor, page: Page) -> Result<Bytes> {
@@ -93,5 +114,28 @@ impl PageReader for OnePage {
 
     fn skip_next_page(&mut self) -> Result<(), ParquetError> {
         self.get_next_page().map(drop)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use parquet::schema::parser::parse_message_type;
+    use parquet::schema::types::SchemaDescriptor;
+
+    use super::*;
+    use crate::wire::write_varint;
+
+    #[test]
+    fn a_claimed_count_of_suffixes_is_checked_before_it_is_allocated() {
+        let schema = SchemaDescriptor::new(parse_message_type("message m { required binary b; }").unwrap().into());
+        let read = |suffixes| {
+            // Each header has the size of a block, its miniblocks, the count of lengths and the first of them.
+            let mut page = vec![0x80, 1, 4, 1, 0, 0x80, 1, 4];
+            write_varint(&mut page, suffixes);
+            page.extend([2, b'x']);
+            to_plain(&schema.column(0), Encoding::DELTA_BYTE_ARRAY, page.into(), 1)
+        };
+        assert_eq!(read(1).unwrap(), b"\x01\0\0\0x"[..]);
+        assert!(read(1 << 50).unwrap_err().to_string().contains("lengths do not match"));
     }
 }
