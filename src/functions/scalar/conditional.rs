@@ -10,6 +10,7 @@ use combdb_hiveql::HiveType;
 use datafusion_expr::{Case, Expr, Operator};
 
 use super::comparison::{comparable, compare};
+use super::logic::{can_fail, lazy_subject, short_circuit};
 use crate::call::Call;
 use crate::error::bail;
 use crate::kernel::{Operand, native};
@@ -56,6 +57,7 @@ pub fn when(mut call: Call) -> Result<Typed> {
 fn choose(subject: Option<Expr>, mut call: Call) -> Result<Typed> {
     let count = call.arguments.len();
     let ty = call.unify((0..count).filter(|index| index % 2 == 1 || *index == count - 1))?;
+    let subject = subject.or_else(|| call.arguments.iter().any(|part| can_fail(&part.expr)).then(lazy_subject));
     let mut parts = call.arguments.into_iter().map(|argument| Box::new(argument.expr));
     let branches = (0..count / 2).filter_map(|_| parts.next().zip(parts.next())).collect();
     Ok(native(Expr::Case(Case::new(subject.map(Box::new), branches, parts.next())), ty))
@@ -95,6 +97,7 @@ fn position(mut call: Call) -> Result<Typed> {
 pub fn coalesce(mut call: Call) -> Result<Typed> {
     call.expect_count(1..)?;
     let ty = call.unify(0..call.arguments.len())?;
+    call.arguments = short_circuit(call.arguments, Expr::IsNotNull)?;
     call.kernel(ty, |operands, rows| {
         let mut result = operands[0].expanded(rows)?;
         for Operand { array, constant } in &operands[1..] {
