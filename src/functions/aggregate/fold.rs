@@ -1,12 +1,12 @@
 //! One way to write an aggregate, which then runs with GROUP BY, without it, and over a window.
 
-use std::collections::VecDeque;
 use std::fmt;
 use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
 use arrow::array::{Array, ArrayRef, AsArray, BooleanArray, LargeBinaryBuilder};
 use arrow::buffer::NullBuffer;
+use arrow::compute::concat;
 use arrow::datatypes::{DataType, Field, FieldRef};
 use combdb_formats::arrays::arrow_type;
 use combdb_hiveql::HiveType;
@@ -69,7 +69,7 @@ impl<F: Fold> Folding<F> {
         Groups { fold: self.fold.clone(), states: vec![], heap_bytes: 0 }
     }
 
-    fn single(&self, frame: Option<VecDeque<Vec<ArrayRef>>>) -> Box<dyn Accumulator> {
+    fn single(&self, frame: Option<Vec<Vec<ArrayRef>>>) -> Box<dyn Accumulator> {
         Box::new(Single { group: Groups { states: vec![F::State::default()], ..self.groups() }, frame })
     }
 }
@@ -120,7 +120,7 @@ impl<F: Fold> AggregateUDFImpl for Folding<F> {
     }
 
     fn create_sliding_accumulator(&self, _: AccumulatorArgs) -> DataFusionResult<Box<dyn Accumulator>> {
-        Ok(self.single(Some(VecDeque::new())))
+        Ok(self.single(Some(Vec::new())))
     }
 
     fn groups_accumulator_supported(&self, _: AccumulatorArgs) -> bool {
@@ -231,7 +231,7 @@ impl<F: Fold> GroupsAccumulator for Groups<F> {
 struct Single<F: Fold> {
     group: Groups<F>,
     /// The rows of a frame whose start moves.
-    frame: Option<VecDeque<Vec<ArrayRef>>>,
+    frame: Option<Vec<Vec<ArrayRef>>>,
 }
 
 impl<F: Fold> fmt::Debug for Single<F> {
@@ -247,7 +247,7 @@ fn one_group(arguments: &[ArrayRef]) -> impl Iterator<Item = usize> + use<> {
 impl<F: Fold> Accumulator for Single<F> {
     fn update_batch(&mut self, arguments: &[ArrayRef]) -> DataFusionResult<()> {
         if let Some(frame) = &mut self.frame {
-            frame.push_back(arguments.to_vec());
+            frame.push(arguments.to_vec());
         }
         Ok(self.group.add(arguments, None, one_group(arguments))?)
     }
@@ -258,17 +258,17 @@ impl<F: Fold> Accumulator for Single<F> {
             frame.clear();
             return Ok(());
         }
-        let mut leaving = arguments[0].len();
-        while let Some(first) = frame.pop_front() {
-            let rows = first[0].len();
-            if rows > leaving {
-                frame.push_front(first.iter().map(|array| array.slice(leaving, rows - leaving)).collect());
-                break;
-            }
-            leaving -= rows;
-        }
+        // Rows arrive one at a time, and fold much faster from one array.
+        let leaving = arguments[0].len();
+        let staying = |argument: usize| {
+            let all = concat(&frame.iter().map(|rows| rows[argument].as_ref()).collect::<Vec<_>>())?;
+            Ok(all.slice(leaving, all.len() - leaving))
+        };
+        let rows = (0..arguments.len()).map(staying).collect::<DataFusionResult<Vec<_>>>()?;
         (self.group.states[0], self.group.heap_bytes) = Default::default();
-        Ok(frame.iter().try_for_each(|rows| self.group.add(rows, None, one_group(rows)))?)
+        self.group.add(&rows, None, one_group(&rows))?;
+        *frame = vec![rows];
+        Ok(())
     }
 
     fn supports_retract_batch(&self) -> bool {
