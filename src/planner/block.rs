@@ -88,7 +88,12 @@ impl Block {
     fn not_grouped(&self, column: &PlanColumn) -> Error {
         let mention = self.mentions.iter().find(|(known, _)| known == column).map(|(_, name)| name);
         let name = mention.map_or(&column.name, |name| &name.name);
-        Error::coded(10025, format!("Expression not in GROUP BY key '{name}'")).at(mention.map(|name| name.position))
+        let hint = match self.groups.has_number_key() {
+            true => ". A number in GROUP BY is a constant: SET hive.groupby.position.alias=true to make it a position",
+            false => "",
+        };
+        Error::coded(10025, format!("Expression not in GROUP BY key '{name}'{hint}"))
+            .at(mention.map(|name| name.position))
     }
 }
 
@@ -105,6 +110,16 @@ impl Binder<'_> {
         let column = self.fresh(hint);
         block.deferred.push((column.clone(), source));
         Expr::Column(column)
+    }
+
+    /// Puts a value such as `rand()` in a column of its own, so that every mention of it sees the same draw.
+    pub(crate) fn draw_once(&mut self, value: &mut Typed, block: &mut Block, place: Place) {
+        // A key stays as it was written, for the select list to match it, and ON sees pairs that are not yet rows.
+        if value.expr.is_volatile() && place.subqueries && !["GROUP BY", "ON"].contains(&place.clause) {
+            let column = self.fresh("drawn");
+            let draw = std::mem::replace(&mut value.expr, Expr::Column(column.clone()));
+            block.deferred.push((column, Deferred::Computed(draw)));
+        }
     }
 
     /// Adds to `plan` the deferred columns that `exprs` read.

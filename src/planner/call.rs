@@ -20,7 +20,8 @@ impl Binder<'_> {
         let name = call.name.name.as_str();
         if let Some(definition) = self.catalog.find_macro(name) {
             refuse_modifiers(call)?;
-            let arguments = self.arguments(call, block, place)?;
+            let mut arguments = self.arguments(call, block, place)?;
+            arguments.iter_mut().for_each(|argument| self.draw_once(argument, block, place));
             return self.call_macro(definition, arguments);
         }
         if name == "grouping" {
@@ -30,7 +31,8 @@ impl Binder<'_> {
         match self.function_kind(name)? {
             Kind::Scalar => {
                 refuse_modifiers(call)?;
-                let arguments = self.arguments(call, block, place)?;
+                let mut arguments = self.arguments(call, block, place)?;
+                self.draw_subject_once(name, &mut arguments, block, place);
                 self.partition_null_test(name, &arguments).map_or_else(|| self.apply(name, arguments), Ok)
             }
             Kind::Aggregate if call.over.is_none() => self.call_aggregate(call, block, place),
@@ -42,6 +44,13 @@ impl Binder<'_> {
                 10081,
                 format!("UDTF's are not supported outside the SELECT clause, nor nested in expressions: {name}"),
             )),
+        }
+    }
+
+    /// These functions compare their first argument several times.
+    pub(crate) fn draw_subject_once(&mut self, name: &str, arguments: &mut [Typed], block: &mut Block, place: Place) {
+        if let ("case" | "field" | "in" | "likeall" | "likeany" | "nullif", [subject, ..]) = (name, arguments) {
+            self.draw_once(subject, block, place);
         }
     }
 

@@ -52,7 +52,8 @@ impl Binder<'_> {
 
     fn operator(&mut self, name: &str, expr: &ast::Expr, block: &mut Block, place: Place) -> Result<Typed> {
         let operands = expr.children().into_iter().map(|child| self.expr(child, block, place));
-        let operands = operands.collect::<Result<_>>()?;
+        let mut operands = operands.collect::<Result<Vec<_>>>()?;
+        self.draw_subject_once(name, &mut operands, block, place);
         self.apply(name, operands)
     }
 

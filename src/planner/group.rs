@@ -47,6 +47,10 @@ impl Groups {
         !self.is_grouped() || self.keys.iter().any(|(_, key)| key == column)
     }
 
+    pub fn has_number_key(&self) -> bool {
+        self.keys.iter().any(|(key, _)| key.ty.is_integer() && key.constant().is_some())
+    }
+
     fn bit(&self, key: usize) -> i64 {
         1 << (self.keys.len() - 1 - key)
     }
