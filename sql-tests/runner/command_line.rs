@@ -21,6 +21,7 @@ trials![
     bad_arguments_are_refused,
     shell_completions,
     alter_and_load_warn_of_files_that_will_be_misread,
+    misspelt_keys_get_a_warning,
 ];
 
 const MANY_ROWS: &str = "SELECT n FROM (SELECT posexplode(split(space(99999), ' ')) AS (n, blank)) t ORDER BY n";
@@ -182,6 +183,24 @@ fn alter_and_load_warn_of_files_that_will_be_misread() -> Tested {
         let ran = home.run(&["-S", "-e", &script])?;
         assert_eq!(ran.status, Some(0), "{ran:?}");
         assert!(warning.map_or(ran.stderr.is_empty(), |warning| ran.stderr.contains(warning)), "{script}: {ran:?}");
+    }
+    Ok(())
+}
+
+fn misspelt_keys_get_a_warning() -> Tested {
+    let home = Home::new()?;
+    for (script, meant) in [
+        ("CREATE TABLE t (a INT) STORED AS ORC TBLPROPERTIES ('orc.compression'='ZSTD')", Some("orc.compress")),
+        ("CREATE TABLE u TBLPROPERTIES ('PARQUET.COMPRESS'='GZIP') AS SELECT 1", Some("parquet.compression")),
+        ("ALTER TABLE t SET TBLPROPERTIES ('external'='true')", Some("EXTERNAL")),
+        ("SET parquet.compress=GZIP", Some("parquet.compression")),
+        ("ALTER TABLE t SET TBLPROPERTIES ('orc.compression'='ZSTD', 'orc.compress'='ZSTD', 'team'='red')", None),
+        ("SET external=true", None),
+    ] {
+        let Ran { status, stderr, .. } = home.run(&["-S", "-e", script])?;
+        assert_eq!(status, Some(0), "{script}: {stderr}");
+        let names = |meant| stderr.contains(&format!("Did you mean '{meant}'?"));
+        assert!(meant.map_or(stderr.is_empty(), names), "{script}: {stderr}");
     }
     Ok(())
 }

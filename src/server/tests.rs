@@ -165,6 +165,7 @@ fn clients_stay_inside_the_allowed_folders() {
         load("private"),
         load("open/../private"),
         load("open/link"),
+        load("open"),
         load("warehouse/_meta"),
         format!("CREATE EXTERNAL TABLE u (a INT) LOCATION '{root}'"),
         format!("INSERT OVERWRITE LOCAL DIRECTORY '{root}/out' SELECT 1"),

@@ -8,7 +8,7 @@ use combdb_hiveql::ast::{self, CreateTable, Ident, StoredAs, TableSource};
 use combdb_metastore::{Change, ConstraintKind, DataFile, Field, Storage, Table, TableKind};
 
 use super::definition::{self, COMMENT, Misfit};
-use super::insert;
+use super::{insert, misspelt};
 use crate::context::Context;
 use crate::scan::CountedFile;
 use crate::statistics::Statistics;
@@ -117,6 +117,7 @@ fn define(context: &Context, statement: CreateTable, model: Table) -> Result<Tab
     definition::set_properties(&mut table, default_properties(context));
     table.properties.extend(model.properties);
     table.properties.extend(comment.map(|comment| (COMMENT.to_owned(), comment)));
+    misspelt::warn(context, properties.iter().map(|(key, _)| key.as_str()));
     definition::set_properties(&mut table, properties);
 
     let model = Arc::unwrap_or_clone(model.storage);
@@ -132,6 +133,10 @@ fn define(context: &Context, statement: CreateTable, model: Table) -> Result<Tab
     storage.buckets = buckets.map(definition::buckets).or(model.buckets);
     storage.skew = skew.map(definition::skew).or(model.skew);
     table.storage = Arc::new(storage);
+    apply_transactional_default(context, &mut table);
+    if external && context.session.settings.is_on("hive.external.table.purge.default") {
+        table.properties.entry("external.table.purge".to_owned()).or_insert_with(|| "true".to_owned());
+    }
     constraints.into_iter().try_for_each(|constraint| definition::add_constraint(context, &mut table, constraint))?;
     definition::complete(context, &mut table, Misfit::Refused)?;
     table.location = match location {
@@ -145,6 +150,26 @@ fn default_properties(context: &Context) -> ast::Properties {
     let pairs = context.session.settings.get("hive.table.parameters.default").unwrap_or_default().split(',');
     let pairs = pairs.filter(|pair| !pair.is_empty()).map(|pair| pair.split_once('=').unwrap_or((pair, "")));
     pairs.map(|(key, value)| (key.to_owned(), value.to_owned())).collect()
+}
+
+/// As in Hive, a table that is not ORC, or has sorted buckets, can only become insert-only.
+fn apply_transactional_default(context: &Context, table: &mut Table) {
+    if table.temporary || table.kind != TableKind::Managed || table.properties.contains_key("transactional") {
+        return;
+    }
+    let settings = &context.session.settings;
+    let wants_full = settings.is_on("hive.create.as.acid") || settings.is_on("metastore.create.as.acid");
+    let can_be_full = table.storage.input_format == Container::Orc.input_format()
+        && table.storage.buckets.as_ref().is_none_or(|buckets| buckets.sorted_by.is_empty());
+    let kind = if wants_full && can_be_full {
+        "default"
+    } else if settings.is_on("hive.create.as.insert.only") {
+        "insert_only"
+    } else {
+        return;
+    };
+    table.properties.insert("transactional".to_owned(), "true".to_owned());
+    table.properties.entry("transactional_properties".to_owned()).or_insert_with(|| kind.to_owned());
 }
 
 fn default_format<'a>(context: &'a Context, table: &Table) -> &'a str {

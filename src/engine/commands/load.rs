@@ -36,6 +36,10 @@ pub(super) fn run(context: &mut Context, load: &Load) -> Result<Outcome> {
     for source in sources.iter().filter(|source| !source.file_name().is_some_and(is_hidden)) {
         files.extend(data_files(source, true)?);
     }
+    if let Some(DataFile { path, .. }) = files.iter().find(|file| !context.session.paths.allows(&file.path)) {
+        let message = format!("{} is not allowed: it links outside the folders that the server opens", path.display());
+        return Err(Error::semantic(message));
+    }
     if files.is_empty() {
         let resolved = context.session.paths.resolve(path, *local)?;
         let hint = if sources.is_empty() { "" } else { " (names that start with _ or . are skipped)" };

@@ -14,6 +14,7 @@ mod function;
 mod globs;
 mod insert;
 mod load;
+mod misspelt;
 mod modify;
 mod msck;
 mod partition_spec;

@@ -1,10 +1,12 @@
 //! SET, RESET and SHOW CONF.
 
+use super::misspelt;
 use crate::context::Context;
 use crate::{Error, Outcome, Result, SETTINGS};
 
 pub(super) fn set(context: &mut Context, key: &str, value: &str) -> Result<Outcome> {
     context.session.set(key, value)?;
+    misspelt::warn_of_setting(context, key);
     Ok(Outcome::Done)
 }
 

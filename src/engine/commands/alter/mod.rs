@@ -14,7 +14,7 @@ use combdb_hiveql::ast::{AlterTable, PartitionSpec, RowFormat, TableChange};
 use combdb_metastore::{Change, Properties, Storage, Table, unix_time};
 
 use super::definition::Misfit;
-use super::{definition, partition_spec, rewrite, view};
+use super::{definition, misspelt, partition_spec, rewrite, view};
 use crate::acid::{self, Scope};
 use crate::context::Context;
 use crate::{Error, Outcome, Result, settings};
@@ -73,7 +73,10 @@ fn alter_table(context: &Context, mut table: Table, change: TableChange) -> Resu
     let old = table.clone();
     let (cascades, misfit) = (columns::cascades(&change), misfit(&change));
     match change {
-        TableChange::SetProperties(properties) => definition::set_properties(&mut table, properties),
+        TableChange::SetProperties(properties) => {
+            misspelt::warn(context, properties.iter().map(|(key, _)| key.as_str()));
+            definition::set_properties(&mut table, properties);
+        }
         TableChange::SetOwner(owner) => table.owner = owner.name,
         TableChange::AddConstraint(constraint) => definition::add_constraint(context, &mut table, constraint)?,
         TableChange::DropConstraint(name) => {
