@@ -19,7 +19,7 @@ from functools import partial
 from itertools import groupby
 from pathlib import Path
 
-from bench import report
+from bench import report, scaling
 from bench.combdb import Combdb, run_once
 from bench.data import Data
 from bench.jobs import Job, all_jobs
@@ -90,11 +90,17 @@ def main() -> int:
     parser.add_argument("--scale", type=float, default=0.5, help="of lineitem; TPC-H has twice it (default: 0.5)")
     parser.add_argument("--chart", type=Path, metavar="FILE", help="also draw the speed-ups, as SVG")
     parser.add_argument("--list", action="store_true", help="print the jobs' names, and run nothing")
+    parser.add_argument("--scaling", action="store_true", help="measure growth, spilling and deleted rows instead")
     arguments = parser.parse_args()
 
     cache, peers = Path(os.environ["COMBDB_CACHE"]), Peers()
     with tempfile.TemporaryDirectory(prefix="run-", dir=cache) as scratch:
-        jobs = all_jobs(Data(cache, arguments.scale, peers), Path(scratch))
+        data = Data(cache, arguments.scale, peers)
+        if arguments.scaling:
+            for line in scaling.lines(data, Path(scratch)):
+                print(line, flush=True)
+            return 0
+        jobs = all_jobs(data, Path(scratch))
         jobs = [job for job in jobs if any(fnmatch(job.name, pattern) for pattern in arguments.patterns or ["*"])]
         if not jobs:
             parser.error("no such job; --list names them")

@@ -12,6 +12,12 @@ use datafusion::execution::memory_pool::{MemoryConsumer, MemoryLimit, MemoryPool
 /// With less, an operator would spill after every batch.
 const LEAST_SHARE: usize = 8 << 20;
 
+/// How many spilled runs a sort reads at once. A join has two sorts on each core, and each run holds a few batches.
+pub(super) fn runs_per_merge(limit: usize, cores: usize) -> usize {
+    const BYTES_PER_RUN: usize = 16 << 20;
+    (limit / (2 * cores * BYTES_PER_RUN)).clamp(4, 128)
+}
+
 #[derive(Debug)]
 pub(super) struct Budget {
     limit: usize,
@@ -76,7 +82,7 @@ impl MemoryPool for Budget {
 
     fn try_grow(&self, reservation: &MemoryReservation, additional: usize) -> Result<()> {
         // A sort holds its rows twice while it spills, and scans and writers need room too.
-        let for_spillers = self.limit / 4;
+        let for_spillers = self.limit / 5;
         let share = (for_spillers / self.spillers.load(Relaxed).max(1)).max(LEAST_SHARE);
         let (own, of_role) = (reservation.size() + additional, self.used_by(reservation).load(Relaxed) + additional);
         let is_first_batch = reservation.size() == 0;
@@ -84,7 +90,8 @@ impl MemoryPool for Budget {
             Role::Spiller => is_first_batch || own <= share || of_role <= for_spillers,
             Role::RunMerger => is_first_batch || own <= for_spillers.max(4 * LEAST_SHARE),
             Role::PartitionMerger => true,
-            Role::Holder => of_role <= self.limit / 2,
+            // A hash join copies its rows once more when it has them all.
+            Role::Holder => of_role <= self.limit / 3,
         };
         if !is_granted {
             let name = reservation.consumer().name();

@@ -120,9 +120,10 @@ pub(crate) fn prepare(context: &Context, plan: LogicalPlan) -> Result<Prepared> 
     let resources = RuntimeEnvBuilder::new()
         .with_memory_pool(Arc::new(memory::Budget::new(memory)))
         .with_disk_manager_builder(DiskManager::builder().with_mode(scratch))
+        .with_max_spill_merge_fan_in(memory::runs_per_merge(memory, cores))
         .with_max_temp_directory_size(u64::MAX)
         .build_arc()?;
-    let look_ahead = (memory / 8 / (cores + 1)).min(32 << 20);
+    let look_ahead = (memory / 16 / (cores + 1)).min(32 << 20);
     let host = Arc::new(Host::new(context));
     Recipe { plan, options, resources, look_ahead, activity: context.activity.clone(), host }.prepare()
 }

@@ -6,6 +6,7 @@
 
 mod merge;
 mod output;
+mod router;
 mod shape;
 mod sink;
 mod statement;

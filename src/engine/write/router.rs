@@ -1,0 +1,247 @@
+//! Routes rows to the staged files of their partitions and buckets.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::panic::resume_unwind;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::thread;
+
+use arrow::array::{ArrayRef, AsArray, RecordBatch};
+use arrow::compute::interleave_record_batch;
+use arrow::datatypes::{Int32Type, SchemaRef};
+use arrow::row::{RowConverter, SortField};
+use combdb_formats::arrays::arrow_type;
+use combdb_formats::{FileFormat, FileWriter, Scan};
+use combdb_hiveql::Column;
+use itertools::Itertools;
+
+use super::output::StagedFile;
+use super::{Layout, Sink, Staged};
+use crate::acid::{self, EventWriter};
+use crate::activity::Activity;
+use crate::execution::{CORES, compact};
+use crate::statistics::Statistics;
+use crate::{Error, Result, partitions};
+
+pub(super) struct Router<'a> {
+    sink: &'a Sink,
+    activity: &'a Arc<Activity>,
+    schema: SchemaRef,
+    exceptions: HashMap<&'a [String], &'a Layout>,
+    keys: RowConverter,
+    by_key: HashMap<Box<[u8]>, usize>,
+    /// NULL and the empty string are two keys of one partition.
+    by_values: HashMap<Vec<String>, usize>,
+    folders: Vec<Folder<'a>>,
+    /// Rows wait here, so that each file is given long runs of them however they are scattered.
+    pending: Vec<RecordBatch>,
+    pending_bytes: usize,
+}
+
+struct Folder<'a> {
+    values: Vec<String>,
+    path: PathBuf,
+    sink: &'a Sink,
+    format: &'a FileFormat,
+    rows: u64,
+    files: BTreeMap<usize, (StagedFile, Box<dyn FileWriter>)>,
+    /// For each file, its rows among the pending batches.
+    pending: BTreeMap<usize, Vec<(usize, usize)>>,
+}
+
+impl<'a> Router<'a> {
+    pub fn new(sink: &'a Sink, activity: &'a Arc<Activity>) -> Result<Self> {
+        let key_fields = sink.dynamic_columns.iter().map(|column| SortField::new(arrow_type(&column.ty)));
+        let mut router = Self {
+            sink,
+            activity,
+            schema: sink.schema(),
+            exceptions: sink.exceptions.iter().map(|(values, layout)| (values.as_slice(), layout)).collect(),
+            keys: RowConverter::new(key_fields.collect())?,
+            by_key: HashMap::new(),
+            by_values: HashMap::new(),
+            folders: Vec::new(),
+            pending: Vec::new(),
+            pending_bytes: 0,
+        };
+        if sink.dynamic_columns.is_empty() {
+            router.folder_named(Vec::new())?;
+        }
+        Ok(router)
+    }
+
+    pub fn route(&mut self, batch: &RecordBatch) -> Result<()> {
+        let (data, rest) = batch.columns().split_at(self.schema.fields().len());
+        let data = RecordBatch::try_new(self.schema.clone(), data.to_vec())?;
+        if rest.is_empty() && !self.sink.has_row_ids() {
+            self.folders[0].write(0, &data, self.activity)?;
+            return self.limit_memory(self.sink.memory);
+        }
+        let (dynamic, numbers) = rest.split_at(self.sink.dynamic_columns.len());
+        let numbers = match data.columns().last().filter(|_| self.sink.has_row_ids()) {
+            Some(row_ids) => Some(acid::bucket_numbers(row_ids)),
+            None => numbers.first().map(|numbers| numbers.as_primitive::<Int32Type>().clone()),
+        };
+        let folders = self.folders_of(dynamic, data.num_rows())?;
+        for (row, folder) in folders.into_iter().enumerate() {
+            let file = numbers.as_ref().map_or(0, |numbers| numbers.value(row) as usize);
+            self.folders[folder].pending.entry(file).or_default().push((self.pending.len(), row));
+        }
+        self.pending_bytes += data.get_array_memory_size() + data.num_rows() * size_of::<(usize, usize)>();
+        self.pending.push(data);
+        // Few files get long runs from few batches, and then writing overlaps with reading.
+        let file_count = self.folders.len() * self.sink.files.unwrap_or(1) as usize;
+        if self.pending_bytes > self.sink.memory / 2 || self.pending.len() >= file_count {
+            self.write_pending()?;
+            self.limit_memory(self.sink.memory / 2)?;
+        }
+        Ok(())
+    }
+
+    fn folders_of(&mut self, dynamic: &[ArrayRef], rows: usize) -> Result<Vec<usize>> {
+        if dynamic.is_empty() {
+            return Ok(vec![0; rows]);
+        }
+        let keys = self.keys.convert_columns(dynamic)?;
+        let mut folders: Vec<usize> = Vec::with_capacity(rows);
+        for (row, key) in keys.iter().enumerate() {
+            let as_before = folders.last().filter(|_| keys.row(row - 1) == key);
+            if let Some(folder) = as_before.or_else(|| self.by_key.get(key.data())) {
+                folders.push(*folder);
+                continue;
+            }
+            let zone = self.sink.layout.format.time_zone;
+            let text = |(values, column): (&ArrayRef, &Column)| partitions::text_of(values, &column.ty, row, zone);
+            let values = dynamic.iter().zip(&self.sink.dynamic_columns).map(text).collect::<Result<_>>()?;
+            let folder = self.folder_named(values)?;
+            self.by_key.insert(key.data().into(), folder);
+            folders.push(folder);
+        }
+        Ok(folders)
+    }
+
+    fn folder_named(&mut self, values: Vec<String>) -> Result<usize> {
+        if let Some(folder) = self.by_values.get(&values) {
+            return Ok(*folder);
+        }
+        let (number, most) = (self.folders.len(), self.sink.most_partitions);
+        if number == most {
+            let message =
+                format!("the insert fills more than {most} partitions; raise hive.exec.max.dynamic.partitions");
+            return Err(Error::execution(message).with_code(20004));
+        }
+        let layout = self.exceptions.get(values.as_slice()).copied().unwrap_or(&self.sink.layout);
+        let path = layout.staging.join(number.to_string());
+        std::fs::create_dir(&path).map_err(|cause| Error::io(&path, cause))?;
+        self.by_values.insert(values.clone(), number);
+        let (files, pending) = Default::default();
+        self.folders.push(Folder { values, path, sink: self.sink, format: &layout.format, rows: 0, files, pending });
+        Ok(number)
+    }
+
+    fn write_pending(&mut self) -> Result<()> {
+        let batches: Vec<_> = self.pending.iter().collect();
+        on_all_cores(&mut self.folders, &batches, |folder| folder.write_pending(&batches, self.activity))?;
+        self.pending.clear();
+        self.pending_bytes = 0;
+        Ok(())
+    }
+
+    /// Has the fullest writers give their memory back.
+    fn limit_memory(&mut self, most: usize) -> Result<()> {
+        let files = self.folders.iter_mut().flat_map(|folder| folder.files.values_mut());
+        let mut files: Vec<_> = files.map(|(_, writer)| (writer.buffered_bytes(), writer)).collect();
+        let mut total: usize = files.iter().map(|(bytes, _)| bytes).sum();
+        files.sort_unstable_by_key(|(bytes, _)| *bytes);
+        while total > most
+            && let Some((bytes, writer)) = files.pop()
+        {
+            writer.flush()?;
+            total -= bytes;
+        }
+        Ok(())
+    }
+
+    pub fn finish(mut self) -> Result<Vec<Staged>> {
+        let batches: Vec<_> = self.pending.iter().collect();
+        on_all_cores(&mut self.folders, &batches, |folder| {
+            folder.write_pending(&batches, self.activity)?;
+            folder.close(self.activity)
+        })
+    }
+}
+
+/// A writer shares out only large pieces of work, so many small files would otherwise be written by one core.
+fn on_all_cores<T: Send>(
+    folders: &mut [Folder],
+    pending: &[&RecordBatch],
+    work: impl Fn(&mut Folder) -> Result<T> + Sync,
+) -> Result<Vec<T>> {
+    let rows = folders.iter().map(|folder| folder.rows as usize).chain(pending.iter().map(|batch| batch.num_rows()));
+    if folders.len() < 2 || rows.sum::<usize>() < Scan::BATCH_ROWS {
+        return folders.iter_mut().map(work).collect();
+    }
+    thread::scope(|scope| {
+        let shares = folders.chunks_mut(folders.len().div_ceil(*CORES));
+        let threads: Vec<_> =
+            shares.map(|share| scope.spawn(|| share.iter_mut().map(&work).collect::<Result<Vec<_>>>())).collect();
+        threads
+            .into_iter()
+            .map(|thread| thread.join().unwrap_or_else(|panic| resume_unwind(panic)))
+            .flatten_ok()
+            .collect()
+    })
+}
+
+impl Folder<'_> {
+    fn take_file(&mut self, number: usize, activity: &Arc<Activity>) -> Result<(StagedFile, Box<dyn FileWriter>)> {
+        if let Some(open) = self.files.remove(&number) {
+            return Ok(open);
+        }
+        let (file, output) = StagedFile::create(self.sink, &self.path, number, self.format, activity)?;
+        let writer = match self.sink.events() {
+            Some(events) => Box::new(EventWriter::new(self.format, output, events, number)?),
+            None => self.format.write(output)?,
+        };
+        Ok((file, writer))
+    }
+
+    fn write(&mut self, number: usize, batch: &RecordBatch, activity: &Arc<Activity>) -> Result<()> {
+        activity.check_cancelled()?;
+        let (file, mut writer) = self.take_file(number, activity)?;
+        writer.write(batch)?;
+        self.files.insert(number, (file, writer));
+        self.rows += batch.num_rows() as u64;
+        Ok(())
+    }
+
+    fn close(&mut self, activity: &Arc<Activity>) -> Result<Staged> {
+        let mut statistics = Statistics { rows: Some(self.rows), ..Statistics::EMPTY };
+        let numbers: BTreeSet<_> = self.files.keys().copied().chain(0..self.sink.required_files()).collect();
+        for number in numbers {
+            let (file, writer) = self.take_file(number, activity)?;
+            statistics.bytes += file.finish(writer.close()?, activity)?;
+            statistics.files += 1;
+        }
+        Ok(Staged { dynamic_values: self.values.clone(), folder: self.path.clone(), statistics })
+    }
+
+    fn write_pending(&mut self, batches: &[&RecordBatch], activity: &Arc<Activity>) -> Result<()> {
+        for (number, rows) in std::mem::take(&mut self.pending) {
+            for rows in rows.chunks(Scan::BATCH_ROWS) {
+                self.write(number, &gather(batches, rows)?, activity)?;
+            }
+        }
+        Ok(())
+    }
+}
+
+/// The rows, which ascend, as one batch. Its strings are copied, so that a writer that holds it holds nothing else.
+fn gather(batches: &[&RecordBatch], rows: &[(usize, usize)]) -> Result<RecordBatch> {
+    let (first, last) = (rows[0].0, rows[rows.len() - 1].0);
+    if first == last && rows.len() == batches[first].num_rows() {
+        return Ok(batches[first].clone());
+    }
+    let gathered = interleave_record_batch(batches, rows)?;
+    Ok(RecordBatch::try_new(gathered.schema(), gathered.columns().iter().map(compact).collect())?)
+}
