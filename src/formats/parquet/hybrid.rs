@@ -139,7 +139,9 @@ fn unpack<const WIDTH: usize>(data: &[u8], first: usize, count: usize, out: &mut
     }
     if !whole.is_empty() {
         let done = unpack_by_vector(&data[whole.start * WIDTH..], WIDTH, whole.len(), out);
-        out.extend((whole.start + done..whole.end).flat_map(group));
+        if done < whole.len() {
+            out.extend((whole.start + done..whole.end).flat_map(group));
+        }
     }
     if !end.is_multiple_of(8) && whole.start <= whole.end {
         out.extend_from_slice(&group(whole.end)[..end % 8]);

@@ -169,6 +169,26 @@ fn splits_share_one_large_row_group() {
 }
 
 #[test]
+fn a_split_that_starts_beyond_the_keys_leaves_the_dictionary_alone() {
+    let format = table(vec![Column::new("n", HiveType::Int)], &[]);
+    let numbers = Int32Array::from_iter_values((0..280_000).map(|row| row / 3 * (row % 3 - 1)));
+    let is_positive = numbers.iter().map(|value| Some(value > Some(0))).collect();
+    let rows = RecordBatch::try_new(arrow_schema(&format.columns), vec![Arc::new(numbers)]).unwrap();
+    let properties = WriterProperties::builder().set_dictionary_page_size_limit(200_000).build();
+    let mut writer = ArrowWriter::try_new(Vec::new(), rows.schema(), Some(properties)).unwrap();
+    writer.write(&rows).unwrap();
+    let file = writer.into_inner().unwrap();
+    let scan = Scan { filters: vec![Arc::new(IsPositive([0]))], ..all_columns(&format) };
+    let found = read_file(&format, &file, file.len() / 5, &scan).unwrap();
+    assert_eq!(found, filter_record_batch(&rows, &is_positive).unwrap());
+
+    let source = Arc::new(Counted(MemorySource::new("f", file), AtomicU64::new(0)));
+    let last = format.read(source.clone(), source.size() - 1000..source.size(), &scan).unwrap();
+    assert_eq!(last.map(|batch| batch.unwrap().num_rows()).sum::<usize>(), (280_000 - 262_144) / 3);
+    assert!(source.1.load(Ordering::Relaxed) < 200_000);
+}
+
+#[test]
 fn columns_are_matched_by_name_or_position_and_widened() {
     let (_, rows, file) = numbered(5, &[]);
     let columns = |first: &str| vec![Column::new(first, HiveType::BigInt), Column::new("new", HiveType::String)];

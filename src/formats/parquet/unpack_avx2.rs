@@ -24,7 +24,8 @@ static LANES: [([u8; 32], [u32; 8]); MAX_WIDTH + 1] = {
 #[target_feature(enable = "avx2")]
 pub fn unpack(bytes: &[u8], width: usize, groups: usize, out: &mut Vec<u32>) -> usize {
     // SAFETY: vectors and arrays of integers of the same size may hold any bits.
-    let [order, right] = unsafe { [transmute::<[u8; 32], __m256i>(LANES[width].0), transmute(LANES[width].1)] };
+    let (order, right) =
+        unsafe { (transmute::<[u8; 32], __m256i>(LANES[width].0), transmute::<[u32; 8], __m256i>(LANES[width].1)) };
     let mask = _mm256_set1_epi32((1 << width) - 1);
     out.reserve(groups * 8);
     let (mut done, mut rest) = (0, bytes);

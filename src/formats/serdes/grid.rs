@@ -77,15 +77,15 @@ impl Rows<'_> {
     /// One field of each row, where a mark is left after the first byte of each delimiter.
     pub fn fields(self, column: usize, delimiter_length: usize, takes_rest: bool) -> Vec<Span> {
         let skip = if column == 0 { 0 } else { delimiter_length as u32 - 1 };
-        if self.picked.is_none()
-            && !takes_rest
-            && let Some(width) = even_width(self.all).filter(|&width| column < width)
-        {
+        if let Some(width) = even_width(self.all).filter(|&width| column < width && !takes_rest) {
             let marks = &self.marks[self.all[0].first as usize..][..=self.all.len() * width];
-            let rows = marks.chunks_exact(width).zip(marks[1..].chunks_exact(width));
-            return rows
-                .map(move |(starts, ends)| Span { start: starts[column] + skip, end: ends[column] - 1 })
-                .collect();
+            let span = move |start: u32, next: u32| Span { start: start + skip, end: next - 1 };
+            let Some(picked) = self.picked else {
+                let rows = marks.chunks_exact(width).zip(marks[1..].chunks_exact(width));
+                return rows.map(move |(starts, ends)| span(starts[column], ends[column])).collect();
+            };
+            let places = picked.iter().map(move |&row| row as usize * width + column);
+            return places.map(move |at| span(marks[at], marks[at + 1])).collect();
         }
         self.map(move |_, Row { first, fields }| {
             if column >= fields as usize {

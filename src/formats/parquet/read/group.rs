@@ -106,6 +106,9 @@ impl LazyColumns for GroupReader {
         let Some(reader) = self.columns.get_mut(column) else { return Ok(None) };
         let needed = reader.needed.clone();
         let Some(leaf) = needed.layout.as_ref().and_then(Layout::flat_leaf) else { return Ok(None) };
+        if !reader.is_all_keys {
+            reader.skip_to(self.batch.start, &*self.source)?;
+        }
         let dictionary = reader.with_leaf(0, &*self.source, |leaf| Ok(leaf.dictionary()?.cloned()))?;
         let Some(dictionary) = dictionary else { return Ok(None) };
         if !self.verdicts.contains_key(&filter_number) {
@@ -131,12 +134,22 @@ impl LazyColumns for GroupReader {
 }
 
 impl ColumnReader {
+    /// Moves a column that is not nested on to `row`, unless it is there or beyond.
+    fn skip_to(&mut self, row: usize, source: &dyn ByteSource) -> Result<()> {
+        let behind = row.saturating_sub(self.row);
+        if behind > 0 {
+            (self.row, self.held) = (row, None);
+        }
+        self.with_leaf(0, source, |leaf| leaf.skip(behind))
+    }
+
     fn read_flat(&mut self, batch: &Range<usize>, source: &dyn ByteSource) -> Result<Cells> {
         if let Some(cells) = self.held.take().filter(|_| self.row == batch.end) {
             return Ok(cells);
         }
-        let behind = batch.start - std::mem::replace(&mut self.row, batch.end);
-        self.with_leaf(0, source, |leaf| leaf.skip(behind).and_then(|()| leaf.read_flat(batch.len())))
+        self.skip_to(batch.start, source)?;
+        self.row = batch.end;
+        self.with_leaf(0, source, |leaf| leaf.read_flat(batch.len()))
     }
 
     fn read_nested(&mut self, layout: &Layout, batch: &Range<usize>, source: &dyn ByteSource) -> Result<ArrayRef> {

@@ -113,6 +113,9 @@ pub struct LeafReader {
     pub leaf: Arc<Leaf>,
     pub pages: Pages,
     dictionary: Option<ArrayRef>,
+    /// At the dictionary page, with its count of values. A split that starts after a writer gave up on its dictionary
+    /// never opens it.
+    unopened_dictionary: Option<(Pages, usize)>,
     max_definition: u32,
     /// The open page's levels that are yet to be taken.
     left_in_page: usize,
@@ -140,6 +143,7 @@ impl LeafReader {
         let is_boolean = leaf.column.physical_type() == Physical::BOOLEAN;
         Self {
             dictionary: is_boolean.then(|| Arc::new(BooleanArray::from(vec![false, true])) as _),
+            unopened_dictionary: None,
             max_definition: leaf.column.max_def_level() as u32,
             leaf,
             pages,
@@ -151,9 +155,12 @@ impl LeafReader {
         }
     }
 
+    /// `None` until a page that uses it is reached.
     pub fn dictionary(&mut self) -> Result<Option<&ArrayRef>> {
-        if self.left_in_page == 0 {
-            self.peek_data_page()?;
+        if self.left_in_page == 0
+            && let Some(header) = self.peek_data_page()?
+        {
+            self.open_dictionary_for(&header)?;
         }
         Ok(self.dictionary.as_ref())
     }
@@ -314,15 +321,27 @@ impl LeafReader {
         }))
     }
 
-    /// Loads the dictionary, if that comes first, and passes over empty pages.
+    fn open_dictionary_for(&mut self, header: &PageHeader) -> Result<()> {
+        let has_keys = matches!(header.encoding, Encoding::PLAIN_DICTIONARY | Encoding::RLE_DICTIONARY);
+        if let Some((mut pages, values)) = self.unopened_dictionary.take_if(|_| has_keys) {
+            let dictionary = pages.open().and_then(|mut page| self.leaf.decode(&mut page.body, values));
+            self.dictionary = Some(dictionary.inspect_err(|_| self.pages.page_offset = pages.page_offset)?);
+        }
+        Ok(())
+    }
+
+    /// Passes over the dictionary, if that comes first, and over empty pages.
     fn peek_data_page(&mut self) -> Result<Option<PageHeader>> {
         loop {
             match self.pages.peek()? {
-                Some(PageHeader { kind: PageKind::Dictionary, .. }) if self.dictionary.is_some() => {
+                Some(PageHeader { kind: PageKind::Dictionary, .. })
+                    if self.dictionary.is_some() || self.unopened_dictionary.is_some() =>
+                {
                     return Err(Error::corrupt("it has a dictionary page too many"));
                 }
                 Some(PageHeader { kind: PageKind::Dictionary, values, .. }) => {
-                    self.dictionary = Some(self.leaf.decode(&mut self.pages.open()?.body, values)?);
+                    self.unopened_dictionary = Some((self.pages.clone(), values));
+                    self.pages.skip();
                 }
                 Some(PageHeader { values: 0, .. }) => self.pages.skip(),
                 header => return Ok(header),
@@ -333,6 +352,7 @@ impl LeafReader {
     /// Returns false after the last page.
     fn open_page(&mut self) -> Result<bool> {
         let Some(header) = self.peek_data_page()? else { return Ok(false) };
+        self.open_dictionary_for(&header)?;
         let Page { mut levels, mut body } = self.pages.open()?;
         let widths = [self.leaf.column.max_rep_level() as u32, self.max_definition].map(bit_width);
         let (repetitions, definitions) = match header.kind {

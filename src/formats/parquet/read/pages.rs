@@ -14,6 +14,7 @@ use crate::{ByteSource, Error, Result};
 const MIN_FETCH: usize = 1 << 10;
 const MAX_FETCH: usize = 1 << 20;
 
+#[derive(Clone)]
 pub struct Pages {
     source: Arc<dyn ByteSource>,
     codec: CompressionCodec,
