@@ -3,7 +3,7 @@ use std::panic::{self, AssertUnwindSafe};
 use std::sync::Arc;
 
 use combdb_hiveql::ast::{CreateMacro, ResourceKind};
-use combdb_metastore::{DEFAULT_DATABASE, Metastore, Table, TableName};
+use combdb_metastore::{DEFAULT_DATABASE, Durability, Metastore, Table, TableName};
 
 use crate::context::Context;
 use crate::paths::Paths;
@@ -47,9 +47,10 @@ impl Session {
         }
     }
 
-    /// A silent session with these settings, database and macros, and temporary tables of its own.
+    /// A silent session with these settings, database and macros, and temporary tables of its own. It syncs nothing,
+    /// so it must write no other table.
     pub(crate) fn fork(&self) -> Result<Self> {
-        let metastore = Metastore::open(self.metastore.root(), self.metastore.durability())?;
+        let metastore = Metastore::open(self.metastore.root(), Durability::Unsynced)?;
         let fresh = Self::new(metastore, self.paths.clone(), self.settings.clone());
         Ok(Self { database: self.database.clone(), macros: self.macros.clone(), ..fresh })
     }

@@ -146,7 +146,7 @@ impl Metastore {
         &self.0.paths
     }
 
-    pub fn durability(&self) -> Durability {
+    pub(crate) fn durability(&self) -> Durability {
         self.0.durability
     }
 

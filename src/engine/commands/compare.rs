@@ -104,9 +104,16 @@ pub(super) fn run(context: &mut Context, statement: CompareStorage) -> Result<Ou
     context.info(&format!("Writing at most the first {most_rows} rows of {}; SAMPLE n ROWS sets how many", table.name));
     let query = query.map_or_else(|| parse_query(&format!("SELECT * FROM {}", qualified(&table.name))), Ok)?;
 
+    // Refuses a bad query before anything is written, and leaves the other session no crash to recover from.
+    Context::new(context.session, context.activity.clone()).plan(|planner| planner.query(&query))?;
+
     let mut scratch = context.session.fork()?;
     let mut results = Vec::new();
-    for choice in choices() {
+    let choices = choices();
+    for (done, &choice) in choices.iter().enumerate() {
+        // Scans count their own bytes, which tells how much is done but not how much is to come.
+        let bytes_done = context.activity.input_bytes_done.get();
+        context.activity.input_bytes.set(bytes_done * choices.len() as u64 / done.max(1) as u64);
         let write = write_copy(&mut scratch, context, &table, &sample, choice);
         context.activity.check_cancelled()?;
         match write {

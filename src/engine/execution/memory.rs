@@ -11,6 +11,8 @@ use datafusion::execution::memory_pool::{MemoryConsumer, MemoryLimit, MemoryPool
 
 /// With less, an operator would spill after every batch.
 const LEAST_SHARE: usize = 8 << 20;
+/// Never refused, so that a large join does not fail the running total beside it.
+const TRIFLE: usize = 1 << 20;
 
 /// How many spilled runs a sort reads at once. A join has two sorts on each core, and each run holds a few batches.
 pub(super) fn runs_per_merge(limit: usize, cores: usize) -> usize {
@@ -41,7 +43,7 @@ enum Role {
 impl Role {
     fn of(consumer: &MemoryConsumer) -> Self {
         match consumer.name() {
-            _ if consumer.can_spill() => Self::Spiller,
+            name if consumer.can_spill() || name.starts_with("SMJStream") => Self::Spiller,
             name if name.starts_with("ExternalSorterMerge") => Self::RunMerger,
             name if name.starts_with("SortPreservingMerge") || name.contains("[Merge ") => Self::PartitionMerger,
             _ => Self::Holder,
@@ -91,7 +93,7 @@ impl MemoryPool for Budget {
             Role::RunMerger => is_first_batch || own <= for_spillers.max(4 * LEAST_SHARE),
             Role::PartitionMerger => true,
             // A hash join copies its rows once more when it has them all.
-            Role::Holder => of_role <= self.limit / 3,
+            Role::Holder => own <= TRIFLE || of_role <= self.limit / 3,
         };
         if !is_granted {
             let name = reservation.consumer().name();
