@@ -158,7 +158,7 @@ fn apply_transactional_default(context: &Context, table: &mut Table) {
         return;
     }
     let settings = &context.session.settings;
-    let wants_full = settings.is_on("hive.create.as.acid") || settings.is_on("metastore.create.as.acid");
+    let wants_full = settings.is_on("hive.create.as.acid");
     let can_be_full = table.storage.input_format == Container::Orc.input_format()
         && table.storage.buckets.as_ref().is_none_or(|buckets| buckets.sorted_by.is_empty());
     let kind = if wants_full && can_be_full {
