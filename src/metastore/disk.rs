@@ -127,6 +127,16 @@ pub(crate) fn sync(paths: impl IntoIterator<Item = PathBuf>, durability: Durabil
 }
 
 /// Whether a rename from one existing folder to the other can work.
+/// Has the disk begin on a staged file while the rest of it is made, so that the commit's sync finds little to wait
+/// for. A failure is left for that sync to report.
+pub fn start_writeback(file: &File) {
+    // SAFETY: the descriptor is open for the whole call, which touches no memory of ours.
+    #[cfg(target_os = "linux")]
+    unsafe {
+        libc::sync_file_range(std::os::fd::AsRawFd::as_raw_fd(file), 0, 0, libc::SYNC_FILE_RANGE_WRITE);
+    }
+}
+
 pub(crate) fn is_same_file_system(a: &Path, b: &Path) -> bool {
     let device = |path: &Path| path.metadata().map(|metadata| metadata.dev()).ok();
     // Two mounts may share a device. Linux compares mounts before it looks at the names, and `.` can never be moved.

@@ -28,7 +28,7 @@ mod transaction;
 mod work_folder;
 
 pub use change::Change;
-pub use disk::Durability;
+pub use disk::{Durability, start_writeback};
 pub use error::{Error, Result};
 pub use layout::{
     DEFAULT_PARTITION, DataFile, data_files, entry_names, escape_path_name, index_name, is_hidden, part_file_name,

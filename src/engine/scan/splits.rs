@@ -61,9 +61,9 @@ impl ListedTable {
         Ok(DataSourceExec::from_data_source(config.build()))
     }
 
-    /// An ORC split starts and ends within a compressed chunk of each column that it reads, which its neighbours
-    /// decompress too. So the fewer columns are read, the larger its splits are.
-    fn orc_split_size(&self, scan: &TableScan, cores: usize) -> u64 {
+    /// An ORC or Parquet split starts and ends within a compressed piece of each column that it reads, which its
+    /// neighbours decompress too. So the fewer columns are read, the larger its splits are.
+    fn columnar_split_size(&self, scan: &TableScan, cores: usize) -> u64 {
         let columns = self.table.storage.columns.len();
         let filtered = self.filters.iter().flat_map(collect_columns).map(|column| column.index());
         let read: BTreeSet<_> =
@@ -79,10 +79,11 @@ impl ListedTable {
             Some(Sample::Bytes(bytes)) => bytes,
             None => u64::MAX,
         };
-        let (usual_size, orc_size) = (split_size(self.bytes(), cores), self.orc_split_size(scan, cores));
+        let (usual_size, columnar_size) = (split_size(self.bytes(), cores), self.columnar_split_size(scan, cores));
         let mut splits = Vec::new();
         for folder in &self.folders {
-            let split_size = if folder.format.container == Container::Orc { orc_size } else { usual_size };
+            let is_columnar = matches!(folder.format.container, Container::Orc | Container::Parquet);
+            let split_size = if is_columnar { columnar_size } else { usual_size };
             for (file, versioned) in &folder.files {
                 let size = file.size.min(left);
                 left -= size;

@@ -38,7 +38,7 @@ impl StagedFile {
             File::create_new(&path)
         };
         create().map_err(|cause| Error::io(&path, cause))?;
-        Ok((Self { path: path.clone() }, Box::new(Appender { path, activity: activity.clone() })))
+        Ok((Self { path: path.clone() }, Box::new(Appender { path, activity: activity.clone(), unsent: 0 })))
     }
 
     /// Returns the file's size.
@@ -56,12 +56,28 @@ impl StagedFile {
 struct Appender {
     path: PathBuf,
     activity: Arc<Activity>,
+    /// Bytes that the disk has not been asked to take yet.
+    unsent: usize,
+}
+
+impl Appender {
+    fn append(&mut self, bytes: &[u8]) -> io::Result<()> {
+        const WORTH_SENDING: usize = 8 << 20;
+        let mut file = File::options().append(true).open(&self.path)?;
+        file.write_all(bytes)?;
+        self.unsent += bytes.len();
+        if self.unsent >= WORTH_SENDING {
+            self.unsent = 0;
+            combdb_metastore::start_writeback(&file);
+        }
+        Ok(())
+    }
 }
 
 impl Write for Appender {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         self.activity.check_cancelled().map_err(io::Error::other)?;
-        let appended = File::options().append(true).open(&self.path).and_then(|mut file| file.write_all(bytes));
+        let appended = self.append(bytes);
         appended.map_err(|cause| io::Error::new(cause.kind(), format!("{}: {cause}", self.path.display())))?;
         self.activity.bytes_written.add(bytes.len() as u64);
         Ok(bytes.len())

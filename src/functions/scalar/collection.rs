@@ -218,8 +218,11 @@ fn array_contains(mut call: Call) -> Result<Typed> {
 
 fn size(mut call: Call) -> Result<Typed> {
     fn sizes(collection: &impl Collection) -> ArrayRef {
-        let size = |row| if collection.is_null(row) { -1 } else { elements(collection, row).len() as i32 };
-        Arc::new(Int32Array::from_iter_values((0..collection.len()).map(size)))
+        let mut sizes: Vec<i32> = collection.starts().windows(2).map(|ends| ends[1] - ends[0]).collect();
+        if let Some(nulls) = collection.nulls() {
+            (!nulls.inner()).set_indices().for_each(|row| sizes[row] = -1);
+        }
+        Arc::new(Int32Array::from(sizes))
     }
     call.expect_count(1..=1)?;
     if let HiveType::Map(..) = call.ty(0)? {
