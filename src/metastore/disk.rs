@@ -126,7 +126,6 @@ pub(crate) fn sync(paths: impl IntoIterator<Item = PathBuf>, durability: Durabil
     })
 }
 
-/// Whether a rename from one existing folder to the other can work.
 /// Has the disk begin on a staged file while the rest of it is made, so that the commit's sync finds little to wait
 /// for. A failure is left for that sync to report.
 pub fn start_writeback(file: &File) {
@@ -137,6 +136,7 @@ pub fn start_writeback(file: &File) {
     }
 }
 
+/// Whether a rename from one existing folder to the other can work.
 pub(crate) fn is_same_file_system(a: &Path, b: &Path) -> bool {
     let device = |path: &Path| path.metadata().map(|metadata| metadata.dev()).ok();
     // Two mounts may share a device. Linux compares mounts before it looks at the names, and `.` can never be moved.
