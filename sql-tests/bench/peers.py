@@ -35,6 +35,7 @@ class DuckDB(Peer):
 
         caches = {"enable_external_file_cache": False, "parquet_metadata_cache": False}
         self.connection = duckdb.connect(config={"autoinstall_known_extensions": False})
+        self.connection.execute("SET enable_progress_bar = false")
         for name, value in caches.items():
             self.connection.execute(f"SET {name} = {value}")
 

@@ -83,6 +83,11 @@ impl Error {
         Self::execution(format!("{}: {cause}", path.display()))
     }
 
+    /// A panic was caught. Its message has gone to stderr.
+    pub(crate) fn internal() -> Self {
+        Self::execution("internal error")
+    }
+
     pub(crate) fn cancelled() -> Self {
         Self::new(ErrorKind::Cancelled, "the statement was cancelled")
     }

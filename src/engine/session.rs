@@ -71,7 +71,7 @@ impl Session {
             commands::run(&mut Context::new(self, activity.clone()), statement)
         });
         // A fault in a library must not take the session, or a server's other sessions, with it.
-        let outcome = panic::catch_unwind(run).unwrap_or_else(|_| Err(Error::execution("internal error")));
+        let outcome = panic::catch_unwind(run).unwrap_or_else(|_| Err(Error::internal()));
         outcome.map_err(|error| activity.check_cancelled().err().unwrap_or(error))
     }
 

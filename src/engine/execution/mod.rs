@@ -7,6 +7,7 @@ mod memory;
 mod physical;
 mod spool;
 
+use std::panic::AssertUnwindSafe;
 use std::sync::{Arc, LazyLock};
 use std::{env, iter, thread};
 
@@ -28,7 +29,7 @@ use datafusion::physical_plan::ExecutionPlan;
 use datafusion::physical_plan::joins::HashJoinExec;
 use datafusion::prelude::SessionConfig;
 use futures::executor::block_on;
-use futures::{StreamExt, stream};
+use futures::{StreamExt, TryStreamExt, stream};
 use tokio::runtime::{Builder, Runtime};
 
 pub(crate) use spool::spool;
@@ -78,12 +79,30 @@ struct Recipe {
     options: ConfigOptions,
     resources: Arc<RuntimeEnv>,
     look_ahead: usize,
+    /// It will be done in about the time that handing it to another thread would take.
+    is_light: bool,
     activity: Arc<Activity>,
     host: Arc<Host>,
 }
 
 fn optimizer_config() -> OptimizerContext {
     OptimizerContext::new_with_config_options(OPTIONS.clone())
+}
+
+/// Looks into subqueries too.
+fn has_node(plan: &LogicalPlan, is_wanted: impl Fn(&LogicalPlan) -> bool) -> Result<bool> {
+    let stop_there =
+        |node: &LogicalPlan| Ok(if is_wanted(node) { TreeNodeRecursion::Stop } else { TreeNodeRecursion::Continue });
+    Ok(plan.apply_with_subqueries(stop_there)? == TreeNodeRecursion::Stop)
+}
+
+/// Whether a node can take long although the plan's files are small.
+fn may_multiply_work(node: &LogicalPlan) -> bool {
+    match node {
+        LogicalPlan::TableScan(scan) => scan::ListedTable::of(&scan.source).is_none(),
+        LogicalPlan::Extension(_) | LogicalPlan::Join(_) | LogicalPlan::Unnest(_) | LogicalPlan::Window(_) => true,
+        _ => false,
+    }
 }
 
 pub(crate) fn optimize(plan: LogicalPlan) -> Result<LogicalPlan> {
@@ -94,11 +113,9 @@ pub(crate) fn optimize(plan: LogicalPlan) -> Result<LogicalPlan> {
             |name: &str| ["join", "leaf", "set_comparison", "subquery", "union"].iter().any(|it| name.contains(it));
         Optimizer::with_rules(FOR_ANY_PLAN.rules.iter().filter(|rule| !is_idle(rule.name())).cloned().collect())
     });
-    let stop_at_fork = |node: &LogicalPlan| {
-        let is_fork = matches!(node, LogicalPlan::Join(_) | LogicalPlan::Union(_) | LogicalPlan::Subquery(_));
-        Ok(if is_fork { TreeNodeRecursion::Stop } else { TreeNodeRecursion::Continue })
-    };
-    let has_fork = plan.apply_with_subqueries(stop_at_fork)? == TreeNodeRecursion::Stop;
+    let has_fork = has_node(&plan, |node| {
+        matches!(node, LogicalPlan::Join(_) | LogicalPlan::Union(_) | LogicalPlan::Subquery(_))
+    })?;
     Ok(if has_fork { &FOR_ANY_PLAN } else { &FOR_ONE_TABLE }.optimize(plan, &optimizer_config(), |_, _| {})?)
 }
 
@@ -125,7 +142,8 @@ pub(crate) fn prepare(context: &Context, plan: LogicalPlan) -> Result<Prepared> 
         .build_arc()?;
     let look_ahead = (memory / 16 / (cores + 1)).min(32 << 20);
     let host = Arc::new(Host::new(context));
-    Recipe { plan, options, resources, look_ahead, activity: context.activity.clone(), host }.prepare()
+    let is_light = cores == 1 && !has_node(&plan, may_multiply_work)?;
+    Recipe { plan, options, resources, look_ahead, is_light, activity: context.activity.clone(), host }.prepare()
 }
 
 impl Recipe {
@@ -152,8 +170,8 @@ impl Recipe {
 }
 
 impl Prepared {
-    /// Runs the plan on the worker threads, so that a cancel is answered at once however busy they are. Dropping the
-    /// iterator stops them.
+    /// Unless it is light, the plan runs on the worker threads, so that a cancel is answered at once however busy they
+    /// are. Dropping the iterator stops them.
     pub fn run(self) -> impl Iterator<Item = Result<RecordBatch>> + Send + 'static {
         iter::once_with(|| self.start()).flatten()
     }
@@ -175,10 +193,16 @@ impl Prepared {
     fn batches(&self) -> impl Iterator<Item = Result<RecordBatch>> + Send + use<> {
         let (plan, activity) = (self.plan.clone(), self.recipe.activity.clone());
         let mut batches = match runtime().map(Runtime::enter) {
+            Ok(_) if self.recipe.is_light => {
+                let (plan, task) = (plan.clone(), self.task.clone());
+                let batches = AssertUnwindSafe(stream::once(async move { plan.execute(0, task) }).try_flatten());
+                batches.catch_unwind().map(|caught| caught.unwrap_or_else(|_| Err(Error::internal().into()))).boxed()
+            }
             Ok(_in_runtime) => gather::spawn_partition(plan.clone(), 0, self.task.clone(), self.recipe.look_ahead / 4),
             Err(error) => stream::iter([Err(error.into())]).boxed(),
         };
         let next = move || {
+            let _in_runtime = runtime().map(Runtime::enter);
             let next = block_on(async {
                 tokio::select! {
                     biased;

@@ -5,7 +5,6 @@ mod graph;
 
 use std::sync::Arc;
 
-use datafusion::common::tree_node::TreeNodeRecursion::{Continue, Stop};
 use datafusion::common::tree_node::{Transformed, TransformedResult, TreeNode};
 use datafusion::common::{JoinType, Result};
 use datafusion::logical_expr::{Expr, Join, LogicalPlan, LogicalPlanBuilder};
@@ -23,8 +22,7 @@ pub(super) struct Ordered {
 
 /// Takes an optimised plan whose tables are listed.
 pub(super) fn order(plan: LogicalPlan, config: &dyn OptimizerConfig) -> Result<Ordered> {
-    let stop_at_join = |node: &LogicalPlan| Ok(if matches!(node, LogicalPlan::Join(_)) { Stop } else { Continue });
-    if plan.apply_with_subqueries(stop_at_join)? != Stop {
+    if !super::has_node(&plan, |node| matches!(node, LogicalPlan::Join(_)))? {
         return Ok(Ordered { plan, largest_build: 0.0 });
     }
     let mut largest_build = 0.0_f64;

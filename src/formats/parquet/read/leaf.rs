@@ -243,11 +243,13 @@ impl LeafReader {
             if self.ahead.is_empty() {
                 self.repetitions.read(self.left_in_page.min(STEP), &mut self.ahead)?;
             }
-            let next_row = self.ahead.iter().position(|&level| {
-                let is_beyond = level == 0 && rows == 0;
-                rows -= usize::from(level == 0 && !is_beyond);
-                is_beyond
-            });
+            let starts = self.ahead.iter().map(|&level| u32::from(level == 0)).sum::<u32>() as usize;
+            let next_row = match starts {
+                _ if starts <= rows => None,
+                _ if starts == self.ahead.len() => Some(rows),
+                _ => self.ahead.iter().enumerate().filter(|(_, level)| **level == 0).nth(rows).map(|(at, _)| at),
+            };
+            rows -= starts.min(rows);
             let step = next_row.unwrap_or(self.ahead.len());
             visit(self, step)?;
             self.ahead.drain(..step);

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use arrow::array::{Array, ArrayRef, ListArray, StructArray};
-use arrow::buffer::{BooleanBuffer, NullBuffer, OffsetBuffer};
+use arrow::buffer::{NullBuffer, OffsetBuffer};
 use arrow::datatypes::DataType;
 
 use super::layout::{Node, Shape, Slot};
@@ -15,12 +15,14 @@ use crate::{Error, Result};
 /// `values` yields each leaf's values, without NULLs, in the order of `levels`.
 pub fn assemble(node: &Node, levels: &[Levels], values: &mut impl Iterator<Item = Cells>) -> Result<ArrayRef> {
     let own = &levels[node.first_leaf];
-    let mut is_valid = Vec::with_capacity(own.definitions.len());
-    is_valid.extend(entries(own).filter(|&(d, r)| node.slot.holds(d, r)).map(|(d, _)| d >= node.defined));
-    let rows = is_valid.len();
-    let nulls = NullBuffer::new(BooleanBuffer::collect_bool(rows, |row| is_valid[row]));
-    let valid_rows = rows - nulls.null_count();
-    let nulls = (valid_rows < rows).then_some(nulls);
+    // Counting needs no branch, and most columns have no NULL that would need more.
+    let (rows, valid_rows) = entries(own).fold((0_u32, 0_u32), |(rows, valid_rows), (definition, repetition)| {
+        let is_row = node.slot.holds(definition, repetition);
+        (rows + u32::from(is_row), valid_rows + u32::from(is_row & (definition >= node.defined)))
+    });
+    let (rows, valid_rows) = (rows as usize, valid_rows as usize);
+    let is_valid = || entries(own).filter(|&(d, r)| node.slot.holds(d, r)).map(|(d, _)| d >= node.defined);
+    let nulls = (valid_rows < rows).then(|| NullBuffer::from(is_valid().collect::<Vec<_>>()));
     match (&node.shape, arrow_type(&node.ty)) {
         (Shape::Struct(children), DataType::Struct(fields)) => {
             let children = children.iter().map(|child| assemble(child, levels, values)).collect::<Result<_>>()?;
@@ -53,13 +55,14 @@ fn entries(levels: &Levels) -> impl Iterator<Item = (u32, u32)> {
 }
 
 fn offsets(levels: &Levels, list: Slot, element: Slot) -> Result<OffsetBuffer<i32>> {
-    let (mut offsets, mut elements) = (Vec::new(), 0);
+    let (mut offsets, mut lists, mut elements) = (vec![0; levels.definitions.len() + 1], 0, 0);
     for (definition, repetition) in entries(levels) {
-        if list.holds(definition, repetition) {
-            offsets.push(elements);
-        }
+        // Written for every entry, and kept only for one that starts a list: a branch here is seldom predicted.
+        offsets[lists] = elements;
+        lists += usize::from(list.holds(definition, repetition));
         elements += i32::from(element.holds(definition, repetition));
     }
+    offsets.truncate(lists);
     offsets.push(elements);
     if offsets[0] == 0 { Ok(OffsetBuffer::new(offsets.into())) } else { Err(contradiction()) }
 }
