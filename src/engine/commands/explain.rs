@@ -4,16 +4,23 @@ use std::fmt::{self, Display};
 use std::sync::Arc;
 
 use combdb_hiveql::ast::{Explain, ExplainOption, Statement, TableSource};
+use combdb_metastore::Table;
+use combdb_planner::InsertPlan;
 use datafusion::datasource::physical_plan::{FileGroup, FileScanConfig};
 use datafusion::datasource::source::DataSourceExec;
 use datafusion::logical_expr::LogicalPlan;
 use datafusion::physical_plan::{DisplayFormatType, ExecutionPlan};
 
+use super::modify;
 use crate::context::Context;
+use crate::write::Mode;
 use crate::{Error, Outcome, Result, execution};
 
 /// Without EXTENDED, a scan lists no more splits than this.
 const SPLITS_SHOWN: usize = 10;
+
+/// What a statement does, each step with the query that feeds it.
+type Steps = Vec<(String, Option<LogicalPlan>)>;
 
 pub(super) fn run(context: &Context, explain: &Explain) -> Result<Outcome> {
     use ExplainOption::*;
@@ -42,25 +49,37 @@ pub(super) fn run(context: &Context, explain: &Explain) -> Result<Outcome> {
     Outcome::lines("explain", text.lines().map(str::to_owned))
 }
 
-/// What the statement does, each step with the query that feeds it.
-fn plans(context: &Context, statement: &Statement) -> Result<Vec<(String, Option<LogicalPlan>)>> {
+fn plans(context: &Context, statement: &Statement) -> Result<Steps> {
     Ok(match statement {
         Statement::Query(query) => vec![("Fetch".to_owned(), Some(context.plan(|planner| planner.query(query))?.plan))],
         Statement::Insert(insert) => {
             let (tables, plan) = super::insert::plan(context, insert)?;
-            let shared = plan.shared.map(|shared| ("Read once, as the shared source".to_owned(), Some(shared)));
-            let branches = tables.into_iter().zip(plan.branches).map(|(table, rows)| {
-                let target = table.map_or("a directory".to_owned(), |table| table.name.to_string());
-                (format!("Write to {target}"), Some(rows.plan))
-            });
-            shared.into_iter().chain(branches).collect()
+            let target = |table: Option<Table>| table.map_or("a directory".to_owned(), |table| table.name.to_string());
+            branches(plan, tables.into_iter().map(|table| format!("Write to {}", target(table))))
         }
+        Statement::Update(update) => changes(modify::update(context, *update.clone())?),
+        Statement::Delete(delete) => changes(modify::delete(context, *delete.clone())?),
+        Statement::Merge(merge) => changes(modify::merge(context, *merge.clone())?),
         Statement::CreateTable(create) if let TableSource::Query { query, .. } = &create.source => {
             let heading = format!("Create {}", context.qualify(&create.name));
             vec![(heading, Some(context.plan(|planner| planner.query(query))?.plan))]
         }
         _ => vec![("The statement runs no query".to_owned(), None)],
     })
+}
+
+fn changes((table, modes, plan): modify::Plan) -> Steps {
+    let heading = |mode| match mode {
+        Some(Mode::Delete) => format!("Delete from {}", table.name),
+        Some(Mode::Append | Mode::Overwrite) => format!("Write to {}", table.name),
+        None => "Look for rows that match twice".to_owned(),
+    };
+    branches(plan, modes.into_iter().map(heading))
+}
+
+fn branches(plan: InsertPlan, headings: impl Iterator<Item = String>) -> Steps {
+    let shared = plan.shared.map(|shared| ("Read once, as the shared source".to_owned(), Some(shared)));
+    shared.into_iter().chain(headings.zip(plan.branches.into_iter().map(|rows| Some(rows.plan)))).collect()
 }
 
 fn reads_shared_source(plan: &LogicalPlan) -> bool {

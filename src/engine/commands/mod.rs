@@ -41,9 +41,9 @@ pub(crate) fn run(context: &mut Context, statement: Statement) -> Result<Outcome
     match statement {
         Statement::Query(query) => query::rows(context, &query).map(Outcome::Rows),
         Statement::Insert(insert) => insert::run(context, &insert),
-        Statement::Update(update) => modify::update(context, *update),
-        Statement::Delete(delete) => modify::delete(context, *delete),
-        Statement::Merge(merge) => modify::merge(context, *merge),
+        Statement::Update(update) => modify::run(context, update.table.clone(), *update, modify::update),
+        Statement::Delete(delete) => modify::run(context, delete.table.clone(), *delete, modify::delete),
+        Statement::Merge(merge) => modify::run(context, merge.table.clone(), *merge, modify::merge),
         Statement::Load(load) => load::run(context, &load),
         Statement::Explain(explain) => explain::run(context, &explain),
         Statement::CreateDatabase(statement) => database::create(context, statement),

@@ -5,7 +5,7 @@ use combdb_hiveql::ast::{
     Query, QueryBody, Relation, Select, SelectItem, TableRef,
 };
 use combdb_metastore::{Field, Table};
-use combdb_planner::Target;
+use combdb_planner::{InsertPlan, Target};
 
 use super::insert::{run_shared_source, target};
 use crate::acid::{Kind, row_id_column};
@@ -13,22 +13,49 @@ use crate::context::Context;
 use crate::write::{Mode, Writes};
 use crate::{Error, Outcome, Result, execution};
 
-pub(super) fn update(context: &mut Context, update: ast::Update) -> Result<Outcome> {
+/// The table, what each branch's rows are for, and the branches. A branch with no mode yields the rows that MERGE
+/// matched twice.
+pub(super) type Plan = (Table, Vec<Option<Mode>>, InsertPlan);
+
+pub(super) fn run<S>(
+    context: &mut Context,
+    name: ast::TableName,
+    statement: S,
+    plan: fn(&Context, S) -> Result<Plan>,
+) -> Result<Outcome> {
+    context.transaction.lock_for_write(&[context.qualify(&name)])?;
+    let (table, modes, plan) = plan(context, statement)?;
+    let mut writes = Writes::default();
+    for (mode, rows) in modes.into_iter().zip(run_shared_source(context, plan)?) {
+        if let Some(mode) = mode {
+            writes.add_to_table(context, &table, rows, Vec::new(), mode)?;
+        } else if execution::prepare(context, rows.plan)?.run().next().transpose()?.is_some() {
+            return Err(Error::execution(format!(
+                "Cardinality Violation in Merge statement: a row of {} matches more than one row of the source",
+                table.name
+            )));
+        }
+    }
+    writes.run_and_commit(context)?;
+    Ok(Outcome::Done)
+}
+
+pub(super) fn update(context: &Context, update: ast::Update) -> Result<Plan> {
     let ast::Update { table, alias, assignments, filter } = update;
     let mut rewrite = Rewrite::new(context, table, alias)?;
     rewrite.delete(filter.clone());
     rewrite.insert_updated(assignments, filter)?;
-    rewrite.run(context, Vec::new(), None)
+    rewrite.plan(context, Vec::new(), None)
 }
 
-pub(super) fn delete(context: &mut Context, delete: ast::Delete) -> Result<Outcome> {
+pub(super) fn delete(context: &Context, delete: ast::Delete) -> Result<Plan> {
     let ast::Delete { table, alias, filter } = delete;
     let mut rewrite = Rewrite::new(context, table, alias)?;
     rewrite.delete(filter);
-    rewrite.run(context, Vec::new(), None)
+    rewrite.plan(context, Vec::new(), None)
 }
 
-pub(super) fn merge(context: &mut Context, merge: ast::Merge) -> Result<Outcome> {
+pub(super) fn merge(context: &Context, merge: ast::Merge) -> Result<Plan> {
     let ast::Merge { with, table, alias, source, on, clauses } = merge;
     let mut rewrite = Rewrite::new(context, table, alias)?;
     let is_matched = call("isnotnull", vec![rewrite.row_id()]);
@@ -53,20 +80,18 @@ pub(super) fn merge(context: &mut Context, merge: ast::Merge) -> Result<Outcome>
         rewrite.delete(Some(is_taken));
         rewrite.refuse_double_matches(is_matched);
     }
-    rewrite.run(context, with, Some((source, on)))
+    rewrite.plan(context, with, Some((source, on)))
 }
 
 struct Rewrite {
     table: Table,
     name: ast::TableName,
     alias: Ident,
-    /// With no mode, a branch yields the rows that MERGE matched twice.
     branches: Vec<(Option<Mode>, InsertBranch)>,
 }
 
 impl Rewrite {
     fn new(context: &Context, name: ast::TableName, alias: Option<Ident>) -> Result<Self> {
-        context.transaction.lock_for_write(&[context.qualify(&name)])?;
         let table = context.table(&name)?;
         if Kind::of(&table) != Some(Kind::Full) {
             let message = format!(
@@ -151,7 +176,7 @@ impl Rewrite {
         Ok(())
     }
 
-    fn run(self, context: &mut Context, with: Vec<ast::Cte>, source: Option<(Relation, Expr)>) -> Result<Outcome> {
+    fn plan(self, context: &Context, with: Vec<ast::Cte>, source: Option<(Relation, Expr)>) -> Result<Plan> {
         let Self { table, name, alias, branches } = self;
         let own =
             Relation::Table(Box::new(TableRef { name, properties: Vec::new(), sample: None, alias: Some(alias) }));
@@ -174,20 +199,7 @@ impl Rewrite {
         let targets: Vec<_> = modes.iter().copied().map(target).collect();
         let insert = multi_insert(with, from, branches);
         let plan = context.plan(|planner| planner.insert(&insert, &targets))?;
-
-        let mut writes = Writes::default();
-        for (mode, rows) in modes.into_iter().zip(run_shared_source(context, plan)?) {
-            if let Some(mode) = mode {
-                writes.add_to_table(context, &table, rows, Vec::new(), mode)?;
-            } else if execution::prepare(context, rows.plan)?.run().next().transpose()?.is_some() {
-                return Err(Error::execution(format!(
-                    "Cardinality Violation in Merge statement: a row of {} matches more than one row of the source",
-                    table.name
-                )));
-            }
-        }
-        writes.run_and_commit(context)?;
-        Ok(Outcome::Done)
+        Ok((table, modes, plan))
     }
 }
 

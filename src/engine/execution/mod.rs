@@ -130,6 +130,7 @@ pub(crate) fn prepare(context: &Context, plan: LogicalPlan) -> Result<Prepared> 
     options.execution.target_partitions = cores;
     options.execution.spill_compression = spill_compression(settings);
     options.optimizer.repartition_joins = largest_build > MOST_SHARED_BUILD_ROWS;
+    options.optimizer.enable_join_dynamic_filter_pushdown = !has_node(&plan, joins::has_nested_key)?;
     let memory = settings.memory_limit();
     // The system's folder is touched only once something spills.
     let chosen = settings.get("hive.exec.local.scratchdir").map(|folder| vec![folder.into()]);

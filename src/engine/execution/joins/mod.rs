@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use datafusion::common::tree_node::{Transformed, TransformedResult, TreeNode};
 use datafusion::common::{JoinType, Result};
-use datafusion::logical_expr::{Expr, Join, LogicalPlan, LogicalPlanBuilder};
+use datafusion::logical_expr::{Expr, ExprSchemable, Join, LogicalPlan, LogicalPlanBuilder};
 use datafusion::optimizer::extract_equijoin_predicate::ExtractEquijoinPredicate;
 use datafusion::optimizer::optimize_projections::OptimizeProjections;
 use datafusion::optimizer::{Optimizer, OptimizerConfig};
@@ -38,6 +38,12 @@ pub(super) fn order(plan: LogicalPlan, config: &dyn OptimizerConfig) -> Result<O
     let tidy =
         Optimizer::with_rules(vec![Arc::new(ExtractEquijoinPredicate::new()), Arc::new(OptimizeProjections::new())]);
     Ok(Ordered { plan: tidy.optimize(plan.data()?, config, |_, _| {})?, largest_build })
+}
+
+/// A join tells the scans below it the least and greatest of its keys, which a map does not have.
+pub(super) fn has_nested_key(node: &LogicalPlan) -> bool {
+    let LogicalPlan::Join(join) = node else { return false };
+    join.on.iter().any(|(key, _)| key.get_type(join.left.schema()).is_ok_and(|ty| ty.is_nested()))
 }
 
 fn reorder(plan: LogicalPlan) -> Result<LogicalPlan> {
