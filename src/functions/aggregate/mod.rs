@@ -28,7 +28,18 @@ use crate::{Environment, Over, Result, Typed};
 pub fn aggregate(name: &str, arguments: Vec<Typed>, distinct: bool, environment: &Environment) -> Result<Typed> {
     let function = registry::find(name)?;
     let Binder::Aggregate(bind) = function.binder else { return Err(function.misplaced()) };
+    let arguments = if distinct { arguments.into_iter().map(without_negative_zero).collect() } else { arguments };
     Call::bind(function, arguments, environment, |call| bind(call, Aggregation { distinct, over: None }))
+}
+
+/// DISTINCT tells values apart by their bits, but 0.0 equals -0.0. Adding zero changes no other value.
+fn without_negative_zero(value: Typed) -> Typed {
+    match value.ty {
+        _ if value.constant().is_some() => value,
+        HiveType::Float => Typed::new(value.expr + datafusion_expr::lit(0_f32), value.ty),
+        HiveType::Double => Typed::new(value.expr + datafusion_expr::lit(0_f64), value.ty),
+        _ => value,
+    }
 }
 
 /// Which rows an aggregate sees.
