@@ -219,8 +219,9 @@ impl Shared {
 
     /// A running statement is only asked to stop: if it has begun to commit, it succeeds and must say so.
     fn cancel(&self, reason: Fault) {
-        self.monitor.cancel();
+        // Locked first, so that the statement cannot report its failure before the reason is known.
         let mut state = lock(&self.state);
+        self.monitor.cancel();
         if matches!(state.progress, Progress::Ready(Some(_))) {
             drop(state);
             self.fail(reason);

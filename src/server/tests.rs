@@ -121,6 +121,20 @@ fn statements_can_be_cancelled_or_timed_out() {
 }
 
 #[test]
+fn cancelled_joins_give_their_threads_back() {
+    let (_folder, address) = start(options());
+    let mut client = Client::open(address).unwrap();
+    client.execute(THOUSAND_ROWS).unwrap();
+    for _ in 0..std::thread::available_parallelism().unwrap().get() {
+        let operation = client.execute_with(ENDLESS, (4, Value::Bool(true))).unwrap();
+        std::thread::sleep(Duration::from_millis(100));
+        client.call("CancelOperation", fields([(1, operation)])).unwrap();
+    }
+    let count = client.execute_with("SELECT cast(count(*) AS STRING) FROM t a, t b", (5, Value::I64(30))).unwrap();
+    assert_eq!(client.strings(&count, 0), ["1000000"]);
+}
+
+#[test]
 fn an_unread_result_gives_up_its_tables() {
     let (_folder, address) = start(Options { result_timeout: Duration::from_millis(200), ..options() });
     let mut client = Client::open(address).unwrap();

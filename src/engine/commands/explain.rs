@@ -9,6 +9,7 @@ use combdb_planner::InsertPlan;
 use datafusion::datasource::physical_plan::{FileGroup, FileScanConfig};
 use datafusion::datasource::source::DataSourceExec;
 use datafusion::logical_expr::LogicalPlan;
+use datafusion::physical_plan::coop::CooperativeExec;
 use datafusion::physical_plan::{DisplayFormatType, ExecutionPlan};
 
 use super::modify;
@@ -99,6 +100,9 @@ struct Tree<'a> {
 
 impl Display for Tree<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if let Some(yielding) = self.node.downcast_ref::<CooperativeExec>() {
+            return Tree { node: yielding.input(), ..*self }.fmt(f);
+        }
         let indent = "  ".repeat(self.depth);
         let source = self.node.downcast_ref::<DataSourceExec>().map(DataSourceExec::data_source);
         let scan = source.and_then(|source| source.downcast_ref::<FileScanConfig>());

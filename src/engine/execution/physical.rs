@@ -5,11 +5,13 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use combdb_planner::{Explode, Transform};
 use datafusion::catalog::Session;
+use datafusion::common::tree_node::{Transformed, TransformedResult, TreeNode};
 use datafusion::common::{NullHandling, Result, UnnestOptions};
 use datafusion::execution::SessionState;
 use datafusion::logical_expr::physical_planning_context::PhysicalPlanningContext;
 use datafusion::logical_expr::{LogicalPlan, TableScan, UserDefinedLogicalNode};
 use datafusion::physical_plan::ExecutionPlan;
+use datafusion::physical_plan::coop::CooperativeExec;
 use datafusion::physical_plan::unnest::{ListUnnest, UnnestExec};
 use datafusion::physical_planner::{DefaultPhysicalPlanner, ExtensionPlanner, PhysicalPlanner};
 
@@ -24,7 +26,16 @@ pub(super) async fn plan(
     host: &Arc<Host>,
 ) -> Result<Arc<dyn ExecutionPlan>> {
     let own_nodes = Arc::new(OwnNodes { activity: activity.clone(), host: host.clone() });
-    DefaultPhysicalPlanner::with_extension_planners(vec![own_nodes]).create_physical_plan(plan, state).await
+    let plan =
+        DefaultPhysicalPlanner::with_extension_planners(vec![own_nodes]).create_physical_plan(plan, state).await?;
+    plan.transform_up(|node| Ok(interruptible(node))).data()
+}
+
+/// A task can be stopped only where it yields, which DataFusion has it do in scans alone. A join can make rows for
+/// hours from one batch of a scan.
+fn interruptible(node: Arc<dyn ExecutionPlan>) -> Transformed<Arc<dyn ExecutionPlan>> {
+    let multiplies_rows = node.children().len() > 1 && node.name().contains("Join");
+    if multiplies_rows { Transformed::yes(Arc::new(CooperativeExec::new(node))) } else { Transformed::no(node) }
 }
 
 struct OwnNodes {
