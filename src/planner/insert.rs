@@ -175,8 +175,7 @@ impl Binder<'_> {
         let reducer = relation.arrangement.reducer.clone();
         let reducers = self.options.reducers.filter(|_| reducer.is_some());
         outputs.extend(reducer.map(|reducer| ("reducer".to_owned(), reducer)));
-        let ordered = !relation.arrangement.order.is_empty();
-        Ok(WritePlan { plan: self.finish(relation.sorted(), outputs)?, columns, dynamic_columns, ordered, reducers })
+        Ok(WritePlan { plan: self.finish(relation.sorted(), outputs)?, columns, dynamic_columns, reducers })
     }
 }
 

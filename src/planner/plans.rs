@@ -33,8 +33,6 @@ pub struct WritePlan {
     pub columns: Vec<Column>,
     /// The last of the table's partition columns, whose values come with each row.
     pub dynamic_columns: Vec<Column>,
-    /// The plan is sorted, and each file must keep that order.
-    pub ordered: bool,
     /// DISTRIBUTE BY under `mapreduce.job.reduces`: the last field numbers each row's file, from 0 to below this.
     pub reducers: Option<u32>,
 }

@@ -16,7 +16,6 @@ mod schema;
 mod tests;
 mod write;
 
-pub use read::user_metadata;
 pub(crate) use read::{file_columns, read, summarize};
 
 use crate::{FileFormat, FileWriter, Output, Result};

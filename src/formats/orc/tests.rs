@@ -379,7 +379,7 @@ fn transactional_files_give_their_rows_ids() {
             .to_string()
             .contains("transactional")
     );
-    let metadata = super::user_metadata(&MemorySource::new("f", events([2, 2]))).unwrap();
+    let metadata = super::read::user_metadata(&MemorySource::new("f", events([2, 2]))).unwrap();
     assert_eq!(metadata["hive.acid.key.index"], b"7,9,2099;7,9,2599;");
     assert_eq!(metadata["hive.acid.stats"], b"0,0,2500");
 }

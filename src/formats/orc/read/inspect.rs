@@ -1,6 +1,6 @@
 //! What a file's footers say about it.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
 use combdb_hiveql::Column;
 
@@ -20,7 +20,8 @@ pub fn file_columns(source: &dyn ByteSource) -> Result<Vec<Column>> {
 }
 
 /// The names and values that the writer added to the footer.
-pub fn user_metadata(source: &dyn ByteSource) -> Result<BTreeMap<String, Vec<u8>>> {
+#[cfg(test)]
+pub fn user_metadata(source: &dyn ByteSource) -> Result<std::collections::BTreeMap<String, Vec<u8>>> {
     let items = File::open(source)?.map(|file| file.footer.metadata).unwrap_or_default();
     Ok(items.into_iter().map(|item| (item.name.unwrap_or_default(), item.value.unwrap_or_default())).collect())
 }
