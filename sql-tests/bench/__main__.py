@@ -38,7 +38,7 @@ def checksum(table: Table) -> Rows | None:
 
 
 def measure(job: Job, peers: Peers, scratch: Path) -> Result:
-    result, answers = Result(job.name, job.target), {}
+    result, answers = Result(job.name), {}
     for engine, work in job.prepare().items():
         session = Combdb(scratch / "warehouse") if engine == "combdb" and not isinstance(work, Command) else None
         try:
@@ -110,7 +110,7 @@ def main() -> int:
                 try:
                     measured.append(measure(job, peers, Path(scratch)))
                 except (RuntimeError, OSError) as error:
-                    measured.append(Result(job.name, job.target, problems=[f"{job.name}: no input: {error!s:.300}"]))
+                    measured.append(Result(job.name, problems=[f"{job.name}: no input: {error!s:.300}"]))
                 print(report.row(measured[-1]), file=sys.stderr)
             results += [report.total(suite, measured)] if suite else measured
         peers.close()

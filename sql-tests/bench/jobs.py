@@ -26,8 +26,6 @@ Contenders = dict[str, Work]
 @dataclass(frozen=True)
 class Job:
     name: str
-    target: float
-    """How many times as fast as the fastest peer combdb is meant to be."""
     prepare: Callable[[], Contenders]
     suite: str | None = None
     """Jobs of one suite are reported as their sum."""
@@ -38,29 +36,29 @@ def querying(table: Callable[[], Table], sql: str, peers: list[str], **dialects:
 
 
 def scans(data: Data) -> Iterator[Job]:
-    inputs: list[tuple[str, float, Callable[[], Table], list[str]]] = [
-        ("text", 2, data.lineitem, EVERY_PEER),
-        ("gzip", 1.5, partial(data.lineitem, "text", "gzip"), EVERY_PEER),
-        ("own-gzip", 2, partial(data.lineitem_by_combdb, "gzip"), THREE_PEERS),
-        ("zstd", 1.1, partial(data.lineitem, "text", "zstd"), EVERY_PEER),
-        ("own-zstd", 2, partial(data.lineitem_by_combdb, "zstd"), THREE_PEERS),
-        ("snappy", 4, partial(data.lineitem, "text", "snappy"), ["ClickHouse"]),
-        ("orc", 2, partial(data.lineitem, "orc", "zlib"), ["ClickHouse"]),
-        ("parquet", 1, partial(data.lineitem, "parquet", "snappy"), EVERY_PEER),
+    inputs: list[tuple[str, Callable[[], Table], list[str]]] = [
+        ("text", data.lineitem, EVERY_PEER),
+        ("gzip", partial(data.lineitem, "text", "gzip"), EVERY_PEER),
+        ("own-gzip", partial(data.lineitem_by_combdb, "gzip"), THREE_PEERS),
+        ("zstd", partial(data.lineitem, "text", "zstd"), EVERY_PEER),
+        ("own-zstd", partial(data.lineitem_by_combdb, "zstd"), THREE_PEERS),
+        ("snappy", partial(data.lineitem, "text", "snappy"), ["ClickHouse"]),
+        ("orc", partial(data.lineitem, "orc", "zlib"), ["ClickHouse"]),
+        ("parquet", partial(data.lineitem, "parquet", "snappy"), EVERY_PEER),
     ]
-    for name, target, table, peers in inputs:
+    for name, table, peers in inputs:
         if not name.startswith("own"):
-            yield Job(f"{name}-needle", target, querying(table, NEEDLE, peers))
-        yield Job(f"{name}-report", target, querying(table, REPORT, peers))
+            yield Job(f"{name}-needle", querying(table, NEEDLE, peers))
+        yield Job(f"{name}-report", querying(table, REPORT, peers))
     for form in ["sequencefile", "rcfile"]:
-        yield Job(f"{form}-report", 10, querying(partial(data.lineitem, form), REPORT, ["Spark"]))
+        yield Job(f"{form}-report", querying(partial(data.lineitem, form), REPORT, ["Spark"]))
 
     def bzip2() -> Contenders:
         table = data.lineitem("text", "bzip2")
         test = Command(["lbzip2", "-t", str(table.files()[0])], shows_answer=False)
         return {"combdb": Query([table], REPORT), "lbzip2 -t": test}
 
-    yield Job("bzip2-report", 1, bzip2)
+    yield Job("bzip2-report", bzip2)
 
 
 def copies(data: Data, scratch: Path) -> Iterator[Job]:
@@ -72,16 +70,16 @@ def copies(data: Data, scratch: Path) -> Iterator[Job]:
             work["lbzip2"] = Command(["lbzip2"], source.files()[0], scratch / file_name(target), shows_answer=False)
         return work
 
-    outputs: list[tuple[str, float, str, str, list[str]]] = [
-        ("gzip", 2, "text", "gzip", ["ClickHouse", "Polars", "DuckDB"]),
-        ("bzip2", 1, "text", "bzip2", []),
-        ("orc", 2, "orc", "zlib", ["ClickHouse"]),
-        ("parquet", 1.5, "parquet", "snappy", EVERY_PEER),
-        ("sequencefile", 10, "sequencefile", "none", ["Spark"]),
-        ("rcfile", 10, "rcfile", "none", ["Spark"]),
+    outputs: list[tuple[str, str, str, list[str]]] = [
+        ("gzip", "text", "gzip", ["ClickHouse", "Polars", "DuckDB"]),
+        ("bzip2", "text", "bzip2", []),
+        ("orc", "orc", "zlib", ["ClickHouse"]),
+        ("parquet", "parquet", "snappy", EVERY_PEER),
+        ("sequencefile", "sequencefile", "none", ["Spark"]),
+        ("rcfile", "rcfile", "none", ["Spark"]),
     ]
-    for name, target, form, codec, peers in outputs:
-        yield Job(f"write-{name}", target, partial(prepare, form, codec, peers))
+    for name, form, codec, peers in outputs:
+        yield Job(f"write-{name}", partial(prepare, form, codec, peers))
 
 
 def shapes(data: Data) -> Iterator[Job]:
@@ -91,29 +89,29 @@ def shapes(data: Data) -> Iterator[Job]:
         "SELECT shop, sum(amount) AS total FROM t WHERE paid >= CAST('2021-01-01 00:00:00' AS TIMESTAMP) GROUP BY shop"
     )
     events = "SELECT kind, count(1) AS n FROM t WHERE city <> 'City, no. 7' GROUP BY kind"
-    queries: list[tuple[str, str, float, str, list[str]]] = [
-        ("wide", "text", 2, wide, THREE_PEERS),
-        ("wide", "orc", 2, wide, ["ClickHouse"]),
-        ("wide", "parquet", 1, wide, THREE_PEERS),
-        ("narrow", "text", 2, narrow, THREE_PEERS),
-        ("money", "text", 2, money, THREE_PEERS),
-        ("money", "orc", 2, money, ["ClickHouse"]),
-        ("money", "parquet", 1, money, THREE_PEERS),
-        ("events", "csv", 2, events, THREE_PEERS),
-        ("events", "json", 2, events, THREE_PEERS),
+    queries: list[tuple[str, str, str, list[str]]] = [
+        ("wide", "text", wide, THREE_PEERS),
+        ("wide", "orc", wide, ["ClickHouse"]),
+        ("wide", "parquet", wide, THREE_PEERS),
+        ("narrow", "text", narrow, THREE_PEERS),
+        ("money", "text", money, THREE_PEERS),
+        ("money", "orc", money, ["ClickHouse"]),
+        ("money", "parquet", money, THREE_PEERS),
+        ("events", "csv", events, THREE_PEERS),
+        ("events", "json", events, THREE_PEERS),
     ]
-    for name, form, target, sql, peers in queries:
-        yield Job(f"{name}-{form}", target, querying(partial(data.shape, name, form), sql, peers))
+    for name, form, sql, peers in queries:
+        yield Job(f"{name}-{form}", querying(partial(data.shape, name, form), sql, peers))
 
     nested = "SELECT point.label, sum(point.x), sum({}(tags)) FROM t GROUP BY point.label"
     dialects = dict.fromkeys(["DuckDB", "ClickHouse"], nested.format("length"))
-    for form, target, peers in [("orc", 2, ["ClickHouse"]), ("parquet", 1, list(dialects))]:
+    for form, peers in [("orc", ["ClickHouse"]), ("parquet", list(dialects))]:
         table = partial(data.shape, "nested", form)
-        yield Job(f"nested-{form}", target, querying(table, nested.format("size"), peers, **dialects))
+        yield Job(f"nested-{form}", querying(table, nested.format("size"), peers, **dialects))
 
-    yield Job("small-files", 2, querying(partial(data.many_files, None), narrow, THREE_PEERS))
+    yield Job("small-files", querying(partial(data.many_files, None), narrow, THREE_PEERS))
     one_partition = "SELECT sum(age) FROM t WHERE part = 7"
-    yield Job("partitions", 2, querying(partial(data.many_files, "part"), one_partition, ["DuckDB", "ClickHouse"]))
+    yield Job("partitions", querying(partial(data.many_files, "part"), one_partition, ["DuckDB", "ClickHouse"]))
 
 
 def processes(data: Data, scratch: Path) -> Iterator[Job]:
@@ -134,9 +132,9 @@ def processes(data: Data, scratch: Path) -> Iterator[Job]:
 
     nation = partial(data.tpch, "nation", "parquet")
     small = [f"SELECT count(1) FROM t WHERE n_nationkey < {number % 25}" for number in range(7, 1007)]
-    yield Job("start-up", 2, partial(prepare, lambda: replace(nation(), name="t"), small[:1]))
-    yield Job("1000-statements", 2, partial(prepare, lambda: replace(nation(), name="t"), small))
-    yield Job("select-all", 2, partial(prepare, data.lineitem, ["SELECT * FROM t"]))
+    yield Job("start-up", partial(prepare, lambda: replace(nation(), name="t"), small[:1]))
+    yield Job("1000-statements", partial(prepare, lambda: replace(nation(), name="t"), small))
+    yield Job("select-all", partial(prepare, data.lineitem, ["SELECT * FROM t"]))
 
 
 def duckdb_shell() -> str:
@@ -151,9 +149,9 @@ def suites(data: Data) -> Iterator[Job]:
         tables = [data.tpch(name, form) for name in tpch.TABLES if re.search(rf"\b{name}\b", sql)]
         return dict.fromkeys(["combdb", *peers], Query(tables, sql))
 
-    for form, target, peers in [("parquet", 1, ["DuckDB", "DataFusion"]), ("orc", 2, ["ClickHouse"])]:
+    for form, peers in [("parquet", ["DuckDB", "DataFusion"]), ("orc", ["ClickHouse"])]:
         for number, sql in enumerate(tpch.queries(), 1):
-            yield Job(f"tpch-{form}-{number:02}", target, partial(prepare, sql, form, peers), f"tpch-{form}")
+            yield Job(f"tpch-{form}-{number:02}", partial(prepare, sql, form, peers), f"tpch-{form}")
 
 
 def queries(jobs: list[Job]) -> Iterator[tuple[Job, Query, list[str]]]:

@@ -12,7 +12,6 @@ from pathlib import Path
 @dataclass
 class Result:
     name: str
-    target: float
     seconds: dict[str, float] = field(default_factory=dict)
     """For each engine that finished."""
     sizes: dict[str, int] = field(default_factory=dict)
@@ -35,7 +34,6 @@ def total(name: str, results: list[Result]) -> Result:
     engines = [engine for engine in results[0].seconds if all(engine in result.seconds for result in results)]
     return Result(
         f"{name} ({len(results)} queries)",
-        results[0].target,
         {engine: sum(result.seconds[engine] for result in results) for engine in engines},
         peak_megabytes=max(result.peak_megabytes or 0 for result in results) or None,
         problems=[problem for result in results for problem in result.problems],
@@ -53,7 +51,6 @@ def row(result: Result) -> str:
         cell("combdb"),
         ", ".join(f"{name} {cell(name)}" for name in peers) or "failed",
         f"{result.ratio:.2f}x" if result.ratio else "none",
-        f"{result.target:g}x" + ("" if result.ratio and result.ratio >= result.target else " missed"),
         str(result.peak_megabytes or ""),
     ]
     return markdown(cells)
@@ -80,15 +77,15 @@ def table(results: list[Result], scale: float) -> str:
         [
             machine(scale),
             "",
-            "| job | combdb, seconds | peers, fastest first | speed-up | target | combdb's peak MB |",
-            "|---|--:|---|--:|---|--:|",
+            "| job | combdb, seconds | peers, fastest first | speed-up | combdb's peak MB |",
+            "|---|--:|---|--:|--:|",
             *map(row, results),
         ]
     )
 
 
 def chart(results: list[Result]) -> str:
-    """A bar for each job, from 1x, on a logarithmic scale. A tick marks its target."""
+    """A bar for each job, from 1x, on a logarithmic scale."""
 
     def x(ratio: float) -> float:
         return round(360 + 70 * math.log2(min(max(ratio, 1 / 4), 32)), 1)
@@ -96,16 +93,15 @@ def chart(results: list[Result]) -> str:
     bars = [(result, result.ratio) for result in results if result.ratio]
     height = 50 + 18 * len(bars)
     shapes = [f'<rect width="780" height="{height}" fill="white"/>']
-    shapes.append('<text x="10" y="16">Speed-up over the fastest peer. The black tick is the target.</text>')
+    shapes.append('<text x="10" y="16">Speed-up over the fastest peer. Below 1x, combdb is slower.</text>')
     for ratio in [0.25, 0.5, 1, 2, 4, 8, 16, 32]:
         shapes.append(f'<path d="M{x(ratio)} 40V{height}" stroke="#ddd"/>')
         shapes.append(f'<text x="{x(ratio)}" y="35" text-anchor="middle">{ratio:g}x</text>')
     for number, (result, ratio) in enumerate(bars):
         y, colour = 52 + 18 * number, "#2a7ab0" if ratio >= 1 else "#c8553d"
         shapes.append(f'<text x="10" y="{y + 4}">{result.name}</text>')
-        shapes.append(f'<text x="210" y="{y + 4}" text-anchor="end">{ratio:.1f}x</text>')
+        shapes.append(f'<text x="210" y="{y + 4}" text-anchor="end">{ratio:.2f}x</text>')
         shapes.append(f'<path d="M{x(1)} {y}H{x(ratio)}" stroke="{colour}" stroke-width="12"/>')
-        shapes.append(f'<path d="M{x(result.target)} {y - 8}v16" stroke="black" stroke-width="2"/>')
     attributes = (
         f'xmlns="http://www.w3.org/2000/svg" viewBox="0 0 780 {height}" font-family="sans-serif" font-size="12"'
     )
