@@ -24,5 +24,6 @@ pub use combdb_engine::{
     Error, ErrorKind, Message, Monitor, Outcome, Report, Result, Rows, Session, Warehouse, WarehouseOptions,
     run_executor, run_scheduler,
 };
-pub use combdb_formats::value::Printer;
-pub use combdb_hiveql::{Column, HiveType, ScriptStatement, split_script};
+pub use combdb_hiveql::{ScriptStatement, split_script};
+pub use combdb_types::value::Printer;
+pub use combdb_types::{Column, HiveType};

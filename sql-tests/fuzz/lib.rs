@@ -2,11 +2,12 @@
 
 use std::sync::Arc;
 
-use combdb_formats::value::Printer;
 use combdb_formats::{
     ByteSource, Comparison, Container, FileFormat, Literal, MemorySource, Predicate, Result, Scan, SerDe,
 };
-use combdb_hiveql::{Column, HiveType, parse_type};
+use combdb_hiveql::parse_type;
+use combdb_types::value::Printer;
+use combdb_types::{Column, HiveType};
 
 /// The columns of the tables in fixtures/hive-files.
 const COLUMNS: &str = "struct<id:int,big:bigint,ratio:double,amount:decimal(12,2),name:string,flag:boolean,day:date,\

@@ -64,6 +64,12 @@ impl From<combdb_formats::Error> for Failure {
     }
 }
 
+impl From<combdb_types::Error> for Failure {
+    fn from(error: combdb_types::Error) -> Self {
+        Self::Statement(error.into())
+    }
+}
+
 impl From<io::Error> for Failure {
     fn from(error: io::Error) -> Self {
         if error.kind() == io::ErrorKind::BrokenPipe { Self::OutputClosed } else { Self::Other(error.to_string()) }

@@ -148,6 +148,12 @@ impl From<combdb_formats::Error> for Error {
     }
 }
 
+impl From<combdb_types::Error> for Error {
+    fn from(error: combdb_types::Error) -> Self {
+        Self::execution(error)
+    }
+}
+
 impl From<combdb_functions::Error> for Error {
     fn from(error: combdb_functions::Error) -> Self {
         Self::semantic(error)

@@ -4,8 +4,8 @@ use std::io::Read;
 use std::sync::Arc;
 
 use arrow::array::{ArrayRef, Int64Array, RecordBatch, StringViewArray};
-use combdb_formats::arrays::arrow_schema;
-use combdb_hiveql::{Column, HiveType};
+use combdb_types::arrays::arrow_schema;
+use combdb_types::{Column, HiveType};
 
 use crate::Result;
 

@@ -5,11 +5,11 @@ use std::sync::Arc;
 use arrow::array::{Array, ArrayRef, AsArray, RecordBatch, RecordBatchOptions, StringViewArray};
 use arrow::datatypes::Decimal128Type;
 use chrono_tz::Tz;
-use combdb_formats::arrays::arrow_schema;
-use combdb_formats::evolve::{Evolution, Matching};
-use combdb_formats::value::{Printer, TextRules, parse_real_timestamp, write_decimal_trimmed};
-use combdb_hiveql::{Column, HiveType};
+use combdb_formats::scan::evolve::{Evolution, Matching};
 use combdb_metastore::{Change, DEFAULT_PARTITION, Field, Metastore, Partition, PartitionFolders, Table};
+use combdb_types::arrays::arrow_schema;
+use combdb_types::value::{Printer, TextRules, parse_real_timestamp, write_decimal_trimmed};
+use combdb_types::{Column, HiveType};
 use datafusion::logical_expr::Expr;
 
 use crate::context::Context;

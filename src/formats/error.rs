@@ -48,3 +48,12 @@ impl Error {
         }
     }
 }
+
+impl From<combdb_types::Error> for Error {
+    fn from(error: combdb_types::Error) -> Self {
+        match error {
+            combdb_types::Error::Invalid(cause) => Self::Invalid(cause),
+            combdb_types::Error::Arrow(cause) => Self::Arrow(cause),
+        }
+    }
+}

@@ -9,12 +9,12 @@ use arrow::array::{ArrayRef, AsArray, RecordBatch};
 use arrow::buffer::BooleanBuffer;
 use arrow::compute::concat_batches;
 use arrow::datatypes::Int32Type;
-use combdb_hiveql::{Column, HiveType};
+use combdb_types::arrays::arrow_schema;
+use combdb_types::value::{ColumnBuilder, POWERS_OF_TEN, Printer};
+use combdb_types::{Column, HiveType};
 use rand::rngs::StdRng;
 use rand::{RngExt, SeedableRng};
 
-use crate::arrays::arrow_schema;
-use crate::value::{ColumnBuilder, POWERS_OF_TEN, Printer};
 use crate::{ByteSource, Container, FileFormat, MemorySource, Result, RowFilter, Scan, SerDe};
 
 /// Runs a property test on the same cases every time.

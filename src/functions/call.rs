@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::ops::RangeBounds;
 use std::sync::Arc;
 
-use combdb_hiveql::HiveType;
+use combdb_types::HiveType;
 use datafusion_common::tree_node::{TreeNode, TreeNodeRecursion};
 
 use crate::aggregate::Aggregation;

@@ -11,9 +11,9 @@ use arrow::buffer::NullBuffer;
 use arrow::compute::SortOptions;
 use arrow::datatypes::{ArrowNativeTypeOp, ArrowPrimitiveType, DataType, Float32Type, Float64Type};
 use arrow::row::{RowConverter, Rows, SortField};
-use combdb_formats::arrays::arrow_type;
 use combdb_formats::vector::vectorised;
-use combdb_hiveql::HiveType;
+use combdb_types::HiveType;
+use combdb_types::arrays::arrow_type;
 
 use crate::call::Call;
 use crate::kernel::arguments_of;

@@ -3,7 +3,7 @@
 use std::cmp::Ordering;
 
 use arrow::datatypes::{ArrowNativeTypeOp, i256};
-use combdb_formats::value::{POWERS_OF_TEN, fits_precision, rescale_decimal};
+use combdb_types::value::{POWERS_OF_TEN, fits_precision, rescale_decimal};
 
 use crate::rules::{Arithmetic, Digits};
 

@@ -1,5 +1,5 @@
 use chrono_tz::Tz;
-use combdb_formats::value::{TextRules, Zone};
+use combdb_types::value::{TextRules, Zone};
 use serde::{Deserialize, Serialize};
 
 use crate::{Error, Result};

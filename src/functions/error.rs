@@ -41,8 +41,8 @@ impl From<ArrowError> for Error {
     }
 }
 
-impl From<combdb_formats::Error> for Error {
-    fn from(error: combdb_formats::Error) -> Self {
+impl From<combdb_types::Error> for Error {
+    fn from(error: combdb_types::Error) -> Self {
         Self(error.to_string())
     }
 }

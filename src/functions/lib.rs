@@ -10,6 +10,8 @@
 //! What comes out is fully coerced: it needs no pass of DataFusion's analyzer. A [`Recipe`] takes a kernel to
 //! another process.
 
+#![forbid(unsafe_code)]
+
 mod aggregate;
 mod call;
 mod canonical;

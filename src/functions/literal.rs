@@ -1,7 +1,7 @@
 //! Literals from their text.
 
-use combdb_formats::value::parse_decimal;
-use combdb_hiveql::HiveType;
+use combdb_types::HiveType;
+use combdb_types::value::parse_decimal;
 use datafusion_common::ScalarValue;
 
 use crate::decimal::trimmed;

@@ -4,8 +4,8 @@ use std::borrow::Cow;
 use std::sync::Arc;
 
 use arrow::array::new_null_array;
-use combdb_formats::arrays::arrow_type;
-use combdb_hiveql::HiveType;
+use combdb_types::HiveType;
+use combdb_types::arrays::arrow_type;
 use datafusion_common::ScalarValue;
 use datafusion_common::tree_node::{TreeNode, TreeNodeRecursion};
 use datafusion_expr::{AggregateUDF, Expr, ScalarUDF, WindowFrame, WindowFunctionDefinition, ident};
@@ -170,7 +170,7 @@ fn aggregate_of(expr: &Expr) -> Option<&Arc<AggregateUDF>> {
 
 #[cfg(test)]
 mod tests {
-    use combdb_hiveql::Column;
+    use combdb_types::Column;
 
     use super::*;
     use crate::{Function, call, functions};

@@ -1,6 +1,6 @@
 //! Which type two types meet in, what arithmetic gives, and which conversions need no CAST.
 
-use combdb_hiveql::{Column, HiveType};
+use combdb_types::{Column, HiveType};
 
 const MAX_PRECISION: u8 = HiveType::MAX_PRECISION;
 /// A result that needs more than 38 digits gives up scale, but not below this.

@@ -5,9 +5,9 @@ use std::sync::Arc;
 use arrow::array::{Array, ArrayRef, AsArray, Int32Array, ListArray, StringViewBuilder, StructArray};
 use arrow::buffer::OffsetBuffer;
 use arrow::datatypes::Int64Type;
-use combdb_formats::arrays::struct_fields;
-use combdb_formats::value::ColumnView;
-use combdb_hiveql::{Column, HiveType};
+use combdb_types::arrays::struct_fields;
+use combdb_types::value::ColumnView;
+use combdb_types::{Column, HiveType};
 
 use crate::call::Call;
 use crate::error::bail;

@@ -1,5 +1,5 @@
-use combdb_formats::arrays::arrow_type;
-use combdb_hiveql::HiveType;
+use combdb_types::HiveType;
+use combdb_types::arrays::arrow_type;
 use datafusion_common::ScalarValue;
 use datafusion_expr::Expr;
 

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use arrow::datatypes::DataType;
-use combdb_hiveql::HiveType;
+use combdb_types::HiveType;
 use datafusion_common::ScalarValue;
 use datafusion_expr::expr::{Cast, NullTreatment, Sort, WindowFunction, WindowFunctionParams};
 use datafusion_expr::{Expr, WindowFrame, WindowFunctionDefinition, WindowUDF, lit};

@@ -1,4 +1,4 @@
-//! HiveQL scripts, statements and types.
+//! HiveQL scripts and statements.
 //!
 //! The life of a statement's text:
 //!
@@ -7,6 +7,8 @@
 //! 3. [`parse_statement`] takes a command such as `SET` or `dfs` as raw text. For SQL, the lexer decodes Hive's
 //!    escapes and number suffixes, and the parser builds the [`ast`].
 
+#![forbid(unsafe_code)]
+
 pub mod ast;
 mod command;
 mod error;
@@ -14,12 +16,10 @@ mod lexer;
 pub mod limits;
 mod parser;
 mod script;
-mod types;
 mod variables;
 
 pub use command::is_command;
 pub use error::ParseError;
 pub use parser::{parse_expression, parse_query, parse_statement, parse_type};
 pub use script::{Region, ScriptStatement, is_complete, regions, split_script};
-pub use types::{Column, HiveType};
 pub use variables::substitute;

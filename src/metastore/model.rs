@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::{SystemTime, UNIX_EPOCH};
 
-use combdb_hiveql::{Column, HiveType};
+use combdb_types::{Column, HiveType};
 use serde::{Deserialize, Serialize};
 
 use crate::partition_name;

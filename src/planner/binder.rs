@@ -6,7 +6,8 @@ use std::mem;
 use std::rc::Rc;
 
 use combdb_functions::{Environment, Typed};
-use combdb_hiveql::{HiveType, ast};
+use combdb_hiveql::ast;
+use combdb_types::HiveType;
 use datafusion_expr::expr::AggregateFunction;
 use datafusion_expr::{Expr, LogicalPlan};
 

@@ -1,9 +1,9 @@
 //! Calls: built-in functions, aggregates and macros.
 
-use combdb_formats::arrays::arrow_type;
 use combdb_functions::{self as functions, Kind, Typed};
-use combdb_hiveql::HiveType;
 use combdb_hiveql::ast::{self, Call, CreateMacro};
+use combdb_types::HiveType;
+use combdb_types::arrays::arrow_type;
 use datafusion_common::ScalarValue;
 use datafusion_expr::{ExprFunctionExt, SortExpr, lit};
 use datafusion_functions_aggregate::array_agg::array_agg;

@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use arrow::array::RecordBatch;
 use combdb_functions::BucketingVersion;
-use combdb_hiveql::Column;
 use combdb_hiveql::ast::{CreateMacro, Properties};
+use combdb_types::Column;
 use datafusion_expr::TableSource;
 
 use crate::Result;

@@ -1,9 +1,9 @@
 //! Names, literals and the expressions that have a syntax of their own.
 
-use combdb_formats::arrays::arrow_type;
 use combdb_functions::{self as functions, Typed};
-use combdb_hiveql::HiveType;
 use combdb_hiveql::ast::{self, Ident, IntervalUnit, Literal, NumberSuffix, PartitionValue};
+use combdb_types::HiveType;
+use combdb_types::arrays::arrow_type;
 
 use crate::binder::Binder;
 use crate::block::{Aliases, Block, Place};

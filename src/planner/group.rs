@@ -2,8 +2,8 @@
 
 use arrow::datatypes::DataType;
 use combdb_functions::Typed;
-use combdb_hiveql::HiveType;
 use combdb_hiveql::ast::{self, Call, GroupBy, Grouping, SelectItem};
+use combdb_types::HiveType;
 use datafusion_common::DFSchema;
 use datafusion_common::tree_node::{Transformed, TreeNode};
 use datafusion_expr::expr::AggregateFunction;

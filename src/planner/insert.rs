@@ -2,7 +2,8 @@
 
 use combdb_functions::Typed;
 use combdb_hiveql::ast::{Ident, Insert, InsertBranch, InsertTarget, Literal, PartitionValue, Query, QueryBody};
-use combdb_hiveql::{Column, parse_expression};
+use combdb_hiveql::parse_expression;
+use combdb_types::Column;
 use datafusion_expr::Expr;
 
 use crate::binder::Binder;

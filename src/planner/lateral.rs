@@ -8,7 +8,8 @@ use std::sync::Arc;
 use arrow::datatypes::DataType;
 use combdb_functions::{self as functions, Kind, Typed};
 use combdb_hiveql::ast::{Call, Ident, LateralView};
-use combdb_hiveql::{HiveType, parse_query};
+use combdb_hiveql::parse_query;
+use combdb_types::HiveType;
 use datafusion_common::{DFSchema, DFSchemaRef, ScalarValue, internal_err};
 use datafusion_expr::{Expr, Extension, LogicalPlan, UserDefinedLogicalNodeCore};
 

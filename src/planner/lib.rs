@@ -44,7 +44,8 @@ mod window;
 mod within_group;
 
 use combdb_functions::Typed;
-use combdb_hiveql::{Column, HiveType, ast};
+use combdb_hiveql::ast;
+use combdb_types::{Column, HiveType};
 
 use binder::Binder;
 use block::{Block, Place};

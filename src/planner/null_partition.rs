@@ -8,8 +8,8 @@ use std::sync::Arc;
 
 use arrow::datatypes::DataType;
 use combdb_functions::Typed;
-use combdb_hiveql::HiveType;
 use combdb_hiveql::ast::PartitionValue;
+use combdb_types::HiveType;
 use datafusion_common::tree_node::{Transformed, TreeNode};
 use datafusion_common::{DataFusionError, ScalarValue};
 use datafusion_expr::{Aggregate, Expr, LogicalPlan, Projection, TryCast, cast, lit, try_cast};

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use combdb_hiveql::{Column, HiveType};
+use combdb_types::{Column, HiveType};
 use datafusion_common::tree_node::{Transformed, TreeNode};
 use datafusion_expr::{LogicalPlan, TableScanBuilder, TableSource};
 

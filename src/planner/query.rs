@@ -4,8 +4,8 @@ use std::cell::Cell;
 use std::rc::Rc;
 
 use combdb_functions::{BucketingVersion, Typed};
-use combdb_hiveql::HiveType;
 use combdb_hiveql::ast::{self, Literal, NumberSuffix, OrderItem, Query, QueryBody};
+use combdb_types::HiveType;
 use datafusion_expr::{Expr, SortExpr};
 
 use crate::binder::{Binder, Names, With};

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use combdb_functions::Typed;
 use combdb_hiveql::ast::Ident;
-use combdb_hiveql::{Column, HiveType};
+use combdb_types::{Column, HiveType};
 pub(crate) use datafusion_common::Column as PlanColumn;
 use datafusion_expr::{Expr, LogicalPlan, Sort, SortExpr};
 

@@ -2,9 +2,9 @@
 
 use std::rc::Rc;
 
-use combdb_formats::value::java_regex::JavaRegex;
 use combdb_functions::{Kind, Typed};
 use combdb_hiveql::ast::{self, Grouping, Ident, Position, Query, Select, SelectItem};
+use combdb_types::value::java_regex::JavaRegex;
 use datafusion_expr::{Expr, LogicalPlan};
 
 use crate::binder::Binder;

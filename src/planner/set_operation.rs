@@ -2,8 +2,8 @@
 
 use combdb_functions::canonical;
 use combdb_functions::rules::union_type;
-use combdb_hiveql::HiveType;
 use combdb_hiveql::ast::SetOperator;
+use combdb_types::HiveType;
 use datafusion_expr::{Expr, LogicalPlan, lit};
 use datafusion_functions_aggregate::expr_fn::{max, min};
 

@@ -1,7 +1,7 @@
 //! Hive's strict mode, which refuses queries that tend to be costly or mistaken.
 
 use combdb_functions::Typed;
-use combdb_hiveql::HiveType;
+use combdb_types::HiveType;
 
 use crate::{Error, Result};
 

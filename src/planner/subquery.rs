@@ -5,7 +5,8 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use combdb_functions::Typed;
-use combdb_hiveql::{HiveType, ast};
+use combdb_hiveql::ast;
+use combdb_types::HiveType;
 use datafusion_common::{JoinType, ScalarValue, Spans};
 use datafusion_expr::{Aggregate, Expr, LogicalPlan, Projection, SubqueryAlias, lit};
 use datafusion_functions_aggregate::count::count;

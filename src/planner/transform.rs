@@ -4,9 +4,9 @@ use std::cmp::Ordering;
 use std::fmt;
 use std::sync::Arc;
 
-use combdb_formats::arrays::arrow_schema;
 use combdb_hiveql::ast::{self, RowFormat};
-use combdb_hiveql::{Column, HiveType};
+use combdb_types::arrays::arrow_schema;
+use combdb_types::{Column, HiveType};
 use datafusion_common::{DFSchema, DFSchemaRef, internal_err};
 use datafusion_expr::{Expr, Extension, LogicalPlan, UserDefinedLogicalNodeCore};
 use serde::{Deserialize, Serialize};

@@ -3,10 +3,11 @@
 use std::collections::HashMap;
 
 use arrow::array::{ArrayRef, RecordBatch, RecordBatchOptions};
-use combdb_formats::arrays::{arrow_schema, arrow_type};
 use combdb_functions::Typed;
 use combdb_functions::rules::common_type;
-use combdb_hiveql::{Column, HiveType, ast};
+use combdb_hiveql::ast;
+use combdb_types::arrays::{arrow_schema, arrow_type};
+use combdb_types::{Column, HiveType};
 use datafusion_common::{ScalarValue, TableReference};
 use datafusion_expr::Expr;
 

@@ -1,10 +1,10 @@
 //! Window functions: OVER, named windows and frames.
 
 use arrow::datatypes::DataType;
-use combdb_formats::arrays::arrow_type;
 use combdb_functions::{self as functions, Over, Typed};
-use combdb_hiveql::HiveType;
 use combdb_hiveql::ast::{self, Call, Frame, FrameBound, FrameUnits};
+use combdb_types::HiveType;
+use combdb_types::arrays::arrow_type;
 use datafusion_common::ScalarValue;
 use datafusion_expr::{Expr, LogicalPlan, SortExpr, WindowFrame, WindowFrameBound, WindowFrameUnits, cast};
 

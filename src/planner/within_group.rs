@@ -1,8 +1,8 @@
 //! `f(arguments) WITHIN GROUP (ORDER BY keys)`.
 
 use combdb_functions::{self as functions, Typed};
-use combdb_hiveql::HiveType;
 use combdb_hiveql::ast::Call;
+use combdb_types::HiveType;
 use datafusion_expr::{Expr, lit};
 
 use crate::binder::Binder;

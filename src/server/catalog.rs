@@ -5,10 +5,11 @@ use std::sync::Arc;
 use arrow::array::{ArrayRef, RecordBatch, StringViewArray};
 use arrow::compute::cast;
 use combdb_engine::{Outcome, Session};
-use combdb_formats::arrays::arrow_schema;
-use combdb_formats::value::{ColumnView, Values};
-use combdb_hiveql::{Column, HiveType};
+use combdb_hiveql::parse_type;
 use combdb_metastore::{Constraint, ConstraintKind, Field, Table, TableKind, TableName};
+use combdb_types::arrays::arrow_schema;
+use combdb_types::value::{ColumnView, Values};
+use combdb_types::{Column, HiveType};
 use regex::{Regex, RegexBuilder};
 
 use crate::fault::{Fault, Result};
@@ -126,7 +127,7 @@ impl Call {
 pub(crate) fn table(columns: &str, rows: Vec<Row>) -> Result<(Vec<Column>, RecordBatch)> {
     let column = |text: &str| {
         let (name, ty) = text.split_once(':').unwrap_or((text, "string"));
-        Ok(Column::new(name, ty.parse().map_err(Fault::new)?))
+        Ok(Column::new(name, parse_type(ty).map_err(Fault::new)?))
     };
     let columns = columns.split(' ').map(column).collect::<Result<Vec<_>>>()?;
     let schema = arrow_schema(&columns);
@@ -260,7 +261,7 @@ fn types(_: &mut Session, _: &Value) -> Result<Vec<Row>> {
                          timestamp timestamplocaltz interval_year_month interval_day_time binary decimal(38,38) \
                          array<int> map<int,int> struct<a:int> uniontype<int>";
     let describe = |text: &str| {
-        let ty: HiveType = text.parse().map_err(Fault::new)?;
+        let ty = parse_type(text).map_err(Fault::new)?;
         let (names, (size, digits), is_numeric) = (type_names(&ty), size_and_digits(&ty), ty.is_numeric());
         let searchable = if ty.is_primitive() { 3 } else { 0 };
         Ok(row![

@@ -60,8 +60,8 @@ impl From<combdb_engine::Error> for Fault {
     }
 }
 
-impl From<combdb_formats::Error> for Fault {
-    fn from(error: combdb_formats::Error) -> Self {
+impl From<combdb_types::Error> for Fault {
+    fn from(error: combdb_types::Error) -> Self {
         combdb_engine::Error::from(error).into()
     }
 }

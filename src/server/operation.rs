@@ -8,7 +8,7 @@ use std::time::Duration;
 use arrow::array::RecordBatch;
 use chrono_tz::Tz;
 use combdb_engine::{Message, Monitor, Session};
-use combdb_hiveql::Column;
+use combdb_types::Column;
 
 use crate::fault::{Fault, Result};
 use crate::lock;

@@ -1,7 +1,7 @@
 //! A result's columns and rows, as TCLIService has them.
 
-use combdb_formats::value::{ColumnView, Values};
-use combdb_hiveql::{Column, HiveType};
+use combdb_types::value::{ColumnView, Values};
+use combdb_types::{Column, HiveType};
 use thrift::protocol::{TListIdentifier, TOutputProtocol, TType};
 
 use crate::fault::Result;

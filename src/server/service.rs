@@ -6,7 +6,8 @@ use std::time::Duration;
 use chrono_tz::Tz;
 use combdb_engine::{Monitor, Outcome, Session};
 use combdb_hiveql::ast::{Command, Statement};
-use combdb_hiveql::{Column, parse_statement, split_script};
+use combdb_hiveql::{parse_statement, split_script};
+use combdb_types::Column;
 use uuid::Uuid;
 
 use crate::fault::{Fault, Result, success};

@@ -7,8 +7,8 @@ use base64::Engine;
 use chrono_tz::Tz;
 use combdb::{Column, HiveType, Printer};
 use combdb_formats::serdes::{Encoded, RowEncoder, row_encoder};
-use combdb_formats::value::{ColumnView, Values, write_json_string, write_list};
 use combdb_formats::{Container, FileFormat, Result, SerDe};
+use combdb_types::value::{ColumnView, Values, write_json_string, write_list};
 use unicode_width::UnicodeWidthStr;
 
 use super::{distinct_names, printed, printers};
@@ -115,7 +115,7 @@ impl Lines {
 
     fn write_objects(&self, out: &mut Vec<u8>, batch: &RecordBatch, first_row: usize) -> Result<()> {
         let views = batch.columns().iter().zip(&self.columns).map(|(array, column)| ColumnView::new(array, &column.ty));
-        let fields: Vec<_> = self.names.iter().cloned().zip(views.collect::<Result<Vec<_>>>()?).collect();
+        let fields: Vec<_> = self.names.iter().cloned().zip(views.collect::<Result<Vec<_>, _>>()?).collect();
         for row in 0..batch.num_rows() {
             out.extend_from_slice(if first_row + row == 0 { b"\n" } else { b",\n" });
             self.write_object(out, &fields, row);

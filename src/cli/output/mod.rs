@@ -10,7 +10,7 @@ use std::sync::Arc;
 use arrow::array::RecordBatch;
 use chrono_tz::Tz;
 use combdb::{Column, Printer, Rows, Session};
-use combdb_formats::parallel::Pipeline;
+use combdb_formats::io::parallel::Pipeline;
 use combdb_hiveql::ast::{Describe, DescribeDetail, Show, Statement};
 use combdb_hiveql::{is_command, parse_statement};
 
@@ -164,7 +164,7 @@ impl<'a> Output<'a> {
     }
 }
 
-pub fn printers(batch: &RecordBatch, columns: &[Column], zone: Tz) -> combdb_formats::Result<Vec<Printer>> {
+pub fn printers(batch: &RecordBatch, columns: &[Column], zone: Tz) -> combdb_types::Result<Vec<Printer>> {
     batch.columns().iter().zip(columns).map(|(array, column)| Printer::new(array, &column.ty, zone)).collect()
 }
 

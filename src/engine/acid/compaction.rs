@@ -5,9 +5,9 @@ use std::sync::Arc;
 
 use arrow::array::{ArrayRef, Int32Array, Int64Array, RecordBatch};
 use combdb_formats::acid::RowId;
-use combdb_formats::arrays::arrow_schema;
 use combdb_formats::{ByteSource, FileFormat, Scan};
 use combdb_metastore::{Change, DataFile, Partition, Properties, Table, is_hidden, unix_time};
+use combdb_types::arrays::arrow_schema;
 use itertools::Itertools;
 
 use super::layout::{Layer, State, Version};

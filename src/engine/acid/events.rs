@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use arrow::array::{ArrayRef, AsArray, Int32Array, Int64Array, RecordBatch, StructArray};
 use arrow::datatypes::{Fields, Int32Type};
-use combdb_formats::arrays::struct_fields;
 use combdb_formats::{FileFormat, FileWriter, Output, Result, Written, acid};
+use combdb_types::arrays::struct_fields;
 use serde::{Deserialize, Serialize};
 
 /// What the rows that are given to a writer stand for.

@@ -19,8 +19,8 @@ mod originals;
 mod unfinished;
 
 use combdb_formats::{Container, lists_paths};
-use combdb_hiveql::{Column, HiveType};
 use combdb_metastore::Table;
+use combdb_types::{Column, HiveType};
 
 pub(crate) use automatic::compact_if_due;
 pub(crate) use compaction::{LAST_COMPACTION, Scope, compact};

@@ -9,9 +9,10 @@ use std::time::Instant;
 use arrow::array::{ArrayRef, BooleanArray, Float64Array};
 use combdb_formats::codec::{Codec, Splitting};
 use combdb_hiveql::ast::{self, CompareStorage, Ident, StoredAs};
-use combdb_hiveql::{Column, HiveType, parse_query};
+use combdb_hiveql::parse_query;
 use combdb_metastore::{Change, DEFAULT_PARTITION, Field, Storage, Table, TableKind};
 use combdb_planner::{QueryPlan, WritePlan};
+use combdb_types::{Column, HiveType};
 use datafusion::logical_expr::{LogicalPlan, LogicalPlanBuilder};
 
 use super::show_create::{backticked, qualified, quoted};

@@ -3,9 +3,9 @@
 use std::sync::Arc;
 
 use combdb_formats::Container;
-use combdb_hiveql::Column;
 use combdb_hiveql::ast::{self, CreateTable, StoredAs, TableSource};
 use combdb_metastore::{Change, ConstraintKind, Field, Storage, Table, TableKind};
+use combdb_types::Column;
 
 use super::definition::{self, COMMENT, Misfit};
 use super::{insert, like_file, misspelt};

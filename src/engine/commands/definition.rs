@@ -6,11 +6,12 @@ use std::sync::Arc;
 
 use combdb_formats::{Classes, Container, FileFormat, SerDe, acid, avro};
 use combdb_hiveql::ast::{self, ColumnDef, Ident, RowFormat, StoredAs};
-use combdb_hiveql::{Column, HiveType, parse_expression};
+use combdb_hiveql::parse_expression;
 use combdb_metastore::{
     Buckets, Constraint, ConstraintKind, Field, Properties, Skew, SortColumn, Storage, Table, TableKind, TableName,
     is_s3, real_path, unix_time,
 };
+use combdb_types::{Column, HiveType};
 
 use crate::context::{AVRO_SCHEMA, Context};
 use crate::{Error, Result, settings};

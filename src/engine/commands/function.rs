@@ -2,9 +2,9 @@
 
 use std::collections::BTreeSet;
 
-use combdb_hiveql::Column;
 use combdb_hiveql::ast::{self, CreateFunction, CreateMacro, Ident};
 use combdb_metastore::{Change, Function};
+use combdb_types::Column;
 
 use super::definition::check_distinct;
 use super::show::matching;

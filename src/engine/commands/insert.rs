@@ -1,10 +1,10 @@
 //! INSERT into tables and directories, multi-insert, and the writing half of CREATE TABLE AS.
 
 use combdb_formats::FileFormat;
-use combdb_hiveql::Column;
 use combdb_hiveql::ast::{self, InsertTarget, PartitionSpec};
 use combdb_metastore::{ConstraintKind, Field, Table};
 use combdb_planner::{InsertPlan, Target, WritePlan};
+use combdb_types::Column;
 
 use super::{definition, partition_spec};
 use crate::context::Context;

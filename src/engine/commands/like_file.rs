@@ -1,11 +1,11 @@
 //! The columns of CREATE TABLE ... LIKE FILE: those of one file, or ones that hold every file of a folder.
 
-use combdb_formats::evolve::{Matching, has_placeholder_names, match_fields};
+use combdb_formats::scan::evolve::{Matching, has_placeholder_names, match_fields};
 use combdb_formats::{Classes, Container};
 use combdb_functions::rules::Digits;
 use combdb_hiveql::ast::Ident;
-use combdb_hiveql::{Column, HiveType};
 use combdb_metastore::{DataFile, map_files};
+use combdb_types::{Column, HiveType};
 
 use super::definition;
 use crate::context::Context;

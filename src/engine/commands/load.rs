@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use combdb_formats::evolve::{Matching, match_fields};
+use combdb_formats::scan::evolve::{Matching, match_fields};
 use combdb_formats::{Container, FileFormat, lists_paths};
 use combdb_hiveql::ast::{Ident, Insert, InsertBranch, InsertTarget, Load, PartitionValue, StoredAs};
 use combdb_hiveql::parse_query;

@@ -1,9 +1,10 @@
 //! SELECT.
 
 use arrow::array::RecordBatch;
-use combdb_formats::arrays::arrow_schema;
-use combdb_hiveql::{Column, ast};
+use combdb_hiveql::ast;
 use combdb_planner::QueryPlan;
+use combdb_types::Column;
+use combdb_types::arrays::arrow_schema;
 
 use crate::context::Context;
 use crate::{Result, Rows, execution};

@@ -1,11 +1,11 @@
 //! The commands that rewrite a table's files and keep its rows: CONCATENATE and COMPACT.
 
 use chrono::DateTime;
-use combdb_formats::evolve::keeps_values;
+use combdb_formats::scan::evolve::keeps_values;
 use combdb_formats::{Container, FileFormat};
-use combdb_hiveql::HiveType;
 use combdb_hiveql::ast::{self, PartitionSpec};
 use combdb_metastore::{Change, DataFile, Table, TableName};
+use combdb_types::HiveType;
 
 use super::partition_spec;
 use crate::acid::{self, Kind, LAST_COMPACTION, Scope};

@@ -3,11 +3,11 @@
 use std::fmt::Write;
 
 use combdb_formats::SerDe;
-use combdb_hiveql::HiveType;
 use combdb_hiveql::ast::{self, Ident};
 use combdb_metastore::{
     Buckets, Constraint, ConstraintKind, Field, Properties, Skew, Storage, Table, TableKind, TableName,
 };
+use combdb_types::HiveType;
 
 use super::database;
 use super::definition::{COMMENT, without_internal};

@@ -6,9 +6,9 @@ use std::time::UNIX_EPOCH;
 
 use combdb_formats::codec::{Codec, Splitting};
 use combdb_formats::{Container, FileFormat, FileSummary};
-use combdb_hiveql::HiveType;
 use combdb_hiveql::ast::{self, Ident, PartitionSpec};
 use combdb_metastore::{DataFile, Field, Partition, Storage, Table, map_files, path_below};
+use combdb_types::HiveType;
 
 use super::show_create::joined;
 use super::{partition_spec, show};

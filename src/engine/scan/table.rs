@@ -4,10 +4,10 @@ use std::ops::Range;
 
 use arrow::datatypes::SchemaRef;
 use combdb_formats::Scan;
-use combdb_formats::arrays::arrow_schema;
-use combdb_hiveql::{Column, HiveType};
 use combdb_metastore::{Field, Table};
 use combdb_planner::Sample;
+use combdb_types::arrays::arrow_schema;
+use combdb_types::{Column, HiveType};
 use datafusion::common::Result;
 use datafusion::common::tree_node::TreeNode;
 use datafusion::logical_expr::{Expr, TableProviderFilterPushDown, TableSource};

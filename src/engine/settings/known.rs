@@ -7,7 +7,7 @@ use std::sync::LazyLock;
 
 use combdb_formats::codec::Codec;
 use combdb_formats::{Container, FileFormat, SerDe};
-use combdb_hiveql::{Column, HiveType};
+use combdb_types::{Column, HiveType};
 
 use super::parse_size;
 

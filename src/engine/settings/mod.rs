@@ -11,8 +11,8 @@ use std::sync::LazyLock;
 
 use chrono_tz::Tz;
 use combdb_formats::Properties;
-use combdb_formats::value::TextRules;
 use combdb_s3::{S3Settings, is_secret, parse_size, parse_uri};
+use combdb_types::value::TextRules;
 
 pub use known::{SETTINGS, Setting};
 pub(crate) use secrets::HIDDEN;

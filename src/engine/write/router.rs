@@ -10,10 +10,10 @@ use arrow::array::{ArrayRef, AsArray, RecordBatch};
 use arrow::compute::interleave_record_batch;
 use arrow::datatypes::{Int32Type, SchemaRef};
 use arrow::row::{RowConverter, SortField};
-use combdb_formats::arrays::arrow_type;
 use combdb_formats::{FileFormat, FileWriter, Scan};
-use combdb_hiveql::Column;
 use combdb_metastore::{is_s3, map_files};
+use combdb_types::Column;
+use combdb_types::arrays::arrow_type;
 use itertools::Itertools;
 
 use super::output::StagedFile;

@@ -1,9 +1,9 @@
 //! What a table's definition asks of the plan that feeds it.
 
 use combdb_functions::Typed;
-use combdb_hiveql::HiveType;
 use combdb_metastore::{Field, Table};
 use combdb_planner::WritePlan;
+use combdb_types::HiveType;
 use datafusion::logical_expr::{Expr, LogicalPlanBuilder};
 
 use crate::catalog::bucketing_version;

@@ -6,8 +6,8 @@ use std::sync::Arc;
 use arrow::array::RecordBatch;
 use arrow::datatypes::SchemaRef;
 use combdb_formats::FileFormat;
-use combdb_formats::arrays::arrow_schema;
-use combdb_hiveql::Column;
+use combdb_types::Column;
+use combdb_types::arrays::arrow_schema;
 use serde::{Deserialize, Serialize};
 
 use super::router::Router;

@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 
 use super::xz;
 use crate::codec::RawCodec;
-use crate::cursor::Cursor;
-use crate::wire::{read_zigzag, write_zigzag};
+use crate::io::cursor::Cursor;
+use crate::io::wire::{read_zigzag, write_zigzag};
 use crate::{Error, Result};
 
 const MAGIC: &[u8; 4] = b"Obj\x01";

@@ -1,10 +1,11 @@
 //! Decodes Avro's binary values into column builders.
 
+use combdb_types::value::ColumnBuilder;
+
 use super::schema::Schema;
-use crate::clock::Clock;
-use crate::value::ColumnBuilder;
-use crate::wide_decimal::fit_decimal;
-use crate::wire::{read_array, read_bytes, read_zigzag};
+use crate::io::wire::{read_array, read_bytes, read_zigzag};
+use crate::logical::clock::Clock;
+use crate::logical::wide_decimal::fit_decimal;
 use crate::{Error, Misfits, Notices, Result};
 
 /// How many values that take no bytes, such as NULLs, one column of a row may hold, and how many such rows a block.

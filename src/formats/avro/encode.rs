@@ -1,10 +1,11 @@
 //! Encodes a column's values in Avro's binary form.
 
+use combdb_types::value::{ColumnView, Values};
+
 use super::container::write_bytes;
 use super::schema::{Schema, TimeKind};
-use crate::clock::Calendar;
-use crate::value::{ColumnView, Values};
-use crate::wire::{decimal_length, write_unscaled_decimal, write_zigzag};
+use crate::io::wire::{decimal_length, write_unscaled_decimal, write_zigzag};
+use crate::logical::clock::Calendar;
 use crate::{Error, Result};
 
 /// `column` is of the schema's Hive type.
@@ -59,7 +60,7 @@ pub fn encode(schema: &Schema, column: &ColumnView, row: usize, calendar: Calend
         }
         (Schema::Map(schema), Values::Map { offsets, keys, values }) => {
             write_items(ColumnView::children(offsets, row), out, |row, out| {
-                encode(&Schema::Text(combdb_hiveql::HiveType::String), keys, row, calendar, out)?;
+                encode(&Schema::Text(combdb_types::HiveType::String), keys, row, calendar, out)?;
                 encode(schema, values, row, calendar, out)
             })?;
         }

@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use combdb_hiveql::{Column, HiveType};
+use combdb_types::{Column, HiveType};
 use serde_json::{Value, json};
 
 use crate::{Error, FileFormat, Result};

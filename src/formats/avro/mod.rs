@@ -1,6 +1,6 @@
 //! Avro object container files.
 //!
-//! Values are decoded straight into [`crate::value`]'s builders. arrow-avro would need a second pass over every batch
+//! Values are decoded straight into [`combdb_types::value`]'s builders. arrow-avro would need a second pass over every batch
 //! (its unions are Arrow's, its timestamps 64 bits, and it knows nothing of CHAR, `writer.time.zone` or the old
 //! calendar), and it finds no block from a byte offset, which splitting needs.
 //!
@@ -21,7 +21,7 @@ mod tests;
 mod write;
 mod xz;
 
-use combdb_hiveql::Column;
+use combdb_types::Column;
 
 pub(crate) use self::read::{file_columns, read, summarize};
 use self::schema::Field;

@@ -4,18 +4,18 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use arrow::array::{Array, ArrayRef, RecordBatch, UInt32Array, new_empty_array, new_null_array};
-use combdb_hiveql::{Column, HiveType};
+use combdb_types::arrays::arrow_type;
+use combdb_types::value::{ColumnBuilder, Zone};
+use combdb_types::{Column, HiveType};
 
 use super::container::{BlockCodec, Header, Marker};
 use super::decode::{RecordPlan, Tally, check_empty_values};
 use super::resolve::Resolver;
 use super::{WRITER_PROLEPTIC, schema, table_schema};
-use crate::arrays::arrow_type;
-use crate::clock::{Clock, WRITER_ZONE};
-use crate::cursor::Cursor;
-use crate::evolve::{Evolution, Matching, match_fields};
-use crate::skip::{LazyColumns, Sieve, take_rows};
-use crate::value::{ColumnBuilder, Zone};
+use crate::io::cursor::Cursor;
+use crate::logical::clock::{Clock, WRITER_ZONE};
+use crate::scan::evolve::{Evolution, Matching, match_fields};
+use crate::scan::skip::{LazyColumns, Sieve, take_rows};
 use crate::{Batches, ByteSource, Error, FileFormat, FileSummary, Misfits, Notices, Result, Scan};
 
 const MARKER_LENGTH: u64 = size_of::<Marker>() as u64;

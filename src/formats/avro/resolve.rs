@@ -1,17 +1,17 @@
 //! Matches the schema that a file was written with to the table's, by Avro's rules.
 //!
 //! Where those rules give no conversion, as from an int to a string, the value keeps the file's type, and
-//! [`crate::evolve`] converts it as it would in any other format.
+//! [`crate::scan::evolve`] converts it as it would in any other format.
 
-use combdb_hiveql::{Column, HiveType};
+use combdb_types::{Column, HiveType};
 use serde_json::Value;
 
 use super::container::write_bytes;
 use super::decode::{Plan, RecordPlan, Step};
 use super::schema::{Field, Schema, TimeKind};
-use crate::clock::Clock;
-use crate::evolve::mismatch;
-use crate::wire::write_zigzag;
+use crate::io::wire::write_zigzag;
+use crate::logical::clock::Clock;
+use crate::scan::evolve::mismatch;
 use crate::{Error, Result};
 
 #[derive(Clone, Copy)]

@@ -2,10 +2,10 @@
 
 use std::collections::{HashMap, HashSet};
 
-use combdb_hiveql::{Column, HiveType};
+use combdb_types::{Column, HiveType};
 use serde_json::Value;
 
-use crate::wide_decimal::decimal_type;
+use crate::logical::wide_decimal::decimal_type;
 use crate::{Error, Result};
 
 const MAX_DEPTH: usize = 64;

@@ -3,7 +3,7 @@ use std::sync::Arc;
 use arrow::array::AsArray;
 use arrow::compute::filter_record_batch;
 use arrow::datatypes::Int32Type;
-use combdb_hiveql::{Column, HiveType};
+use combdb_types::{Column, HiveType};
 
 use super::container::{BlockCodec, Header, SCHEMA_KEY};
 use crate::testing::*;
@@ -134,7 +134,7 @@ fn times_follow_the_writers_zone_and_calendar() {
         {"name": "t", "type": {"type": "long", "logicalType": "timestamp-millis"}},
         {"name": "l", "type": {"type": "long", "logicalType": "local-timestamp-micros"}}"#;
     let mut data = Vec::new();
-    [-354_280, 1, 1].into_iter().for_each(|number| crate::wire::write_zigzag(&mut data, number));
+    [-354_280, 1, 1].into_iter().for_each(|number| crate::io::wire::write_zigzag(&mut data, number));
     let format = FileFormat { time_zone: chrono_tz::Asia::Tokyo, ..table_of(fields) };
     let read = |keys| printed(&format, &file(fields, keys, 1, &data)).unwrap().join("");
     assert_eq!(read(&[]), "1000-01-01\t1970-01-01 09:00:00.001\t1970-01-01 00:00:00.000001");
@@ -146,7 +146,7 @@ fn times_follow_the_writers_zone_and_calendar() {
 fn a_setting_chooses_the_offsets_of_an_unnamed_zone_before_1900() {
     let fields = r#"{"name": "t", "type": {"type": "long", "logicalType": "timestamp-millis"}}"#;
     let mut data = Vec::new();
-    crate::wire::write_zigzag(&mut data, -3_155_673_600_000);
+    crate::io::wire::write_zigzag(&mut data, -3_155_673_600_000);
     let mut format = FileFormat { time_zone: chrono_tz::America::Los_Angeles, ..table_of(fields) };
     assert_eq!(printed(&format, &file(fields, &[], 1, &data)).unwrap(), ["1869-12-31 16:00:00"]);
     format.properties.insert("hive.avro.timestamp.legacy.conversion.enabled".into(), "false".into());

@@ -4,16 +4,16 @@ use std::mem;
 use std::sync::Arc;
 
 use arrow::array::RecordBatch;
-use combdb_hiveql::Column;
+use combdb_types::Column;
+use combdb_types::value::ColumnView;
 
 use super::container::{BlockCodec, CODEC_KEY, Header, Marker, SCHEMA_KEY};
 use super::encode::encode;
 use super::schema::Field;
 use super::{SCHEMA_LITERAL, WRITER_PROLEPTIC, table_schema};
-use crate::clock::{Calendar, WRITER_ZONE};
-use crate::evolve::{Evolution, Matching};
-use crate::parallel::Pipeline;
-use crate::value::ColumnView;
+use crate::io::parallel::Pipeline;
+use crate::logical::clock::{Calendar, WRITER_ZONE};
+use crate::scan::evolve::{Evolution, Matching};
 use crate::{Error, FileFormat, FileWriter, Output, Result, Scan, SerDe, Written};
 
 const MAX_JOB_BYTES: usize = 4 << 20;
@@ -56,7 +56,7 @@ impl Encoder {
         for batch in batches {
             let views = self.columns.iter().zip(&self.fields).zip(batch.columns()).map(|((column, field), array)| {
                 let ty = field.schema.hive_type();
-                ColumnView::new(&self.evolution.convert(array, &column.ty, &ty)?, &ty)
+                Ok(ColumnView::new(&self.evolution.convert(array, &column.ty, &ty)?, &ty)?)
             });
             let views: Vec<_> = views.collect::<Result<_>>()?;
             for row in 0..batch.num_rows() {

@@ -4,7 +4,7 @@ use std::io::{Read, Write};
 
 use lzma_rust2::{XzOptions, XzReader, XzWriter};
 
-use crate::wire::{read_array, read_bytes, read_varint};
+use crate::io::wire::{read_array, read_bytes, read_varint};
 use crate::{Error, Result};
 
 const LZMA2_FILTER: u64 = 0x21;

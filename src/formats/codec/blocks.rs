@@ -9,7 +9,7 @@ use std::ops::Range;
 use super::RawCodec;
 use super::decoder::{Decoder, enter_where, space};
 use super::raw::MAX_EXPANSION;
-use crate::cursor::{Cursor, cut_short};
+use crate::io::cursor::{Cursor, cut_short};
 use crate::{Error, Result};
 
 /// Hadoop's decompressors hold a chunk in 256 KB, both before and after, and a chunk may grow by a sixth.

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::{Codec, RawCodec, blocks, bzip2, deflate, lzop, zstd};
 use crate::Result;
-use crate::cursor::Cursor;
+use crate::io::cursor::Cursor;
 
 /// Decodes a file, in steps of bounded size.
 pub(super) trait Decoder: Send {

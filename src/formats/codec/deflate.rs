@@ -14,7 +14,7 @@ use sirocco::inflate::{self, MIN_BUFFER_LEN};
 use super::decoder::{Decoder, enter_where, space};
 use super::raw::append;
 use super::too_large;
-use crate::cursor::Cursor;
+use crate::io::cursor::Cursor;
 use crate::{Error, Result};
 
 /// libdeflate's levels.

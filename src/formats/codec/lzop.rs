@@ -12,7 +12,7 @@ use super::blocks::{LZO_BLOCK_BYTES, MAX_CHUNK_BYTES, find_lengths, may_end_bloc
 use super::decoder::{Decoder, enter_where, space};
 use super::raw::MAX_EXPANSION;
 use super::{RawCodec, lzo, too_large};
-use crate::cursor::{Cursor, cut_short};
+use crate::io::cursor::{Cursor, cut_short};
 use crate::{ByteSource, Error, Result};
 
 const MAGIC: [u8; 9] = *b"\x89LZO\0\r\n\x1a\n";

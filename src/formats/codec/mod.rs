@@ -24,7 +24,7 @@ pub use raw::RawCodec;
 pub use reader::SplitReader;
 pub use writer::{Piece, PieceWriter};
 
-use crate::cursor::Cursor;
+use crate::io::cursor::Cursor;
 use crate::{ByteSource, Error, Properties, Result};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

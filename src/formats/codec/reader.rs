@@ -7,7 +7,7 @@ use std::thread;
 
 use super::Codec;
 use super::decoder::Decoder;
-use crate::cursor::Cursor;
+use crate::io::cursor::Cursor;
 use crate::{ByteSource, Error, Result};
 
 /// A file that cannot be split and is at least this large is decoded on a thread of its own.

@@ -166,7 +166,7 @@ mod tests {
             written += length;
         }
         let mut block = Vec::new();
-        crate::wire::write_varint(&mut block, written.into());
+        crate::io::wire::write_varint(&mut block, written.into());
         [block, elements].concat()
     }
 

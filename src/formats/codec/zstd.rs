@@ -12,7 +12,7 @@ use zstd::zstd_safe::{self, CCtx, CParameter, DCtx, InBuffer, OutBuffer, ResetDi
 
 use super::decoder::{Decoder, enter_where, space};
 use super::too_large;
-use crate::cursor::{Cursor, cut_short};
+use crate::io::cursor::{Cursor, cut_short};
 use crate::{Error, Result};
 
 const MAGIC: [u8; 4] = zstd_safe::MAGICNUMBER.to_le_bytes();

@@ -10,12 +10,12 @@ use std::sync::Arc;
 
 use arrow::array::{AsArray, RecordBatch};
 use arrow::datatypes::{Int32Type, Int64Type};
-use combdb_hiveql::{Column, HiveType};
+use combdb_types::{Column, HiveType};
 use serde::{Deserialize, Serialize};
 
 use super::read::{File, Origin, Projection};
 use super::schema::FileColumn;
-use crate::evolve::Matching;
+use crate::scan::evolve::Matching;
 use crate::scan::no_offsets;
 use crate::{Batches, ByteSource, Error, FileFormat, FileWriter, Output, Result, Scan};
 

@@ -1,10 +1,9 @@
 //! ORC's bloom filters. They hash as Java's writer does, bit for bit.
 
-use combdb_hiveql::HiveType;
+use combdb_types::HiveType;
+use combdb_types::value::civil::split_seconds;
+use combdb_types::value::{write_decimal_trimmed, write_padded};
 use orc_rust::proto;
-
-use crate::value::civil::split_seconds;
-use crate::value::{write_decimal_trimmed, write_padded};
 
 /// A false positive rate of one in 2^64 needs no more.
 const MAX_HASHES: u32 = 64;

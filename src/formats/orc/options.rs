@@ -1,10 +1,10 @@
 //! The `orc.*` properties.
 
-use combdb_hiveql::HiveType;
+use combdb_types::HiveType;
 
 use super::compression::{Compression, DEFAULT_BLOCK_SIZE, KINDS, MAX_BLOCK_SIZE};
 use super::schema::FileColumn;
-use crate::evolve::Matching;
+use crate::scan::evolve::Matching;
 use crate::{Error, FileFormat, Result};
 
 /// Hive's names for the same settings.

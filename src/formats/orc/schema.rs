@@ -1,6 +1,6 @@
 //! Between Hive's types and a file's list of types, which numbers the columns of the tree in pre-order.
 
-use combdb_hiveql::{Column, HiveType};
+use combdb_types::{Column, HiveType};
 use orc_rust::proto::Type;
 use orc_rust::proto::r#type::Kind;
 

@@ -9,20 +9,20 @@ use arrow::buffer::BooleanBuffer;
 use arrow::compute::kernels::cmp;
 use arrow::compute::{cast, concat_batches, filter_record_batch, sort};
 use arrow::datatypes::{DataType, Decimal128Type, Float64Type, Int32Type, Int64Type};
-use combdb_hiveql::{Column, HiveType};
+use combdb_types::arrays::{arrow_schema, arrow_type};
+use combdb_types::{Column, HiveType};
 use rand::rngs::StdRng;
 use rand::{RngExt, SeedableRng};
 
 use super::acid::{self, RowId};
-use crate::arrays::{arrow_schema, arrow_type};
-use crate::evolve::{Evolution, Matching};
+use crate::scan::evolve::{Evolution, Matching};
 use crate::testing::*;
 use crate::{
     ByteSource, Comparison, Container, FileFormat, Literal, MemorySource, Predicate, Result, RowFilter, Scan, SerDe,
 };
 
 const EVOLUTION: Evolution =
-    Evolution { fields: Matching::Name, text: crate::value::TextRules { exact: false, zone: chrono_tz::UTC } };
+    Evolution { fields: Matching::Name, text: combdb_types::value::TextRules { exact: false, zone: chrono_tz::UTC } };
 const SMALL_GROUPS: (&str, &str) = ("orc.row.index.stride", "1000");
 
 fn orc(columns: Vec<Column>, properties: &[(&str, &str)]) -> FileFormat {

@@ -1,6 +1,7 @@
 //! A file's metadata, and what it tells of the writer's clock.
 
 use bytes::{Buf, Bytes};
+use combdb_types::value::Zone;
 use parquet::errors::ParquetError;
 use parquet::file::metadata::{
     ParquetMetaData, ParquetMetaDataOptions, ParquetMetaDataReader, ParquetStatisticsPolicy,
@@ -9,8 +10,7 @@ use parquet::file::reader::{ChunkReader, Length};
 
 use super::creator::Creator;
 use super::{guarded, thrift};
-use crate::clock::{Clock, WRITER_ZONE};
-use crate::value::Zone;
+use crate::logical::clock::{Clock, WRITER_ZONE};
 use crate::{ByteSource, Error, FileFormat, Result};
 
 /// The key under which Hive 4 says which calendar it wrote.

@@ -2,7 +2,7 @@
 
 use bytes::{Buf, Bytes};
 
-use crate::wire::{read_bytes, read_varint, write_varint};
+use crate::io::wire::{read_bytes, read_varint, write_varint};
 use crate::{Error, Result};
 
 /// Calls a function with its width as a constant, so that the shifts in it are fixed.

@@ -5,7 +5,9 @@ use arrow::array::{Array, ArrayRef, AsArray, Int32Array, RecordBatch, StringView
 use arrow::compute::{cast, concat_batches, filter_record_batch};
 use arrow::datatypes::Int32Type;
 use bytes::Bytes;
-use combdb_hiveql::{Column, HiveType};
+use combdb_types::arrays::arrow_schema;
+use combdb_types::value::civil;
+use combdb_types::{Column, HiveType};
 use parquet::arrow::ArrowWriter;
 use parquet::arrow::arrow_reader::{ArrowReaderOptions, ParquetRecordBatchReaderBuilder};
 use parquet::basic::{Compression, Encoding};
@@ -15,9 +17,7 @@ use parquet::file::properties::{WriterProperties, WriterVersion};
 use parquet::file::writer::SerializedFileWriter;
 use parquet::schema::parser::parse_message_type;
 
-use crate::arrays::arrow_schema;
 use crate::testing::*;
-use crate::value::civil;
 use crate::{ByteSource, Comparison, Container, FileFormat, Literal, MemorySource, Predicate, Scan, SerDe};
 
 const SMALL_PIECES: [(&str, &str); 3] =

@@ -3,7 +3,7 @@
 
 use parquet::basic::Encoding;
 
-use crate::wire::{read_array, read_bytes, read_varint, read_zigzag, write_zigzag};
+use crate::io::wire::{read_array, read_bytes, read_varint, read_zigzag, write_zigzag};
 use crate::{Error, Result};
 
 /// How deep a file's groups may nest. An array or a map takes two.

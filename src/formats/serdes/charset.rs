@@ -155,7 +155,7 @@ impl FileFormat {
 
 #[cfg(test)]
 mod tests {
-    use combdb_hiveql::HiveType;
+    use combdb_types::HiveType;
 
     use crate::SerDe;
     use crate::serdes::tests::{rows, strings, table};

@@ -10,7 +10,7 @@ use std::sync::Arc;
 
 use arrow::array::{ArrayRef, Int64Array, RecordBatch, UInt32Array};
 use arrow::buffer::Buffer;
-use combdb_hiveql::Column;
+use combdb_types::Column;
 
 use super::charset::Charset;
 use super::columns::{ColumnReader, Text, ValueSyntax};
@@ -24,7 +24,7 @@ use super::regex::RegexReader;
 use super::tally::Tally;
 use super::{CellDecoder, LineDecoder, RowDecoder, Span, not_for_rows};
 use crate::scan::no_offsets;
-use crate::skip::{LazyColumns, Sieve};
+use crate::scan::skip::{LazyColumns, Sieve};
 use crate::{Error, FileFormat, Notices, Result, Scan, SerDe};
 
 /// Marks a table that was created with one column, whose empty lines stay rows whatever columns it gains.

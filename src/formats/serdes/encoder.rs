@@ -6,7 +6,8 @@ use std::sync::Arc;
 use arrow::array::RecordBatch;
 use base64::Engine;
 use chrono_tz::Tz;
-use combdb_hiveql::Column;
+use combdb_types::Column;
+use combdb_types::value::{ColumnView, Values};
 
 use super::charset::Charset;
 use super::csv::CsvWriter;
@@ -15,7 +16,6 @@ use super::json::JsonWriter;
 use super::properties::excerpt;
 use super::regex::RegexWriter;
 use super::{Encoded, RowEncoder, not_for_rows};
-use crate::value::{ColumnView, Values};
 use crate::{Error, FileFormat, Result, SerDe};
 
 pub const ENDS_LINE: &str = "holds a line end";
@@ -39,7 +39,7 @@ pub fn row_encoder(format: &FileFormat) -> Result<Arc<dyn RowEncoder>> {
 }
 
 pub fn views(batch: &RecordBatch, columns: &[Column]) -> Result<Vec<ColumnView>> {
-    batch.columns().iter().zip(columns).map(|(array, column)| ColumnView::new(array, &column.ty)).collect()
+    batch.columns().iter().zip(columns).map(|(array, column)| Ok(ColumnView::new(array, &column.ty)?)).collect()
 }
 
 /// Appends a value that is not NULL, BINARY in base64. Appends nothing, and returns false, if the value is nested.

@@ -10,6 +10,7 @@ mod delimited;
 mod encoder;
 mod grid;
 pub(crate) mod json;
+pub(crate) mod lazybinary;
 mod marks;
 mod properties;
 mod regex;

@@ -4,7 +4,8 @@ use std::sync::{Mutex, PoisonError};
 
 use arrow::array::RecordBatch;
 use chrono_tz::Tz;
-use combdb_hiveql::Column;
+use combdb_types::Column;
+use combdb_types::value::java_regex::{Groups, JavaRegex};
 
 use super::columns::ValueSyntax;
 use super::decoder::{Batch, Fault, RowSyntax};
@@ -13,7 +14,6 @@ use super::grid::Rows;
 use super::marks::Needles;
 use super::tally::Tally;
 use super::{Encoded, RowEncoder, Span, refuse_nested_columns};
-use crate::value::java_regex::{Groups, JavaRegex};
 use crate::{Error, FileFormat, Result};
 
 const UNMATCHED: &str = "did not match 'input.regex', and were read as NULL in every column";

@@ -1,8 +1,8 @@
-use combdb_hiveql::{Column, HiveType};
+use combdb_types::value::{ColumnBuilder, Printer};
+use combdb_types::{Column, HiveType};
 use proptest::prelude::*;
 
 use crate::testing::{IsPositive, all_columns, every_type, format, random_rows, read_file, seeded, write_file};
-use crate::value::{ColumnBuilder, Printer};
 use crate::{Container, FileFormat, Scan, SerDe};
 
 use super::*;
@@ -39,7 +39,8 @@ pub(super) fn strings(format: &FileFormat, values: &[String]) -> RecordBatch {
     let ColumnBuilder::Text(text) = &mut builder else { panic!() };
     values.iter().for_each(|value| text.append_value(value));
     let column = builder.finish().unwrap();
-    RecordBatch::try_new(crate::arrays::arrow_schema(&format.columns), vec![column; format.columns.len()]).unwrap()
+    RecordBatch::try_new(combdb_types::arrays::arrow_schema(&format.columns), vec![column; format.columns.len()])
+        .unwrap()
 }
 
 #[test]

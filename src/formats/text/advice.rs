@@ -1,6 +1,6 @@
 //! Looks at the head of a file for signs that it is not laid out as its table says, and names the clause that mends it.
 
-use combdb_hiveql::{Column, HiveType};
+use combdb_types::{Column, HiveType};
 use memchr::memmem;
 
 use super::BYTE_ORDER_MARK;

@@ -7,8 +7,8 @@ use arrow::array::RecordBatch;
 use arrow::buffer::Buffer;
 
 use super::blocks::{first_line, without_line_end};
-use crate::serdes::{Encoded, LineDecoder, RowDecoder, RowEncoder, Span};
-use crate::{Error, FileFormat, Result, Scan, lazybinary};
+use crate::serdes::{Encoded, LineDecoder, RowDecoder, RowEncoder, Span, lazybinary};
+use crate::{Error, FileFormat, Result, Scan};
 
 pub struct BinaryLineDecoder {
     rows: Box<dyn RowDecoder>,

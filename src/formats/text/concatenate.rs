@@ -9,7 +9,7 @@ use super::lead::Lead;
 use super::write::{PIECE, piece_writer};
 use super::{BYTE_ORDER_MARK, Margins};
 use crate::codec::{Codec, Piece, PieceWriter, SplitReader};
-use crate::parallel::Pipeline;
+use crate::io::parallel::Pipeline;
 use crate::serdes::QuoteTracker;
 use crate::{ByteSource, FileFormat, Output, Result, SerDe, Written};
 

@@ -1,11 +1,11 @@
-use combdb_hiveql::{Column, HiveType};
+use combdb_types::value::{ColumnView, Values};
+use combdb_types::{Column, HiveType};
 use proptest::prelude::*;
 
 use super::*;
 use crate::testing::{
     all_columns, compression, format, hive_file, hive_file_columns, random_rows, read_file, seeded, write_file,
 };
-use crate::value::{ColumnView, Values};
 use crate::{Container, MemorySource};
 
 fn table(types: &[HiveType], properties: &[(&str, &str)]) -> FileFormat {

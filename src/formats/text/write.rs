@@ -4,13 +4,13 @@ use std::sync::Arc;
 
 use arrow::array::{Array, ArrayRef, AsArray, RecordBatch, StringViewArray};
 use arrow::datatypes::DataType;
-use combdb_hiveql::{Column, HiveType};
+use combdb_types::arrays::arrow_schema;
+use combdb_types::{Column, HiveType};
 
 use super::binary_lines::BinaryLineEncoder;
 use super::{BYTE_ORDER_MARK, MAX_LINE, Margins};
-use crate::arrays::arrow_schema;
 use crate::codec::{Codec, Piece, PieceWriter};
-use crate::parallel::Pipeline;
+use crate::io::parallel::Pipeline;
 use crate::serdes::{Encoded, RowEncoder, row_encoder};
 use crate::{Container, Error, FileFormat, FileWriter, Output, Result, SerDe, Written};
 

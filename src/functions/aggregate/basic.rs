@@ -1,8 +1,8 @@
 //! count, sum, avg, min, max and the collectors.
 
 use arrow::datatypes::{Decimal128Type, Float64Type, Int64Type};
-use combdb_formats::value::parse_double;
-use combdb_hiveql::HiveType;
+use combdb_types::HiveType;
+use combdb_types::value::parse_double;
 use datafusion_functions_aggregate::count::count_udaf;
 use datafusion_functions_aggregate::sum::sum_udaf;
 

@@ -4,8 +4,8 @@ use std::hash::BuildHasher;
 
 use arrow::array::ArrayRef;
 use arrow::row::{RowConverter, SortField};
-use combdb_formats::arrays::arrow_type;
-use combdb_hiveql::HiveType;
+use combdb_types::HiveType;
+use combdb_types::arrays::arrow_type;
 use foldhash::fast::RandomState;
 use hashbrown::HashTable;
 use hashbrown::hash_table::Entry;

@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use arrow::array::{ArrayRef, AsArray, Float64Array, StructArray};
 use arrow::datatypes::Float64Type;
-use combdb_formats::arrays::struct_fields;
-use combdb_hiveql::{Column, HiveType};
+use combdb_types::arrays::struct_fields;
+use combdb_types::{Column, HiveType};
 use foldhash::HashMap;
 
 use super::fold::{Fold, Rows, save_doubles, saved_doubles};

@@ -6,8 +6,8 @@ use std::sync::Arc;
 use arrow::array::{AsArray, new_null_array};
 use arrow::datatypes::Float32Type;
 use arrow::row::RowConverter;
-use combdb_formats::arrays::arrow_type;
-use combdb_hiveql::HiveType;
+use combdb_types::HiveType;
+use combdb_types::arrays::arrow_type;
 use datafusion_expr::AggregateUDF;
 use datafusion_functions_aggregate::min_max::{max_udaf, min_udaf};
 

@@ -220,7 +220,7 @@ impl<F: Combine> Accumulator for Frame<F> {
 mod tests {
     use arrow::array::Float64Array;
     use arrow::datatypes::Float64Type;
-    use combdb_hiveql::HiveType;
+    use combdb_types::HiveType;
     use proptest::prelude::*;
 
     use super::*;

@@ -13,7 +13,7 @@ mod sum;
 
 use std::sync::Arc;
 
-use combdb_hiveql::HiveType;
+use combdb_types::HiveType;
 use datafusion_expr::expr::AggregateFunction;
 use datafusion_expr::{AggregateUDF, Expr};
 

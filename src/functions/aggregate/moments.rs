@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use arrow::array::{ArrayRef, AsArray, Float64Array};
 use arrow::datatypes::Float64Type;
-use combdb_hiveql::HiveType;
+use combdb_types::HiveType;
 
 use super::fold::{Fold, Rows, save_doubles, saved_doubles};
 use super::frame::Combine;

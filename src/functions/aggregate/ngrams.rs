@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use arrow::array::{Array, ArrayRef, AsArray, Float64Array, StringViewArray, StructArray};
-use combdb_formats::arrays::struct_fields;
-use combdb_hiveql::{Column, HiveType};
+use combdb_types::arrays::struct_fields;
+use combdb_types::{Column, HiveType};
 use foldhash::HashMap;
 
 use super::Aggregation;

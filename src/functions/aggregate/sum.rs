@@ -4,8 +4,8 @@ use std::marker::PhantomData;
 
 use arrow::array::{ArrayRef, AsArray};
 use arrow::datatypes::{ArrowNativeTypeOp, ArrowPrimitiveType, Decimal128Type, ToByteSlice};
-use combdb_formats::value::fits_precision;
-use combdb_hiveql::HiveType;
+use combdb_types::HiveType;
+use combdb_types::value::fits_precision;
 use datafusion_common::ScalarValue;
 
 use super::fold::{Fold, Rows};

@@ -6,9 +6,9 @@ use std::sync::Arc;
 
 use arrow::array::{Array, ArrayRef, AsArray, ListArray, StructArray, new_null_array};
 use arrow::datatypes::{Decimal128Type, Fields};
-use combdb_formats::arrays::{arrow_type, element_field, struct_fields, union_fields};
-use combdb_formats::value::write_decimal_trimmed;
-use combdb_hiveql::HiveType;
+use combdb_types::HiveType;
+use combdb_types::arrays::{arrow_type, element_field, struct_fields, union_fields};
+use combdb_types::value::write_decimal_trimmed;
 use datafusion_expr::Expr;
 use datafusion_expr::expr::Cast;
 

@@ -7,10 +7,10 @@ use arrow::datatypes::{
     ArrowPrimitiveType, Date32Type, Decimal128Type, Float32Type, Float64Type, Int32Type, Int64Type,
 };
 use chrono_tz::Tz;
-use combdb_formats::arrays::arrow_type;
-use combdb_formats::value::civil::{self, NANOS_PER_DAY, NANOS_PER_SECOND};
-use combdb_formats::value::{self, ColumnView, POWERS_OF_TEN, TextRules, Zone};
-use combdb_hiveql::HiveType;
+use combdb_types::HiveType;
+use combdb_types::arrays::arrow_type;
+use combdb_types::value::civil::{self, NANOS_PER_DAY, NANOS_PER_SECOND};
+use combdb_types::value::{self, ColumnView, POWERS_OF_TEN, TextRules, Zone};
 
 use super::{Converter, all_null};
 use crate::decimal::{self, Rounding};

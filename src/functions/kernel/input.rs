@@ -8,8 +8,8 @@ use std::sync::Arc;
 use arrow::array::{Array, ArrayRef, AsArray, BinaryViewArray, BooleanArray, PrimitiveArray, StringViewArray};
 use arrow::buffer::OffsetBuffer;
 use arrow::datatypes::{ArrowPrimitiveType, Date32Type, Decimal128Type, Float64Type, Int32Type, Int64Type};
-use combdb_formats::value::ColumnView;
-use combdb_hiveql::HiveType;
+use combdb_types::HiveType;
+use combdb_types::value::ColumnView;
 use foldhash::HashMap;
 
 use super::Operand;

@@ -7,8 +7,8 @@ use arrow::array::{
     StringViewBuilder,
 };
 use arrow::datatypes::{ArrowPrimitiveType, ByteViewType};
-use combdb_formats::arrays::arrow_type;
-use combdb_hiveql::HiveType;
+use combdb_types::HiveType;
+use combdb_types::arrays::arrow_type;
 
 use super::{Bool, Input, Number, Text};
 use crate::call::Call;
@@ -75,7 +75,7 @@ arrow_sink!(
     [] BooleanBuilder
 );
 
-impl Sink for combdb_formats::value::ColumnBuilder {
+impl Sink for combdb_types::value::ColumnBuilder {
     fn push_null(&mut self) {
         self.append_null();
     }

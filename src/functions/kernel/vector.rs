@@ -7,8 +7,8 @@ use std::sync::Arc;
 use arrow::array::{Array, ArrayRef, AsArray, BooleanBufferBuilder, PrimitiveArray};
 use arrow::buffer::NullBuffer;
 use arrow::datatypes::ArrowPrimitiveType;
-use combdb_formats::arrays::arrow_type;
-use combdb_hiveql::HiveType;
+use combdb_types::HiveType;
+use combdb_types::arrays::arrow_type;
 
 use super::{Input, Number, any_null};
 use crate::call::Call;
@@ -18,19 +18,19 @@ use crate::{Result, Typed};
 macro_rules! with_integer {
     ($ty:expr, $name:ident => $body:expr, $otherwise:expr) => {
         match $ty {
-            combdb_hiveql::HiveType::TinyInt => {
+            combdb_types::HiveType::TinyInt => {
                 type $name = arrow::datatypes::Int8Type;
                 $body
             }
-            combdb_hiveql::HiveType::SmallInt => {
+            combdb_types::HiveType::SmallInt => {
                 type $name = arrow::datatypes::Int16Type;
                 $body
             }
-            combdb_hiveql::HiveType::Int => {
+            combdb_types::HiveType::Int => {
                 type $name = arrow::datatypes::Int32Type;
                 $body
             }
-            combdb_hiveql::HiveType::BigInt => {
+            combdb_types::HiveType::BigInt => {
                 type $name = arrow::datatypes::Int64Type;
                 $body
             }
@@ -43,11 +43,11 @@ macro_rules! with_integer {
 macro_rules! with_number {
     ($ty:expr, $name:ident => $body:expr, $otherwise:expr) => {
         match $ty {
-            combdb_hiveql::HiveType::Float => {
+            combdb_types::HiveType::Float => {
                 type $name = arrow::datatypes::Float32Type;
                 $body
             }
-            combdb_hiveql::HiveType::Double => {
+            combdb_types::HiveType::Double => {
                 type $name = arrow::datatypes::Float64Type;
                 $body
             }

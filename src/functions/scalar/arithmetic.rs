@@ -1,8 +1,8 @@
 //! Arithmetic and bit operators. Integers wrap; division by zero and decimal overflow give NULL.
 
 use arrow::datatypes::{ArrowNativeTypeOp, ArrowPrimitiveType, Decimal128Type, Int32Type};
-use combdb_formats::value::POWERS_OF_TEN;
-use combdb_hiveql::HiveType;
+use combdb_types::HiveType;
+use combdb_types::value::POWERS_OF_TEN;
 use datafusion_common::ScalarValue;
 use datafusion_expr::Operator;
 

@@ -5,7 +5,7 @@ use std::ops::Range;
 use arrow::array::{Array, ArrayRef, AsArray, DynComparator, ListArray, UInt32Array};
 use arrow::compute::concat;
 use arrow::datatypes::Int32Type;
-use combdb_hiveql::HiveType;
+use combdb_types::HiveType;
 
 use super::collection::{array_and_value, elements, list_array, offsets, pick};
 use super::structure::field_position;

@@ -10,9 +10,9 @@ use arrow::array::{
 use arrow::buffer::{NullBuffer, OffsetBuffer};
 use arrow::compute::{interleave, take};
 use arrow::datatypes::{Field, Int32Type};
-use combdb_formats::arrays::{arrow_type, entries_field, entry_fields};
-use combdb_formats::value::ColumnView;
-use combdb_hiveql::HiveType;
+use combdb_types::HiveType;
+use combdb_types::arrays::{arrow_type, entries_field, entry_fields};
+use combdb_types::value::ColumnView;
 
 use crate::call::Call;
 use crate::canonical::comparator;

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use arrow::compute::and_kleene;
 use arrow::compute::kernels::cmp::{gt_eq, lt_eq};
 use arrow::datatypes::Decimal128Type;
-use combdb_hiveql::HiveType;
+use combdb_types::HiveType;
 use datafusion_common::ScalarValue;
 use datafusion_expr::{Expr, Operator};
 

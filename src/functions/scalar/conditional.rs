@@ -8,7 +8,7 @@ use arrow::buffer::NullBuffer;
 use arrow::compute::kernels::zip::zip;
 use arrow::compute::{interleave, is_not_null};
 use arrow::datatypes::DataType;
-use combdb_hiveql::HiveType;
+use combdb_types::HiveType;
 use datafusion_expr::{Case, Expr, Operator};
 
 use super::comparison::{comparable, compare};

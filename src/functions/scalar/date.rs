@@ -1,10 +1,9 @@
 //! Dates, timestamps and time zones.
 
-use combdb_formats::calendar;
-use combdb_formats::value::civil::{self, NANOS_PER_DAY, NANOS_PER_SECOND, SECONDS_PER_DAY};
-use combdb_formats::value::date_pattern::{DatePattern, WEEKDAYS};
-use combdb_formats::value::{self, Zone, evident};
-use combdb_hiveql::HiveType;
+use combdb_types::value::civil::{self, NANOS_PER_DAY, NANOS_PER_SECOND, SECONDS_PER_DAY};
+use combdb_types::value::date_pattern::{DatePattern, WEEKDAYS};
+use combdb_types::value::{self, Zone, evident};
+use combdb_types::{HiveType, calendar};
 
 use crate::call::Call;
 use crate::decimal::Rounding;

@@ -2,7 +2,7 @@
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
-use combdb_hiveql::HiveType;
+use combdb_types::HiveType;
 use encoding_rs::Encoding;
 
 use super::string::as_bytes;

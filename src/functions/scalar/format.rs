@@ -1,6 +1,6 @@
 //! format_number, by the patterns of Java's `DecimalFormat`.
 
-use combdb_hiveql::HiveType;
+use combdb_types::HiveType;
 
 use super::numeral::Numeral;
 use super::printf::printf;

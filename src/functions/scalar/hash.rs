@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use arrow::array::{ArrayRef, Int32Array};
 use combdb_formats::put_timestamp;
-use combdb_formats::value::{ColumnView, Values, Zone, civil};
-use combdb_hiveql::HiveType;
+use combdb_types::HiveType;
+use combdb_types::value::{ColumnView, Values, Zone, civil};
 use serde::{Deserialize, Serialize};
 
 use crate::call::Call;

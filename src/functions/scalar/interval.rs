@@ -1,8 +1,8 @@
 //! Intervals, and arithmetic on dates and times.
 
-use combdb_formats::value::civil::{self, NANOS_PER_DAY, NANOS_PER_SECOND};
-use combdb_formats::value::{parse_decimal, parse_interval_day_time, parse_interval_year_month};
-use combdb_hiveql::HiveType;
+use combdb_types::HiveType;
+use combdb_types::value::civil::{self, NANOS_PER_DAY, NANOS_PER_SECOND};
+use combdb_types::value::{parse_decimal, parse_interval_day_time, parse_interval_year_month};
 
 use crate::call::Call;
 use crate::error::bail;

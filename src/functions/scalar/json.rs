@@ -1,8 +1,8 @@
 //! Values out of JSON text, which is scanned in place: no tree is built.
 
-use combdb_formats::value::{self, ColumnBuilder};
 use combdb_formats::{JsonScanner, MAX_JSON_DEPTH, unescape_json};
-use combdb_hiveql::{Column, HiveType};
+use combdb_types::value::{self, ColumnBuilder};
+use combdb_types::{Column, HiveType};
 
 use crate::call::Call;
 use crate::error::bail;

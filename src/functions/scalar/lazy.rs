@@ -3,7 +3,7 @@
 //! DataFusion computes the operands of a function, an AND or an OR for whole batches, which is the cheapest way. Only
 //! CASE keeps rows from its branches, so an operand that can fail is put in one. The optimiser moves nothing out of it.
 
-use combdb_hiveql::HiveType;
+use combdb_types::HiveType;
 use datafusion_common::ScalarValue;
 use datafusion_common::tree_node::TreeNode;
 use datafusion_expr::{Case, Expr, lit};

@@ -1,6 +1,6 @@
 //! AND, OR, NOT and the tests for NULL.
 
-use combdb_hiveql::HiveType;
+use combdb_types::HiveType;
 use datafusion_expr::{Expr, Operator};
 
 use super::lazy::{may_fail_on_a_row, short_circuit};

@@ -2,8 +2,8 @@
 
 use std::ops::{Range, RangeInclusive};
 
-use combdb_formats::value::civil;
-use combdb_hiveql::HiveType;
+use combdb_types::HiveType;
+use combdb_types::value::civil;
 use sha2::{Sha256, Sha512};
 
 use super::crypto::digest;

@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use arrow::array::Float64Array;
 use arrow::datatypes::Decimal128Type;
-use combdb_hiveql::HiveType;
+use combdb_types::HiveType;
 
 use crate::call::Call;
 use crate::error::bail;

@@ -1,7 +1,7 @@
 //! printf, by the conversions of Java's `Formatter`.
 
-use combdb_formats::value::truncate_chars;
-use combdb_hiveql::HiveType;
+use combdb_types::HiveType;
+use combdb_types::value::truncate_chars;
 
 use super::encoding::write_digits;
 use super::numeral::Numeral;

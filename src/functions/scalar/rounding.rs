@@ -1,8 +1,8 @@
 //! round, bround, floor, ceil and trunc.
 
 use arrow::datatypes::{Decimal128Type, Float32Type};
-use combdb_formats::value::{POWERS_OF_TEN, rescale_decimal};
-use combdb_hiveql::HiveType;
+use combdb_types::HiveType;
+use combdb_types::value::{POWERS_OF_TEN, rescale_decimal};
 
 use super::date;
 use crate::call::Call;

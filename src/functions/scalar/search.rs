@@ -3,9 +3,9 @@
 use std::ops::Range;
 
 use arrow::array::{ArrayRef, StringViewBuilder};
-use combdb_formats::value::java_regex::{Groups, JavaRegex, Replacement};
-use combdb_formats::value::{ColumnBuilder, truncate_chars};
-use combdb_hiveql::HiveType;
+use combdb_types::HiveType;
+use combdb_types::value::java_regex::{Groups, JavaRegex, Replacement};
+use combdb_types::value::{ColumnBuilder, truncate_chars};
 use datafusion_expr::Expr;
 use datafusion_expr::expr::Like;
 

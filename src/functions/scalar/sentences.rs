@@ -1,7 +1,7 @@
 //! Cutting text into sentences and words, after the default rules of Java's `BreakIterator`.
 
 use arrow::array::{ListBuilder, StringViewBuilder};
-use combdb_hiveql::HiveType;
+use combdb_types::HiveType;
 
 use crate::kernel::{Rest, Text};
 use crate::registry::define;

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use arrow::array::StringViewArray;
-use combdb_hiveql::HiveType;
+use combdb_types::HiveType;
 use datafusion_common::ScalarValue;
 
 use crate::call::Call;

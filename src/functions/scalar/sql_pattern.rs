@@ -1,8 +1,8 @@
 //! `CAST(a AS type FORMAT pattern)`, by the date patterns of SQL:2016.
 
-use combdb_formats::value::civil::{self, NANOS_PER_SECOND};
-use combdb_formats::value::date_pattern::{MONTHS, WEEKDAYS};
-use combdb_hiveql::HiveType;
+use combdb_types::HiveType;
+use combdb_types::value::civil::{self, NANOS_PER_SECOND};
+use combdb_types::value::date_pattern::{MONTHS, WEEKDAYS};
 
 use super::date::{first_day, iso_week};
 use super::json::type_named;

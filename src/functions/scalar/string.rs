@@ -1,7 +1,7 @@
 //! Functions that measure, cut and join text. Positions count characters from 1.
 
-use combdb_formats::value::{enforce_length, truncate_chars};
-use combdb_hiveql::HiveType;
+use combdb_types::HiveType;
+use combdb_types::value::{enforce_length, truncate_chars};
 
 use super::lazy::only_chosen;
 use crate::call::Call;

@@ -5,8 +5,8 @@ use std::sync::Arc;
 use arrow::array::{Array, ArrayRef, AsArray, BooleanArray, Int8Array, ListArray, StructArray};
 use arrow::compute::nullif;
 use arrow::datatypes::Int8Type;
-use combdb_formats::arrays::{struct_fields, union_fields};
-use combdb_hiveql::{Column, HiveType};
+use combdb_types::arrays::{struct_fields, union_fields};
+use combdb_types::{Column, HiveType};
 
 use super::collection::list_array;
 use crate::call::Call;

@@ -1,9 +1,9 @@
 //! Statements that define databases, tables, views and functions.
 
+use combdb_types::HiveType;
 use serde::{Deserialize, Serialize};
 
 use super::{Expr, Ident, Literal, Properties, Query, ResourceKind, TableName, WithText};
-use crate::HiveType;
 
 /// `PARTITION (a='x', b)`, or empty where there is no such clause.
 pub type PartitionSpec = Vec<PartitionValue>;

@@ -1,7 +1,8 @@
 //! Expressions.
 
+use combdb_types::HiveType;
+
 use super::{Ident, Position, Query};
-use crate::HiveType;
 
 /// An expression. Parentheses leave no node.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]

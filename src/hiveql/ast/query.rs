@@ -1,7 +1,8 @@
 //! Queries.
 
+use combdb_types::Column;
+
 use super::{Call, Expr, Ident, OrderItem, Position, Properties, RowFormat, TableName, Window};
-use crate::Column;
 
 /// A query, with the clauses that apply to its whole result.
 ///

@@ -1,9 +1,9 @@
 //! Function calls, the functions that have a syntax of their own, and windows.
 
 use super::operators::call;
-use super::{Parser, Result};
+use super::{Parser, Result, parse_type};
+use crate::ParseError;
 use crate::ast::{Call, Expr, Frame, FrameBound, FrameUnits, Ident, Literal, Position, Window};
-use crate::{HiveType, ParseError};
 
 /// Each unit with the function that extracts it.
 const TIME_UNITS: [(&str, &str); 10] = [
@@ -190,7 +190,7 @@ fn cast_by_name(mut call: Call) -> Expr {
     if is_plain
         && call.args.len() == 1
         && CASTING_NAMES.contains(&name.as_str())
-        && let Ok(ty) = name.parse::<HiveType>()
+        && let Ok(ty) = parse_type(name)
         && let Some(value) = call.args.pop()
     {
         return Expr::Cast { value: Box::new(value), ty, position: *position };

@@ -1,12 +1,14 @@
 //! CREATE statements, and the clauses that ALTER and INSERT share with them.
 
+use combdb_types::HiveType;
+
 use super::{Parser, Result};
+use crate::ParseError;
 use crate::ast::{
     Buckets, ColumnDef, Constraint, ConstraintKind, CreateDatabase, CreateFunction, CreateMacro, CreateTable,
     CreateView, Ident, ResourceKind, RowFormat, Skew, Statement, StoredAs, TableSource,
 };
 use crate::lexer::TokenKind;
-use crate::{HiveType, ParseError};
 
 /// Hive's own default for `hive.exec.max.created.files`, which more buckets would pass in one insert.
 const MAX_BUCKETS: u32 = 100_000;

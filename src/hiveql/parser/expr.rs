@@ -1,8 +1,9 @@
 //! Expressions: OR, AND and NOT at the top, and the operands at the bottom. `operators` has the levels between.
 
+use combdb_types::HiveType;
+
 use super::operators::{call, join_terms};
 use super::{Parser, Result};
-use crate::HiveType;
 use crate::ast::{Expr, IntervalUnit, Literal, NumberSuffix, PartitionValue};
 use crate::lexer::TokenKind;
 

@@ -15,12 +15,13 @@ pub(crate) mod tests;
 mod types;
 
 use std::cell::{Cell, RefCell};
-use std::str::FromStr;
+
+use combdb_types::HiveType;
 
 use crate::ast::{Expr, Ident, Position, Properties, Query, Statement, TableName, WithText};
 use crate::lexer::{Token, TokenKind, skip_blanks, tokenize};
 use crate::limits::{MAX_HEIGHT, MAX_NESTING, check_length};
-use crate::{HiveType, ParseError, command};
+use crate::{ParseError, command};
 
 type Result<T> = std::result::Result<T, ParseError>;
 
@@ -50,16 +51,8 @@ pub fn parse_expression(text: &str) -> Result<Expr> {
 }
 
 /// Parses the name of a type, such as `map<string,int>`.
-pub fn parse_type(text: &str) -> Result<crate::HiveType> {
+pub fn parse_type(text: &str) -> Result<HiveType> {
     parse_all(text, |parser| parser.data_type())
-}
-
-impl FromStr for HiveType {
-    type Err = ParseError;
-
-    fn from_str(text: &str) -> Result<Self> {
-        parse_all(text, |parser| parser.data_type())
-    }
 }
 
 fn parse_all<T>(text: &str, rule: impl FnOnce(&mut Parser) -> Result<T>) -> Result<T> {
@@ -436,7 +429,7 @@ impl<'a> Parser<'a, '_> {
         Ok(text.clone())
     }
 
-    fn integer<T: FromStr>(&mut self) -> Result<T> {
+    fn integer<T: std::str::FromStr>(&mut self) -> Result<T> {
         let value = self.source.written(self.index()).parse().map_err(|_| self.expected("a whole number in range"))?;
         self.advance();
         Ok(value)

@@ -2,12 +2,14 @@
 
 use std::collections::HashSet;
 
+use combdb_types::{Column, HiveType};
+
 use super::{Parser, Result};
+use crate::ParseError;
 use crate::ast::{
     Cte, Expr, GroupBy, Grouping, OrderItem, Query, QueryBody, Relation, Select, SelectItem, SetOperator, Transform,
 };
 use crate::limits::MAX_NESTING;
-use crate::{Column, HiveType, ParseError};
 
 const SET_OPERATORS: [(&str, SetOperator); 4] = [
     ("union", SetOperator::Union),

@@ -219,7 +219,8 @@ fn any_type() -> impl Strategy<Value = HiveType> {
         ]
     };
     primitive().prop_recursive(3, 12, 3, move |inner| {
-        let field = ("[a-zA-Z0-9_]{1,4}|from", inner.clone()).prop_map(|(name, ty)| crate::Column::new(name, ty));
+        let field =
+            ("[a-zA-Z0-9_]{1,4}|from", inner.clone()).prop_map(|(name, ty)| combdb_types::Column::new(name, ty));
         prop_oneof![
             inner.clone().prop_map(HiveType::array),
             (primitive(), inner.clone()).prop_map(|(key, value)| HiveType::map(key, value)),
@@ -234,7 +235,7 @@ proptest! {
 
     #[test]
     fn types_read_back(ty in any_type()) {
-        prop_assert_eq!(ty.to_string().parse::<HiveType>().unwrap(), ty);
+        prop_assert_eq!(parse_type(&ty.to_string()).unwrap(), ty);
     }
 
     #[test]

@@ -1,8 +1,10 @@
 //! The names of types.
 
+use combdb_types::{Column, HiveType};
+
 use super::{Parser, Result};
+use crate::ParseError;
 use crate::lexer::TokenKind;
-use crate::{Column, HiveType, ParseError};
 
 /// A name that starts another comes after it.
 const SIMPLE_TYPES: [(&str, HiveType); 22] = [

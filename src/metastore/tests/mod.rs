@@ -10,7 +10,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use combdb_hiveql::{Column, HiveType};
+use combdb_types::{Column, HiveType};
 use tempfile::TempDir;
 
 use crate::files::entry_names;

@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use combdb_formats::FileFormat;
-use combdb_hiveql::Column;
 use combdb_metastore::DataFile;
+use combdb_types::Column;
 use datafusion::common::internal_datafusion_err;
 use datafusion::datasource::listing::PartitionedFile;
 use datafusion::datasource::physical_plan::{FileGroup, FileScanConfigBuilder, FileSource};

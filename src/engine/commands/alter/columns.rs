@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use combdb_formats::SerDe;
-use combdb_formats::evolve::FORMER_NAMES;
+use combdb_formats::scan::evolve::FORMER_NAMES;
 use combdb_hiveql::ast::{ColumnPlace, TableChange};
 use combdb_metastore::{Change, Field, Storage, Table};
 

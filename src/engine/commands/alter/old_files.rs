@@ -2,10 +2,10 @@
 
 use std::path::Path;
 
-use combdb_formats::evolve::{FORMER_NAMES, keeps_values};
+use combdb_formats::scan::evolve::{FORMER_NAMES, keeps_values};
 use combdb_formats::{Container, FileFormat, SerDe, lists_paths};
-use combdb_hiveql::HiveType;
 use combdb_metastore::{Field, Storage, Table};
+use combdb_types::HiveType;
 
 use crate::acid::Kind;
 use crate::commands::{definition, partition_spec};

@@ -2,8 +2,9 @@
 
 use arrow::array::{AsArray, RecordBatch};
 use combdb_hiveql::ast::{DescribeDetail, Ident};
-use combdb_hiveql::{Column, HiveType, parse_query};
+use combdb_hiveql::parse_query;
 use combdb_metastore::{DEFAULT_PARTITION, Field, Partition, Table};
+use combdb_types::{Column, HiveType};
 
 use super::{COLUMNS, Rows, padded};
 use crate::commands::definition::{FROM_DESERIALIZER, find_field};

@@ -6,7 +6,8 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use combdb_formats::codec::{Codec, SplitReader};
-use combdb_formats::{ByteSource, Container, sequencefile};
+use combdb_formats::hadoop::sequencefile;
+use combdb_formats::{ByteSource, Container};
 
 use super::Arguments;
 use crate::context::Context;

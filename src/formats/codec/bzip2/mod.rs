@@ -18,7 +18,7 @@ use std::ops::Range;
 
 use self::bits::{BitReader, BitWriter};
 use super::decoder::{Decoder, enter_where};
-use crate::cursor::{Cursor, cut_short};
+use crate::io::cursor::{Cursor, cut_short};
 use crate::{Error, Result};
 
 pub const HEADER: [u8; 4] = *b"BZh9";

@@ -1,7 +1,7 @@
 //! Base-128 integers, least significant group first.
 
 use super::unzigzag;
-use crate::wire::read_varint;
+use crate::io::wire::read_varint;
 
 #[inline]
 pub fn write(mut value: u128, out: &mut Vec<u8>) {

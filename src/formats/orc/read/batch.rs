@@ -8,16 +8,16 @@ use std::sync::Arc;
 use arrow::array::{ArrayRef, Int64Array, UInt32Array, new_null_array};
 use arrow::buffer::BooleanBuffer;
 use arrow::compute::cast;
-use combdb_hiveql::Column;
+use combdb_types::Column;
+use combdb_types::arrays::arrow_type;
 
 use super::column::{ColumnReader, Setting};
 use super::cursor::{Cursor, RowGroups};
 use super::stripe::Stripe;
 use super::{File, Origin, Projection};
-use crate::arrays::arrow_type;
-use crate::misfits::Reporter;
-use crate::skip::{LazyColumns, take_rows};
-use crate::verdicts::Verdicts;
+use crate::scan::misfits::Reporter;
+use crate::scan::skip::{LazyColumns, take_rows};
+use crate::scan::verdicts::Verdicts;
 use crate::{Error, Notices, Result, RowFilter};
 
 pub struct StripeScan {

@@ -1,12 +1,12 @@
 //! Answers MIN and MAX from a file's footer.
 
 use arrow::array::{ArrayRef, RecordBatch, RecordBatchOptions, new_null_array};
+use combdb_types::arrays::{arrow_schema, arrow_type};
 
 use super::statistics::Judge;
 use super::{File, Origin, Projection};
-use crate::arrays::{arrow_schema, arrow_type};
-use crate::evolve::keeps_values;
-use crate::skip::array_of_literals;
+use crate::scan::evolve::keeps_values;
+use crate::scan::skip::array_of_literals;
 
 /// Two rows: each column's least value, and its greatest. `None` unless the footer has all of them exactly.
 pub fn rows_of_bounds(file: &File, projection: &Projection, columns: &[usize]) -> Option<RecordBatch> {

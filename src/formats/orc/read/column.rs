@@ -6,7 +6,10 @@ use arrow::array::{ArrayRef, BooleanArray, ListArray, StructArray, UInt32Array, 
 use arrow::buffer::{BooleanBuffer, OffsetBuffer, ScalarBuffer};
 use arrow::compute::take;
 use arrow::datatypes::{Date32Type, Float32Type, Float64Type, Int8Type, Int16Type, Int32Type, Int64Type};
-use combdb_hiveql::HiveType;
+use combdb_types::HiveType;
+use combdb_types::arrays::{NANOS, arrow_type, element_field, struct_fields, union_fields};
+use combdb_types::calendar::hybrid_to_proleptic_days;
+use combdb_types::value::Zone;
 use orc_rust::proto::column_encoding::Kind as Encoding;
 use orc_rust::proto::stream::Kind;
 
@@ -18,14 +21,11 @@ use super::stream::{Positions, Stream};
 use super::strings::{Dictionary, Entries, Strings};
 use super::stripe::Stripe;
 use super::timestamps::{Timestamps, WriterClock};
-use crate::arrays::{NANOS, arrow_type, element_field, struct_fields, union_fields};
-use crate::calendar::hybrid_to_proleptic_days;
-use crate::evolve::{Evolution, map_array, match_fields, mismatch};
-use crate::misfits::Reporter;
 use crate::orc::encoding::byte_runs::ByteRuns;
 use crate::orc::options::ReadOptions;
 use crate::orc::schema::FileColumn;
-use crate::value::Zone;
+use crate::scan::evolve::{Evolution, map_array, match_fields, mismatch};
+use crate::scan::misfits::Reporter;
 use crate::{Error, Misfits, Result};
 
 /// The most elements that the arrays or maps of one column may hold in one batch.

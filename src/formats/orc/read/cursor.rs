@@ -15,7 +15,7 @@ use super::selection::Selection;
 use super::strings::Entries;
 use super::stripe::Stripe;
 use crate::orc::messages::RowIndexEntry;
-use crate::verdicts::Verdicts;
+use crate::scan::verdicts::Verdicts;
 use crate::{Error, Result, RowFilter};
 
 /// How a stripe's rows are grouped.

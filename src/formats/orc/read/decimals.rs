@@ -4,12 +4,12 @@ use std::collections::BTreeMap;
 
 use arrow::array::Decimal128Array;
 use arrow::buffer::{BooleanBuffer, NullBuffer};
+use combdb_types::value::{POWERS_OF_TEN, rescale_decimal};
 
 use super::decoders::IntegerDecoder;
 use super::selection::Selection;
 use super::stream::{Positions, Stream};
 use crate::orc::encoding::varint::{Block, Digits};
-use crate::value::{POWERS_OF_TEN, rescale_decimal};
 use crate::vector::vectorised;
 use crate::{Misfits, Result};
 

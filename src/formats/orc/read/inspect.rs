@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use combdb_hiveql::Column;
+use combdb_types::Column;
 
 use super::file::File;
 use super::stripe::Stripe;

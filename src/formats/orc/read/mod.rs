@@ -28,7 +28,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use arrow::array::RecordBatch;
-use combdb_hiveql::{Column, HiveType};
+use combdb_types::{Column, HiveType};
 use orc_rust::proto::StripeInformation;
 
 use self::batch::{Batch, StripeScan, Table};
@@ -42,9 +42,9 @@ use self::stripe::{Stripe, footer_range};
 use super::acid;
 use super::options::ReadOptions;
 use super::schema::FileColumn;
-use crate::evolve::{Evolution, Matching, follow_renames, match_fields};
-use crate::skip::Sieve;
-use crate::source::PLANNED_TOGETHER;
+use crate::io::source::PLANNED_TOGETHER;
+use crate::scan::evolve::{Evolution, Matching, follow_renames, match_fields};
+use crate::scan::skip::Sieve;
 use crate::{Batches, ByteSource, Error, FileFormat, Properties, Result, Scan};
 
 /// Batches of wide rows are cut down to about this many bytes.

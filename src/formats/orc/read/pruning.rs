@@ -12,10 +12,10 @@ use super::cursor::RowGroups;
 use super::statistics::Judge;
 use super::stripe::Stripe;
 use super::{File, Origin, Projection};
-use crate::evolve::keeps_values;
 use crate::orc::bloom::BloomFilter;
 use crate::orc::messages::{List, RowIndexEntry};
-use crate::skip::{Summaries, Summary};
+use crate::scan::evolve::keeps_values;
+use crate::scan::skip::{Summaries, Summary};
 use crate::{Literal, Predicate, Result};
 
 pub struct Pruner {

@@ -1,17 +1,17 @@
 //! What a column's statistics and bloom filters prove, given the faults of the writers that made them.
 
-use combdb_hiveql::HiveType;
+use combdb_types::HiveType;
+use combdb_types::calendar::{GREGORIAN_START_DAY, hybrid_to_proleptic_days};
+use combdb_types::value::parse_decimal;
 use orc_rust::proto::{ColumnStatistics, IntegerStatistics};
 use prost::Message;
 
 use super::file::{File, Writer};
 use crate::Literal;
-use crate::calendar::{GREGORIAN_START_DAY, hybrid_to_proleptic_days};
 use crate::orc::bloom::{BloomFilter, hash_bytes, hash_double, hash_number, hash_padded};
 use crate::orc::options::ReadOptions;
 use crate::orc::schema::FileColumn;
-use crate::skip::Summary;
-use crate::value::parse_decimal;
+use crate::scan::skip::Summary;
 
 /// The version of Java's writer from which each of these is sound.
 const SOUND_BOUNDS: u32 = 1;

@@ -5,13 +5,13 @@ use std::sync::Arc;
 use arrow::array::{ArrayRef, BinaryViewArray, StringViewArray, UInt32Array, make_view};
 use arrow::buffer::Buffer;
 use arrow::datatypes::UInt32Type;
-use combdb_hiveql::HiveType;
+use combdb_types::HiveType;
+use combdb_types::value::ColumnBuilder;
 
 use super::decoders::IntegerDecoder;
 use super::selection::Selection;
 use super::stream::{Positions, Stream};
-use crate::misfits::Reporter;
-use crate::value::ColumnBuilder;
+use crate::scan::misfits::Reporter;
 use crate::vector::vectorised;
 use crate::{Error, Notices, Result};
 
@@ -87,7 +87,7 @@ impl Strings {
                 _ => builder.append_null(),
             }
         }
-        builder.finish()
+        Ok(builder.finish()?)
     }
 }
 

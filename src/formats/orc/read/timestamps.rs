@@ -1,15 +1,15 @@
 //! Timestamps: seconds since the writer's start of 2015, and nanoseconds.
 
 use arrow::array::Decimal128Array;
+use combdb_types::calendar::{hybrid_to_proleptic_nanos, legacy_offset_at};
+use combdb_types::value::Zone;
+use combdb_types::value::civil::{NANOS_PER_SECOND, SECONDS_PER_DAY};
 
 use super::decoders::IntegerDecoder;
 use super::selection::Selection;
 use super::stream::Positions;
 use crate::Result;
-use crate::calendar::{hybrid_to_proleptic_nanos, legacy_offset_at};
 use crate::orc::TIMESTAMP_BASE;
-use crate::value::Zone;
-use crate::value::civil::{NANOS_PER_SECOND, SECONDS_PER_DAY};
 
 /// How many days' offsets are remembered.
 const CACHED_DAYS: usize = 4096;

@@ -7,21 +7,21 @@ use arrow::datatypes::{
     ArrowPrimitiveType, Date32Type, Decimal128Type, Float32Type, Float64Type, Int8Type, Int16Type, Int32Type, Int64Type,
 };
 use bytes::Bytes;
-use combdb_hiveql::HiveType;
+use combdb_types::HiveType;
+use combdb_types::calendar::{proleptic_to_hybrid_days, proleptic_to_hybrid_nanos};
+use combdb_types::value::civil::split_seconds;
+use combdb_types::value::write_padded;
 use orc_rust::proto::stream::Kind;
 use prost::Message;
 
 use super::statistics::{Bounds, Statistics};
 use super::streams::{PlainStream, StoredStream};
 use super::strings::{DirectStrings, Interner, KeyedStrings};
-use crate::calendar::{proleptic_to_hybrid_days, proleptic_to_hybrid_nanos};
 use crate::orc::TIMESTAMP_BASE;
 use crate::orc::bloom::{BloomFilter, hash_bytes, hash_double, hash_number};
 use crate::orc::encoding::varint;
 use crate::orc::options::WriteOptions;
 use crate::orc::schema::FileColumn;
-use crate::value::civil::split_seconds;
-use crate::value::write_padded;
 use crate::{Error, Result};
 
 /// What is kept of each row group until its stripe ends.
@@ -124,7 +124,7 @@ impl<'a> ColumnEncoder<'a> {
         self.children.into_iter().try_for_each(|child| child.finish(parts))
     }
 
-    /// The array is laid out as [`crate::arrays`] says for the column's type.
+    /// The array is laid out as [`combdb_types::arrays`] says for the column's type.
     pub fn add_group(&mut self, array: &ArrayRef) -> Result<()> {
         let nulls = array.nulls().filter(|nulls| nulls.null_count() > 0);
         let present = nulls.map_or_else(|| BooleanBuffer::new_set(array.len()), |nulls| own_bits(nulls.inner()));

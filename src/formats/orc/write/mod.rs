@@ -20,7 +20,8 @@ use std::sync::Arc;
 use arrow::array::RecordBatch;
 use arrow::datatypes::SchemaRef;
 use bytes::Bytes;
-use combdb_hiveql::HiveType;
+use combdb_types::HiveType;
+use combdb_types::arrays::arrow_schema;
 use orc_rust::proto::{CalendarKind, PostScript, StripeInformation, UserMetadataItem};
 use prost::Message;
 
@@ -32,8 +33,7 @@ use super::acid::{EventLog, RowId};
 use super::messages::{Footer, List};
 use super::options::{DEFAULT_STRIDE, WriteOptions};
 use super::schema::{FileColumn, file_types};
-use crate::arrays::arrow_schema;
-use crate::parallel::Pipeline;
+use crate::io::parallel::Pipeline;
 use crate::{FileFormat, FileWriter, Output, Result, Written};
 
 /// A segment aims at this many bytes of Arrow data.

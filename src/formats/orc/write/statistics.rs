@@ -1,17 +1,17 @@
 //! A column's statistics over a row group, a stripe or a file.
 
 use bytes::Bytes;
-use combdb_hiveql::HiveType;
+use combdb_types::HiveType;
+use combdb_types::calendar::GREGORIAN_START_DAY;
+use combdb_types::value::civil::join_timestamp;
+use combdb_types::value::{fits_precision, write_decimal_trimmed};
 use orc_rust::proto::{
     BinaryStatistics, BucketStatistics, CollectionStatistics, ColumnStatistics, DateStatistics, DecimalStatistics,
     DoubleStatistics, IntegerStatistics, StringStatistics, TimestampStatistics,
 };
 use prost::Message;
 
-use crate::calendar::GREGORIAN_START_DAY;
 use crate::orc::bloom::split_millis;
-use crate::value::civil::join_timestamp;
-use crate::value::{fits_precision, write_decimal_trimmed};
 
 /// A longer string is cut to this many bytes, to give a bound.
 const MAX_STRING_BYTES: usize = 1024;

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use bytes::Bytes;
-use combdb_hiveql::HiveType;
+use combdb_types::HiveType;
 use orc_rust::proto::column_encoding::Kind as Encoding;
 use orc_rust::proto::stream::Kind;
 use orc_rust::proto::{ColumnEncoding, Stream, StripeFooter};
@@ -16,9 +16,9 @@ use super::statistics::Statistics;
 use super::streams::{PlainStream, StoredStream, boolean_stream};
 use super::strings::dictionary_streams;
 use crate::Result;
+use crate::io::parallel::Pipeline;
 use crate::orc::messages::{List, RowIndexEntry};
 use crate::orc::options::WriteOptions;
-use crate::parallel::Pipeline;
 
 /// A smaller stripe is finished on the calling thread.
 const MIN_PARALLEL_ROWS: usize = 50_000;

@@ -6,7 +6,8 @@ use std::sync::Arc;
 
 use arrow::array::{Array, ArrayRef, UInt32Array, new_null_array};
 use arrow::buffer::BooleanBuffer;
-use combdb_hiveql::Column;
+use combdb_types::Column;
+use combdb_types::arrays::arrow_type;
 use parquet::basic::Encoding;
 use parquet::file::metadata::RowGroupMetaData;
 
@@ -14,12 +15,11 @@ use super::layout::Layout;
 use super::leaf::{Cells, LeafReader};
 use super::nested::assemble;
 use super::pages::Pages;
-use crate::arrays::arrow_type;
-use crate::evolve::Evolution;
-use crate::misfits::Reporter;
 use crate::parquet::creator::Creator;
-use crate::skip::{LazyColumns, take_rows};
-use crate::verdicts::Verdicts;
+use crate::scan::evolve::Evolution;
+use crate::scan::misfits::Reporter;
+use crate::scan::skip::{LazyColumns, take_rows};
+use crate::scan::verdicts::Verdicts;
 use crate::{ByteSource, Error, Misfits, Result, RowFilter};
 
 /// A column of the table, and where the file holds it.

@@ -15,11 +15,11 @@ use parquet::basic::{Encoding, Type as Physical};
 use super::pages::{Page, Pages, ended_early};
 use super::plain::{Leaf, read_prefixed};
 use super::transcode::to_plain;
+use crate::io::wire::read_array;
 use crate::parquet::hybrid::{Decoder, bit_width};
 use crate::parquet::thrift::{PageHeader, PageKind};
-use crate::skip::take_rows;
+use crate::scan::skip::take_rows;
 use crate::vector::vectorised;
-use crate::wire::read_array;
 use crate::{Error, Result};
 
 /// How many values, NULLs and empty lists one batch may hold under one leaf.

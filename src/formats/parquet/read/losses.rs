@@ -4,10 +4,10 @@
 use arrow::array::{ArrayRef, AsArray, BooleanArray};
 use arrow::compute::nullif;
 use arrow::datatypes::{Decimal128Type, Float64Type, Int32Type, Int64Type};
-use combdb_hiveql::HiveType;
+use combdb_types::HiveType;
+use combdb_types::value::{ColumnView, civil};
 use parquet::basic::ConvertedType;
 
-use crate::value::{ColumnView, civil};
 use crate::{FileFormat, Misfits, Result};
 
 /// Whose losses to repeat.

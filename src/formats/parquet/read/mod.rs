@@ -15,7 +15,8 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use arrow::array::{RecordBatch, new_empty_array};
-use combdb_hiveql::Column;
+use combdb_types::Column;
+use combdb_types::arrays::{arrow_schema, arrow_type};
 use parquet::file::metadata::RowGroupMetaData;
 
 use self::group::{GroupReader, Needed};
@@ -24,11 +25,10 @@ use self::losses::Reader;
 use self::plain::Origin;
 use self::prune::{Pruner, Tested};
 use super::footer::{Clocks, Footer};
-use crate::arrays::{arrow_schema, arrow_type};
-use crate::evolve::{Evolution, Matching, match_fields};
-use crate::misfits::Reporter;
-use crate::skip::{Sieve, array_of_literals};
-use crate::source::PLANNED_TOGETHER;
+use crate::io::source::PLANNED_TOGETHER;
+use crate::scan::evolve::{Evolution, Matching, match_fields};
+use crate::scan::misfits::Reporter;
+use crate::scan::skip::{Sieve, array_of_literals};
 use crate::{Batches, ByteSource, FileFormat, Misfits, Notices, Predicate, Result, Scan};
 
 /// Splits share a large row group in multiples of this many rows, so that one group can keep all cores busy. A

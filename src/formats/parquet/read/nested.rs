@@ -5,11 +5,11 @@ use std::sync::Arc;
 use arrow::array::{Array, ArrayRef, ListArray, StructArray};
 use arrow::buffer::{NullBuffer, OffsetBuffer};
 use arrow::datatypes::DataType;
+use combdb_types::arrays::{arrow_type, element_field};
 
 use super::layout::{Node, Shape, Slot};
 use super::leaf::{Cells, Levels};
-use crate::arrays::{arrow_type, element_field};
-use crate::evolve::map_array;
+use crate::scan::evolve::map_array;
 use crate::{Error, Result};
 
 /// `values` yields each leaf's values, without NULLs, in the order of `levels`.

@@ -11,18 +11,18 @@ use arrow::datatypes::{
     Int32Type, Int64Type,
 };
 use bytes::{Buf, Bytes};
-use combdb_hiveql::HiveType;
+use combdb_types::HiveType;
+use combdb_types::arrays::arrow_type;
+use combdb_types::value::{ColumnBuilder, civil};
 use parquet::basic::{ConvertedType, LogicalType, TimeUnit, Type as Physical};
 use parquet::schema::types::ColumnDescPtr;
 
 use super::losses::{Loss, Reader};
-use crate::arrays::arrow_type;
-use crate::clock::Clock;
+use crate::io::wire::{read_array, read_bytes, unscaled_decimal};
+use crate::logical::clock::Clock;
+use crate::logical::wide_decimal::{decimal_type, fit_decimal};
 use crate::parquet::JULIAN_DAY_OF_1970;
 use crate::parquet::footer::Clocks;
-use crate::value::{ColumnBuilder, civil};
-use crate::wide_decimal::{decimal_type, fit_decimal};
-use crate::wire::{read_array, read_bytes, unscaled_decimal};
 use crate::{Error, Misfits, Notices, Result};
 
 /// What all the leaves of one file share.
@@ -265,7 +265,7 @@ impl Leaf {
                 notices.report(&self.column.path().string(), Notices::NOT_UTF8, 1, file, value);
             }
         }
-        builder.finish()
+        Ok(builder.finish()?)
     }
 
     /// The number that one stored value stands for, if its type holds integers, days, nanoseconds or digits.

@@ -5,7 +5,8 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::Arc;
 
-use combdb_hiveql::HiveType;
+use combdb_types::HiveType;
+use combdb_types::calendar::GREGORIAN_START_DAY;
 use parquet::basic::{ColumnOrder, Type as Physical};
 use parquet::bloom_filter::Sbbf;
 use parquet::data_type::AsBytes;
@@ -17,12 +18,11 @@ use parquet::file::statistics::Statistics;
 use parquet::schema::types::{SchemaDescriptor, Type};
 
 use super::plain::Leaf;
-use crate::calendar::GREGORIAN_START_DAY;
+use crate::io::wire::write_unscaled_decimal;
 use crate::parquet::creator::Trust;
 use crate::parquet::footer::{CrateSource, Footer};
 use crate::parquet::guarded;
-use crate::skip::{Summaries, Summary};
-use crate::wire::write_unscaled_decimal;
+use crate::scan::skip::{Summaries, Summary};
 use crate::{ByteSource, Literal, Predicate, Result, Scan};
 
 /// The predicate's columns whose statistics apply. One that the file lacks has no leaf.

@@ -12,8 +12,8 @@ use parquet::data_type::{
 use parquet::errors::ParquetError;
 use parquet::schema::types::ColumnDescriptor;
 
+use crate::io::wire::{read_bytes, read_varint};
 use crate::parquet::guarded;
-use crate::wire::{read_bytes, read_varint};
 use crate::{Error, Result};
 
 const MAX_PAGE_VALUES: usize = 1 << 26;
@@ -123,7 +123,7 @@ mod tests {
     use parquet::schema::types::SchemaDescriptor;
 
     use super::*;
-    use crate::wire::write_varint;
+    use crate::io::wire::write_varint;
 
     #[test]
     fn a_claimed_count_of_suffixes_is_checked_before_it_is_allocated() {

@@ -13,6 +13,7 @@ use std::sync::Arc;
 
 use arrow::array::RecordBatch;
 use arrow::datatypes::SchemaRef;
+use combdb_types::arrays::arrow_schema;
 use parquet::file::metadata::KeyValue;
 use parquet::file::properties::WriterProperties;
 use parquet::file::writer::SerializedFileWriter;
@@ -23,9 +24,8 @@ use self::chunk::{Chunk, ChunkEncoder};
 use self::options::{Options, bloom_filter_error};
 use self::shred::{Piece, shred};
 use super::footer::WRITER_PROLEPTIC;
-use crate::arrays::arrow_schema;
-use crate::clock::WRITER_ZONE;
-use crate::parallel::Pipeline;
+use crate::io::parallel::Pipeline;
+use crate::logical::clock::WRITER_ZONE;
 use crate::{Error, FileFormat, FileWriter, Output, Result, SerDe, Written};
 
 const MAX_GROUP_ROWS: usize = 1 << 20;

@@ -2,7 +2,7 @@
 
 use parquet::basic::{CompressionCodec, TimeUnit};
 
-use crate::clock::Calendar;
+use crate::logical::clock::Calendar;
 use crate::parquet::compression;
 use crate::{Error, FileFormat, Result};
 

@@ -2,13 +2,13 @@
 
 use std::sync::Arc;
 
-use combdb_hiveql::{Column, HiveType};
+use combdb_types::value::POWERS_OF_TEN;
+use combdb_types::{Column, HiveType};
 use parquet::basic::{ConvertedType, LogicalType, Repetition, Type as Physical};
 use parquet::schema::types::{Type, TypePtr};
 
 use super::options::Options;
-use crate::value::POWERS_OF_TEN;
-use crate::wire::decimal_length;
+use crate::io::wire::decimal_length;
 use crate::{Error, Result};
 
 pub fn hive_schema(columns: &[Column], options: &Options) -> Result<TypePtr> {

@@ -6,10 +6,10 @@ use arrow::array::{Array, ArrayRef, AsArray, GenericByteViewArray, UInt32Array};
 use arrow::buffer::OffsetBuffer;
 use arrow::compute::take;
 use arrow::datatypes::{ByteViewType, DataType};
+use combdb_types::value::ColumnView;
 
 use super::options::Options;
 use crate::Result;
-use crate::value::ColumnView;
 
 /// What a piece is reckoned to take beyond its values.
 const OVERHEAD: usize = 256;

@@ -7,12 +7,12 @@ use arrow::datatypes::{
     ArrowPrimitiveType, ByteViewType, DataType, Date32Type, Decimal128Type, Float32Type, Float64Type, Int8Type,
     Int16Type, Int32Type, Int64Type,
 };
+use combdb_types::value::{civil, write_timestamp};
 use parquet::basic::Type as Physical;
 
 use super::chunk::{Chunk, ChunkEncoder};
 use super::shred::Piece;
 use crate::parquet::{JULIAN_DAY_OF_1970, nanos_per_unit};
-use crate::value::{civil, write_timestamp};
 use crate::{Error, Result};
 
 pub fn encode(encoder: ChunkEncoder, mut pieces: Vec<Piece>) -> Result<Chunk> {

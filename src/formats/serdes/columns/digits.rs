@@ -1,9 +1,10 @@
 //! Parses the usual spellings of numbers, dates and timestamps eight bytes at a time, with few branches. Each function
 //! reads past its span, and gives `None` for anything unusual, which the caller then parses in full.
 
+use combdb_types::value::civil::{self, NANOS_PER_SECOND};
+
 use crate::serdes::Span;
 use crate::serdes::words::{first_equal, repeated, word_at};
-use crate::value::civil::{self, NANOS_PER_SECOND};
 
 pub const ZEROS: u64 = repeated(b'0');
 
@@ -137,11 +138,11 @@ pub fn timestamp(bytes: &[u8], span: Span, separators: [u8; 2]) -> Option<i128> 
 
 #[cfg(test)]
 mod tests {
+    use combdb_types::value;
     use proptest::prelude::*;
 
     use super::*;
     use crate::testing::seeded;
-    use crate::value;
 
     fn padded(text: &str) -> (Vec<u8>, Span) {
         (format!("1{text}1.345678901234567").into_bytes(), (1..1 + text.len()).into())

@@ -101,11 +101,11 @@ fn convert_all<T>(
 
 #[cfg(test)]
 mod tests {
+    use combdb_types::value::parse_double;
     use proptest::prelude::*;
 
     use super::*;
     use crate::testing::seeded;
-    use crate::value::parse_double;
 
     proptest! {
         #![proptest_config(seeded(1000))]

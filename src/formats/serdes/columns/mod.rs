@@ -13,7 +13,7 @@ use std::ops::Range;
 
 use arrow::array::ArrayRef;
 use arrow::buffer::{BooleanBuffer, Buffer, NullBuffer};
-use combdb_hiveql::{Column, HiveType};
+use combdb_types::{Column, HiveType};
 
 pub use self::nested::Nesting;
 use self::spellings::Spellings;

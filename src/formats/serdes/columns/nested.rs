@@ -6,12 +6,12 @@ use std::sync::Arc;
 use arrow::array::{Array, ArrayRef, AsArray, Int8Array, ListArray, MapArray, StructArray, UInt32Array};
 use arrow::buffer::OffsetBuffer;
 use arrow::compute::take;
-use combdb_hiveql::{Column, HiveType};
+use combdb_types::arrays::{element_field, entries_field, entry_fields, struct_fields, union_fields};
+use combdb_types::{Column, HiveType};
 use hashbrown::HashMap;
 
 use super::scalars::MISFIT;
 use super::{ColumnReader, Text, ValueSyntax, nulls_of};
-use crate::arrays::{element_field, entries_field, entry_fields, struct_fields, union_fields};
 use crate::serdes::Span;
 use crate::{Error, Result};
 

@@ -9,17 +9,16 @@ use arrow::datatypes::{
 };
 use base64::Engine;
 use base64::engine::{DecodePaddingMode, GeneralPurpose, GeneralPurposeConfig};
-use combdb_hiveql::HiveType;
+use combdb_types::arrays::arrow_type;
+use combdb_types::value::evident::Reading;
+use combdb_types::{HiveType, value};
 
 use super::digits::{self, Fixed, POWERS_OF_TEN};
 use super::lanes::Draft;
 use super::spellings::Spellings;
 use super::{ColumnReader, Text, nulls_of, strings};
-use crate::arrays::arrow_type;
 use crate::serdes::Span;
 use crate::serdes::tally::Tally;
-use crate::value;
-use crate::value::evident::Reading;
 use crate::{Misfits, Result};
 
 pub const MISFIT: &str = Misfits::READ_AS_NULL;

@@ -3,12 +3,12 @@
 use std::ops::RangeInclusive;
 
 use chrono_tz::Tz;
-use combdb_hiveql::HiveType;
+use combdb_types::HiveType;
+use combdb_types::value::civil::NANOS_PER_DAY;
+use combdb_types::value::date_pattern::DatePattern;
+use combdb_types::value::evident::{self, Reading};
+use combdb_types::value::{self, TextRules, Zone};
 
-use crate::value::civil::NANOS_PER_DAY;
-use crate::value::date_pattern::DatePattern;
-use crate::value::evident::{self, Reading};
-use crate::value::{self, TextRules, Zone};
 use crate::{FileFormat, Result, SerDe};
 
 /// The years 1 to 9999.

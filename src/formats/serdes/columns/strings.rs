@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use arrow::array::StringViewArray;
 use arrow::buffer::Buffer;
-use combdb_hiveql::HiveType;
+use combdb_types::HiveType;
 
 use super::{Text, nulls_of};
 use crate::serdes::Span;

@@ -3,11 +3,12 @@
 //! A quote opens a value only at the start of a field, and only a value that is well quoted may hold a line end. So a
 //! stray quote never joins two rows.
 
+use combdb_types::value::truncate_chars;
+
 use crate::serdes::charset::Charset;
 use crate::serdes::marks::{Needles, Quoting, mark_lines};
 use crate::serdes::properties::excerpt;
 use crate::serdes::words::starts_with;
-use crate::value::truncate_chars;
 use crate::{Error, FileFormat, Result, SerDe};
 
 pub const MAX_MULTILINE: &str = "combdb.csv.max.multiline.bytes";

@@ -2,7 +2,7 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
 use arrow::array::{AsArray, RecordBatch};
-use combdb_hiveql::HiveType;
+use combdb_types::HiveType;
 use proptest::prelude::*;
 
 use super::quotes::MAX_MULTILINE;

@@ -1,6 +1,6 @@
 use arrow::array::RecordBatch;
 use chrono_tz::Tz;
-use combdb_hiveql::Column;
+use combdb_types::Column;
 
 use super::quotes::{Dialect, MAX_MULTILINE};
 use crate::serdes::encoder::{views, write_delimiter, write_primitive};

@@ -3,7 +3,7 @@
 mod read;
 mod write;
 
-use combdb_hiveql::HiveType;
+use combdb_types::HiveType;
 
 pub use self::read::{Delimited, note_odd_rows};
 pub use self::write::DelimitedWriter;

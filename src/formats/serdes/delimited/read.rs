@@ -1,4 +1,5 @@
-use combdb_hiveql::{Column, HiveType};
+use combdb_types::value::parse_integer;
+use combdb_types::{Column, HiveType};
 
 use super::Dialect;
 use crate::serdes::Span;
@@ -9,7 +10,6 @@ use crate::serdes::marks::Needles;
 use crate::serdes::properties::literal;
 use crate::serdes::tally::Tally;
 use crate::serdes::words::{find_either, find_marker, starts_with};
-use crate::value::parse_integer;
 use crate::{FileFormat, Result};
 
 const NO_DELIMITER: &str = "had no field delimiter, so all columns but the first were read as NULL";

@@ -1,6 +1,7 @@
 use arrow::array::{Array, RecordBatch};
 use chrono_tz::Tz;
-use combdb_hiveql::Column;
+use combdb_types::Column;
+use combdb_types::value::{ColumnView, Values, write_integer};
 
 use super::Dialect;
 use crate::serdes::encoder::{ENDS_LINE, Refusal, views, write_delimiter, write_primitive};
@@ -8,7 +9,6 @@ use crate::serdes::marks::count_bytes;
 use crate::serdes::properties::literal;
 use crate::serdes::words::starts_with;
 use crate::serdes::{CellEncoder, Encoded, RowEncoder};
-use crate::value::{ColumnView, Values, write_integer};
 use crate::{Error, FileFormat, Result};
 
 const ESCAPE_IT: &str = "declare the table with ESCAPED BY '\\\\', or store it in another format, such as ORC";

@@ -2,8 +2,9 @@
 //!
 //! It has single quotes, bare words, comments, `=` and `=>` for a colon, `;` for a comma, and commas to spare.
 
+use combdb_types::value::{trim, write_json_string};
+
 use super::scanner::{MAX_DEPTH, unescape};
-use crate::value::{trim, write_json_string};
 
 /// Appends the value that starts `text`, and returns what follows it. `None` if it is no value even loosely.
 pub fn rewrite<'a>(text: &'a [u8], lowers_keys: bool, out: &mut Vec<u8>) -> Option<&'a [u8]> {

@@ -1,7 +1,7 @@
-use combdb_hiveql::Column;
+use combdb_types::Column;
+use combdb_types::value::parse_integer;
 
 use super::scanner::unescape;
-use crate::value::parse_integer;
 use crate::{FileFormat, Result};
 
 /// How keys name columns and fields.

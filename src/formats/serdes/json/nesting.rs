@@ -1,13 +1,13 @@
 //! Cuts arrays and objects into their children.
 
-use combdb_hiveql::{Column, HiveType};
+use combdb_types::value::{parse_integer, trim};
+use combdb_types::{Column, HiveType};
 
 use super::lenient::write_lowered;
 use super::names::Names;
 use super::scanner::{MAX_DEPTH, Scanner};
 use crate::serdes::Span;
 use crate::serdes::columns::{Nesting, Text};
-use crate::value::{parse_integer, trim};
 
 pub struct JsonNesting {
     pub names: Names,

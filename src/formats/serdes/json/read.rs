@@ -1,4 +1,5 @@
-use combdb_hiveql::{Column, HiveType};
+use combdb_types::value::trim;
+use combdb_types::{Column, HiveType};
 use hashbrown::HashMap;
 
 use super::names::Names;
@@ -13,7 +14,6 @@ use crate::serdes::marks::Needles;
 use crate::serdes::properties::excerpt;
 use crate::serdes::tally::Tally;
 use crate::serdes::words::{Prefix, find_either, find_marker};
-use crate::value::trim;
 use crate::{FileFormat, Result, SerDe};
 
 const MALFORMED: &str = "were not JSON objects, and were read as NULL in every column";

@@ -1,6 +1,7 @@
 //! The OpenX SerDe.
 
-use combdb_hiveql::{Column, HiveType, parse_type};
+use combdb_hiveql::parse_type;
+use combdb_types::{Column, HiveType};
 use proptest::prelude::*;
 
 use super::lenient::rewrite;

@@ -1,12 +1,12 @@
 use arrow::array::RecordBatch;
 use chrono_tz::Tz;
-use combdb_hiveql::{Column, HiveType};
+use combdb_types::value::{ColumnView, Values, write_integer, write_json_string, write_list};
+use combdb_types::{Column, HiveType};
 
 use super::binary_is_base64;
 use super::names::Mappings;
 use crate::serdes::encoder::{views, write_primitive};
 use crate::serdes::{Encoded, RowEncoder};
-use crate::value::{ColumnView, Values, write_integer, write_json_string, write_list};
 use crate::{Error, FileFormat, Result, SerDe};
 
 pub struct JsonWriter {

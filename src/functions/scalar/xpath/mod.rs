@@ -4,7 +4,7 @@ mod evaluate;
 mod library;
 mod parse;
 
-use combdb_hiveql::HiveType;
+use combdb_types::HiveType;
 use roxmltree::Document;
 
 use self::evaluate::Value;

@@ -1,0 +1,6 @@
+//! Hadoop's containers, SequenceFile and RCFile, which share a header and sync markers.
+
+mod groups;
+pub(crate) mod rcfile;
+pub mod sequencefile;
+mod sync;

@@ -1,0 +1,8 @@
+//! Where bytes come from and go to, and the encodings of numbers that several formats share.
+
+pub(crate) mod cursor;
+pub mod parallel;
+pub(crate) mod source;
+pub(crate) mod wire;
+pub(crate) mod writable;
+pub(crate) mod write;
