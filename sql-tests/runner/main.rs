@@ -1,4 +1,4 @@
-//! The integration tests: each `.slt` file under `sql-tests/` by its name, and the tests of the binary itself.
+//! The integration tests: each file under `sql-tests/slt/` by its name, and the tests of the binary itself.
 
 /// The trials for these test functions, named after their module.
 macro_rules! trials {
@@ -35,7 +35,7 @@ const WAYS: [(&str, &[&str]); 3] = [
 ];
 
 fn main() -> Result<(), Box<dyn std::error::Error>> {
-    let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("sql-tests");
+    let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("sql-tests/slt");
     let mut trials = Vec::new();
     for path in glob::glob(&format!("{}/**/*.slt", glob::Pattern::escape(&folder.to_string_lossy())))? {
         let path = path?;

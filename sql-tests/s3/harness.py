@@ -74,7 +74,7 @@ class Site:
     def pass_slt_files(self) -> None:
         """With their tables on S3."""
         warehouse = f"hive.metastore.warehouse.dir={self.url}"
-        done = self.call([os.environ["COMBDB"], "test", *self.flags, "--hiveconf", warehouse, "sql-tests"])
+        done = self.call([os.environ["COMBDB"], "test", *self.flags, "--hiveconf", warehouse, "sql-tests/slt"])
         assert done.returncode == 0, done.stdout + done.stderr
 
     def kill(self, number: int, moment: Moment, script: str) -> bool:
