@@ -10,7 +10,9 @@ use crate::arguments::ServeOptions;
 use crate::failure::{Failure, Result};
 
 pub fn run(options: &ServeOptions) -> Result<()> {
-    if let Some(missing) = options.allow.iter().find(|folder| !folder.is_dir() && !combdb_s3::is_s3(folder)) {
+    if let Some(missing) =
+        options.allow.iter().find(|folder| !folder.is_dir() && !combdb_fs::Location::new(folder).is_remote())
+    {
         return Err(Failure::at(missing, "there is no such folder"));
     }
     let server = Server::bind(

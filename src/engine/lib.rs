@@ -1,51 +1,32 @@
 //! Sessions, commands, scans and writes.
 //!
 //! The life of a statement:
-//! 1. [`Session::execute`] substitutes variables, parses the text and hands the tree to its command.
+//! 1. [`Session::execute`] substitutes variables, parses the text and hands the tree to its command (`session`).
 //! 2. The command locks the tables that it will change. The planner binds its query, and each table that the query
-//!    names joins the statement's snapshot (`catalog`).
-//! 3. The `optimizer` brings conditions to the scans. Each scan then prunes its partitions, lists its files and cuts them
-//!    into splits (`scan`), and the plan is sized to what it will read (`execution`).
-//! 4. A query streams batches as [`Rows`]. A write puts its batches into staged files (`write`).
-//!    With a `cluster`, its executors do both.
+//!    names joins the statement's snapshot.
+//! 3. The `optimizer` brings conditions to the scans. Each `scan` then prunes its partitions, asks its `table` which
+//!    files it has and cuts them into splits. The plan is sized to what it will read (`run`).
+//! 4. A query streams batches as [`Rows`]. A `write` puts its batches into staged files. On a cluster, the executors do
+//!    both.
 //! 5. The command commits, and files and catalog change together.
+//!
+//! Each module imports only those before it in this order, which `layers` tests: `base`, `table`, `operators`, `scan`,
+//! `write`, `optimizer`, `run`, `session`.
 
-// Only the cluster uses some of what the other modules offer.
-#![cfg_attr(not(feature = "cluster"), allow(dead_code, unused_imports))]
+#![forbid(unsafe_code)]
 
-mod acid;
-mod activity;
-mod catalog;
-#[cfg_attr(not(feature = "cluster"), path = "cluster/absent.rs")]
-mod cluster;
-mod commands;
-mod context;
-mod error;
-mod execution;
+mod base;
+#[cfg(test)]
+mod layers;
 mod operators;
 mod optimizer;
-mod outcome;
-mod partitions;
-mod paths;
+mod run;
 mod scan;
 mod session;
-mod settings;
-mod statistics;
-mod transform;
-mod warehouse;
+mod table;
 mod write;
 
-use std::sync::{Mutex, MutexGuard, PoisonError};
-
-pub use activity::{Monitor, Report};
-pub use cluster::{run_executor, run_scheduler};
-pub use error::{Error, ErrorKind, Result};
-pub use outcome::{Outcome, Rows};
-pub use session::{Message, Session};
-pub use settings::{SETTINGS, Setting};
-pub use warehouse::{Warehouse, WarehouseOptions};
-
-/// No lock here guards a state that a panic could leave half changed.
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
+pub use base::settings::{SETTINGS, Setting};
+pub use base::{Error, ErrorKind, Message, Monitor, Report, Result};
+pub use run::{run_executor, run_scheduler};
+pub use session::{Outcome, Rows, Session, Warehouse, WarehouseOptions};

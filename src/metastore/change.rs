@@ -1,6 +1,6 @@
-use std::path::PathBuf;
+use combdb_fs::{DataFile, Location};
 
-use crate::{DataFile, Database, Function, Partition, Table, TableName};
+use crate::{Database, Function, Partition, Table, TableName};
 
 /// One thing that a commit does. Changes apply in order, and each table that they touch, or whose files they touch,
 /// must be locked for writing.
@@ -11,34 +11,34 @@ pub enum Change {
     /// Moves everything in a staging folder into `folder`, which is made if need be. A staged name is kept if it is
     /// free, and gains `_copy_N` otherwise. Staged subfolders move whole, and their names must be free.
     AddFiles {
-        staged: PathBuf,
-        folder: PathBuf,
+        staged: Location,
+        folder: Location,
     },
     /// Removes what a table's or partition's folder holds: an overwrite is this, then [`Change::AddFiles`]. The files
     /// that pass [`crate::is_own_output`] are deleted for good, since a query made them.
     EmptyFolder {
-        folder: PathBuf,
+        folder: Location,
         purge: bool,
     },
     /// INSERT OVERWRITE DIRECTORY: replaces the job output in `folder`. Refused unless
     /// [`crate::Metastore::check_export`] passes.
     Export {
-        staged: PathBuf,
-        folder: PathBuf,
+        staged: Location,
+        folder: Location,
     },
     /// Makes a folder and those above it.
-    CreateFolder(PathBuf),
+    CreateFolder(Location),
     /// Removes a file, or a folder with all that it holds.
     Remove {
-        path: PathBuf,
+        path: Location,
         purge: bool,
     },
     /// Deletes the source of a LOAD, which must still be the file that was staged.
     RemoveLoaded(DataFile),
     /// Moves a file or folder, within one file system, to a name that must be free.
     Move {
-        from: PathBuf,
-        to: PathBuf,
+        from: Location,
+        to: Location,
     },
 
     /// Makes its folder too.
@@ -112,7 +112,7 @@ impl Change {
     }
 
     /// The files and folders that it names.
-    pub(crate) fn places(&self) -> Vec<&PathBuf> {
+    pub(crate) fn places(&self) -> Vec<&Location> {
         match self {
             Self::AddFiles { folder, .. } | Self::EmptyFolder { folder, .. } | Self::Export { folder, .. } => {
                 vec![folder]

@@ -1,21 +1,21 @@
-use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::path::Path;
+use std::sync::{Arc, Mutex, MutexGuard};
+
+use combdb_fs::{Confinement, FileSystem, Location, disk};
+use combdb_threads::lock;
 
 use crate::catalog::Catalog;
-use crate::layout::{check_database_name, check_table_name, folder_name};
-use crate::paths::Paths;
-use crate::work_folder::WorkFolder;
-use crate::{
-    Database, Durability, Error, FileSystem, Function, Partition, Result, Table, TableName, Transaction, Waiter, disk,
-    export, real_path,
-};
+use crate::commit::{Guards, WorkFolder};
+use crate::folders::Folders;
+use crate::names::{check_database_name, check_table_name, folder_name};
+use crate::{Database, Durability, Error, Function, Partition, Result, Table, TableName, Transaction, Waiter};
 
 /// One session's view of a warehouse. Clones share it; its temporary tables go when the last clone does.
 #[derive(Clone)]
 pub struct Metastore(Arc<Shared>);
 
 struct Shared {
-    paths: Paths,
+    folders: Folders,
     durability: Durability,
     catalog: Mutex<Catalog>,
     /// Holds the files of temporary tables.
@@ -31,26 +31,35 @@ impl Drop for Shared {
     }
 }
 
-pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
 impl Metastore {
     /// Writes nothing: a warehouse that does not exist reads as empty, and is made by the first write.
     pub fn open(root: &Path, durability: Durability) -> Result<Self> {
-        let paths = Paths { root: real_path(root)? };
-        let catalog = Mutex::new(Catalog::open(&paths, durability)?);
-        Ok(Self(Arc::new(Shared { paths, durability, catalog, scratch: Mutex::default() })))
+        let folders = Folders { root: disk::real_path(root)? };
+        let catalog = Mutex::new(Catalog::open(&folders, durability)?);
+        Ok(Self(Arc::new(Shared { folders, durability, catalog, scratch: Mutex::default() })))
     }
 
     /// The warehouse's folder.
     pub fn root(&self) -> &Path {
-        &self.0.paths.root
+        &self.0.folders.root
     }
 
     /// The folder inside the warehouse that holds the catalog, staged files and the trash.
-    pub fn catalog_folder(&self) -> PathBuf {
-        self.paths().meta()
+    pub fn catalog_folder(&self) -> Location {
+        Location::Local(self.folders().meta())
+    }
+
+    /// Opens the warehouse, but for its catalog, and `others`. It needs a metastore of its own, since a session's may be
+    /// locked while a location is checked.
+    pub fn into_confinement(self, others: &[Location]) -> Result<Confinement> {
+        let warehouse = Location::Local(self.root().into());
+        let refusal = |error: Error| combdb_fs::Error::Refused(error.to_string());
+        Ok(Confinement {
+            open_folders: others.iter().chain([&warehouse]).map(Location::real).collect::<Result<_, _>>()?,
+            catalog_folder: self.catalog_folder().real()?,
+            work_folder: Location::Local(self.folders().work()).real()?,
+            holders: Box::new(move |location| self.catalog().and_then(|it| it.holders(location)).map_err(refusal)),
+        })
     }
 
     /// Starts a statement. Takes no lock and touches no file.
@@ -107,8 +116,8 @@ impl Metastore {
     }
 
     /// The tables that have files at `path`, inside it, or in a folder above it. Sorted.
-    pub fn tables_using(&self, path: &Path) -> Result<Vec<TableName>> {
-        let (catalog, path) = (self.catalog()?, real_path(path)?);
+    pub fn tables_using(&self, path: &Location) -> Result<Vec<TableName>> {
+        let (catalog, path) = (self.catalog()?, path.real()?);
         let tenants = catalog.tenants(&path)?.into_iter().chain(catalog.enclosing(&path)?);
         let mut tables: Vec<_> = tenants.map(|tenant| tenant.table).collect();
         tables.sort_unstable();
@@ -117,7 +126,7 @@ impl Metastore {
     }
 
     /// Where a table goes when its statement names no location.
-    pub fn default_location(&self, name: &TableName, temporary: bool) -> Result<PathBuf> {
+    pub fn default_location(&self, name: &TableName, temporary: bool) -> Result<Location> {
         check_table_name(&name.table)?;
         let missing = || Error::Refused(format!("Database does not exist: {}", name.database));
         let database = self.database(&name.database)?.ok_or_else(missing)?;
@@ -126,24 +135,24 @@ impl Metastore {
         }
         self.create_warehouse()?;
         let mut scratch = lock(&self.0.scratch);
-        let folder = scratch.take().map_or_else(|| WorkFolder::create(self.paths()), Ok)?;
-        scratch.insert(folder).new_local_path_near(&self.paths().work())
+        let folder = scratch.take().map_or_else(|| WorkFolder::create(self.folders()), Ok)?;
+        Ok(Location::Local(scratch.insert(folder).new_path_near(&self.folders().work())?))
     }
 
     /// Where a database goes when its statement names no location.
-    pub fn default_database_location(&self, name: &str) -> Result<PathBuf> {
+    pub fn default_database_location(&self, name: &str) -> Result<Location> {
         check_database_name(name)?;
-        Ok(self.root().join(format!("{}.db", folder_name(name))))
+        Ok(Location::Local(self.root().join(format!("{}.db", folder_name(name)))))
     }
 
     /// Refuses a folder that INSERT OVERWRITE DIRECTORY may not replace: one that holds anything but job output, or
     /// that belongs to a table. The commit checks again; calling this first saves running the query.
-    pub fn check_export(&self, files: &FileSystem, folder: &Path) -> Result<()> {
-        export::check_export(&*self.catalog()?, self.paths(), files, folder)
+    pub fn check_export(&self, files: &FileSystem, folder: &Location) -> Result<()> {
+        Guards { catalog: &*self.catalog()?, folders: self.folders() }.check_export(files, folder)
     }
 
-    pub(crate) fn paths(&self) -> &Paths {
-        &self.0.paths
+    pub(crate) fn folders(&self) -> &Folders {
+        &self.0.folders
     }
 
     pub(crate) fn durability(&self) -> Durability {
@@ -157,7 +166,7 @@ impl Metastore {
     }
 
     pub(crate) fn create_warehouse(&self) -> Result<()> {
-        disk::create_folder(&self.paths().journals())?;
+        disk::create_folder(&self.folders().journals())?;
         lock(&self.0.catalog).connect(true)
     }
 

@@ -2,10 +2,10 @@
 
 use std::collections::BTreeMap;
 use std::fmt;
-use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::{SystemTime, UNIX_EPOCH};
 
+use combdb_fs::Location;
 use combdb_types::{Column, HiveType};
 use serde::{Deserialize, Serialize};
 
@@ -46,7 +46,7 @@ pub struct Database {
     pub name: String,
     /// Where the folders of new tables go.
     #[serde(skip)]
-    pub location: PathBuf,
+    pub location: Location,
     pub comment: Option<String>,
     pub owner: String,
     /// USER, ROLE or GROUP.
@@ -59,9 +59,9 @@ pub struct Database {
 pub struct Table {
     #[serde(skip)]
     pub name: TableName,
-    /// Empty for a view.
+    /// Nowhere for a view.
     #[serde(skip)]
-    pub location: PathBuf,
+    pub location: Location,
     /// Seen by one session alone, where it hides a permanent table of the same name.
     #[serde(skip)]
     pub temporary: bool,
@@ -115,11 +115,6 @@ impl Table {
         self.kind == TableKind::Managed || (self.kind == TableKind::External && self.has_flag("external.table.purge"))
     }
 
-    /// Whether what is removed from this table skips the trash even without PURGE.
-    pub fn always_purges(&self) -> bool {
-        self.has_flag("auto.purge") || self.has_flag("skip.trash")
-    }
-
     /// The columns of `SELECT *`: the data columns, then the partition columns.
     pub fn fields(&self) -> impl Iterator<Item = &Field> {
         self.storage.columns.iter().chain(&self.partition_columns)
@@ -134,7 +129,11 @@ impl Table {
     pub fn new_partition(&self, values: Vec<String>) -> Partition {
         let created = unix_time();
         Partition {
-            location: if self.is_view() { PathBuf::new() } else { self.location.join(self.partition_name(&values)) },
+            location: if self.is_view() {
+                Location::default()
+            } else {
+                self.location.join(self.partition_name(&values))
+            },
             values,
             storage: Arc::clone(&self.storage),
             properties: Properties::from([("transient_lastDdlTime".to_owned(), created.to_string())]),
@@ -147,7 +146,7 @@ impl Table {
 pub struct Partition {
     /// One for each partition column, unescaped. NULL is [`crate::DEFAULT_PARTITION`].
     pub values: Vec<String>,
-    pub location: PathBuf,
+    pub location: Location,
     /// Partitions that are loaded together share it when it is equal.
     pub storage: Arc<Storage>,
     pub properties: Properties,

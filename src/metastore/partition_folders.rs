@@ -2,10 +2,10 @@
 //! `orderDate=a` and `city=S%C3%A3o%20Paulo`, and some refuse a table whose folders spell a column in two ways.
 
 use std::collections::HashMap;
-use std::path::{Path, PathBuf};
 
-use crate::layout::parse_partition_folder;
-use crate::{FileSystem, Metastore, Partition, Result, Table, escape_path_name};
+use combdb_fs::{FileSystem, Location};
+
+use crate::{Metastore, Partition, Result, Table, escape_path_name, parse_partition_folder};
 
 /// For one table, in one statement. It lists each folder at most once.
 pub struct PartitionFolders<'a> {
@@ -14,7 +14,7 @@ pub struct PartitionFolders<'a> {
     table: &'a Table,
     /// Whether the catalog shows that the table's columns are spelled as Hive spells them.
     is_usual: bool,
-    listed: HashMap<PathBuf, Siblings>,
+    listed: HashMap<Location, Siblings>,
 }
 
 /// The folders of one column, in one folder.
@@ -49,7 +49,7 @@ impl<'a> PartitionFolders<'a> {
         Ok(Partition { location, ..partition })
     }
 
-    fn spell(&mut self, values: &[String]) -> Result<PathBuf> {
+    fn spell(&mut self, values: &[String]) -> Result<Location> {
         let table = self.table;
         let mut location = table.location.clone();
         // Where `location` does not exist yet, a sibling that does shows how the next column is spelled.
@@ -60,20 +60,20 @@ impl<'a> PartitionFolders<'a> {
                 Some(model) => self.siblings(model, &field.name)?,
                 None => &none,
             };
-            let existing = siblings.names_by_value.get(value).filter(|_| model.as_ref() == Some(&location));
-            match existing {
-                Some(name) => location.push(name),
+            let existing = if model.as_ref() == Some(&location) { siblings.names_by_value.get(value) } else { None };
+            location = match existing {
+                Some(name) => location.join(name),
                 None => {
                     let column = siblings.column.clone().unwrap_or_else(|| escape_path_name(&field.name));
-                    location.push(format!("{column}={}", escape_path_name(value)));
+                    location.join(format!("{column}={}", escape_path_name(value)))
                 }
-            }
+            };
             model = model.zip(existing.or(siblings.first_name.as_ref())).map(|(model, name)| model.join(name));
         }
         Ok(location)
     }
 
-    fn siblings(&mut self, folder: &Path, column: &str) -> Result<&Siblings> {
+    fn siblings(&mut self, folder: &Location, column: &str) -> Result<&Siblings> {
         if !self.listed.contains_key(folder) {
             let mut siblings = Siblings::default();
             for (name, _) in self.files.entries(folder)?.into_iter().filter(|(_, status)| status.is_folder) {
@@ -89,7 +89,7 @@ impl<'a> PartitionFolders<'a> {
     }
 
     /// As after a partition of an external table was renamed, and kept its folder.
-    fn serves_another(&self, folder: &Path, values: &[String]) -> Result<bool> {
+    fn serves_another(&self, folder: &Location, values: &[String]) -> Result<bool> {
         let name = self.table.partition_name(values);
         let tenants = self.store.catalog()?.tenants(folder)?;
         Ok(tenants

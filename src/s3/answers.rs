@@ -44,7 +44,7 @@ impl HttpService for CheckedClient {
         let expected = Expected::of(&request);
         let answer = self.client.execute(request).await?;
         let status = answer.status();
-        let expected = expected.filter(|_| status.is_success());
+        let expected = if status.is_success() { expected } else { None };
         let may_name_region = matches!(status.as_u16(), 301 | 307 | 400);
         if expected.is_none() && !may_name_region {
             return Ok(answer);

@@ -12,7 +12,7 @@ use url::{Host, Url};
 
 use crate::answers::Connector;
 use crate::error::{failure, from_store};
-use crate::{S3Settings, parse_size};
+use crate::{DEFAULT_ATTEMPTS, DEFAULT_CONNECTIONS, DEFAULT_PART_SIZE, S3Settings, parse_size};
 
 const DEFAULT_REGION: &str = "us-east-1";
 /// S3's least, for every part but the last.
@@ -54,14 +54,13 @@ impl Bucket {
         if let Some(key) = UNSUPPORTED.iter().find(|key| settings.get(key).is_some_and(|value| value != "false")) {
             return Err(failure(format!("fs.s3a.{key} is not supported")));
         }
-        let number = |key, parse: fn(&str) -> Option<usize>, default, least| match settings.get(key).map(parse) {
-            None => Ok(default),
-            Some(Some(number)) if (least..1 << 32).contains(&number) => Ok(number),
-            Some(_) => Err(failure(format!("fs.s3a.{key} must be a number, and at least {least}"))),
+        let number = |key, parse: fn(&str) -> Option<usize>, default, least| {
+            let number = parse(settings.get(key).unwrap_or(default)).filter(|number| (least..1 << 32).contains(number));
+            number.ok_or_else(|| failure(format!("fs.s3a.{key} must be a number, and at least {least}")))
         };
-        let attempts = number("attempts.maximum", |text| text.parse().ok(), 10, 0)?.max(1);
-        let connections = number("connection.maximum", |text| text.parse().ok(), 64, 1)?;
-        let part_bytes = number("multipart.size", parse_size, 8 << 20, LEAST_PART_BYTES)?;
+        let attempts = number("attempts.maximum", |text| text.parse().ok(), DEFAULT_ATTEMPTS, 0)?.max(1);
+        let connections = number("connection.maximum", |text| text.parse().ok(), DEFAULT_CONNECTIONS, 1)?;
+        let part_bytes = number("multipart.size", parse_size, DEFAULT_PART_SIZE, LEAST_PART_BYTES)?;
         let (url, region) = address(name, settings)?;
         // The time limit is for a whole request, however many others share a slow line with it.
         let options = ClientOptions::new().with_allow_http(true).with_timeout(Duration::from_secs(200));

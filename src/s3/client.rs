@@ -1,14 +1,13 @@
 //! Runs requests for callers that block.
 
 use std::collections::{BTreeSet, VecDeque};
-use std::panic::resume_unwind;
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::mpsc::{Receiver, RecvTimeoutError, sync_channel};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
-use std::{fmt, io, thread};
+use std::{fmt, io};
 
-use tokio::runtime::{Builder, Runtime};
+use combdb_threads::{LazyRuntime, lock, map_in_parallel};
+use tokio::runtime::Builder;
 use tokio::task::AbortHandle;
 
 use crate::bucket::Bucket;
@@ -20,6 +19,8 @@ use crate::{Key, S3Settings};
 
 const CANCEL_CHECK: Duration = Duration::from_millis(25);
 const PARALLEL_CALLS: usize = 32;
+
+static RUNTIME: LazyRuntime = LazyRuntime::new(|| Builder::new_multi_thread().thread_name("s3").enable_all().build());
 
 type IsCancelled = Arc<dyn Fn() -> bool + Send + Sync>;
 
@@ -38,10 +39,6 @@ pub(crate) struct Shared {
     pub ends: Mutex<Ends>,
     pub buffers: Buffers,
     pub staged: Mutex<BTreeSet<Key>>,
-}
-
-pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 impl S3 {
@@ -92,7 +89,7 @@ impl S3 {
         let bucket = self.bucket(&key.bucket)?;
         let (sender, result) = sync_channel(1);
         let request = request(bucket.clone(), key.clone());
-        let task = runtime()?.spawn(async move {
+        let task = RUNTIME.get()?.spawn(async move {
             let _connection = bucket.connections.acquire().await;
             let is_an_answer = |error: &io::Error| error.to_string().starts_with("S3 answered");
             let with_server =
@@ -158,49 +155,10 @@ impl<T> Drop for Task<T> {
     }
 }
 
-/// Maps items through calls that mostly wait, many at a time. After a failure no further call starts, and those that
-/// have started are seen through, so nothing is still under way when this returns.
+/// Maps items through calls that mostly wait for S3, many at a time.
 pub fn in_parallel<I: Sync, T: Send, E: Send>(
     items: &[I],
     call: impl Fn(&I) -> Result<T, E> + Sync,
 ) -> Result<Vec<T>, E> {
-    if items.len() < 2 {
-        return items.iter().map(call).collect();
-    }
-    let next = AtomicUsize::new(0);
-    let work = || {
-        let mut done = Vec::new();
-        while let Some(number) = Some(next.fetch_add(1, Relaxed)).filter(|number| *number < items.len()) {
-            done.push((number, call(&items[number]).inspect_err(|_| next.store(items.len(), Relaxed))));
-        }
-        done
-    };
-    let mut done: Vec<_> = thread::scope(|scope| {
-        let threads: Vec<_> = (0..items.len().min(PARALLEL_CALLS)).map(|_| scope.spawn(work)).collect();
-        threads.into_iter().flat_map(|thread| thread.join().unwrap_or_else(|panic| resume_unwind(panic))).collect()
-    });
-    done.sort_unstable_by_key(|(number, _)| *number);
-    done.into_iter().map(|(_, result)| result).collect()
-}
-
-/// A failure is not remembered, since a lack of descriptors may pass.
-fn runtime() -> io::Result<&'static Runtime> {
-    static RUNTIME: Mutex<Option<&Runtime>> = Mutex::new(None);
-    let mut runtime = RUNTIME.lock().unwrap_or_else(PoisonError::into_inner);
-    if let Some(runtime) = *runtime {
-        return Ok(runtime);
-    }
-    let started = Builder::new_multi_thread().thread_name("s3").enable_all().build()?;
-    Ok(runtime.insert(Box::leak(Box::new(started))))
-}
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn parallel_calls_keep_their_order_and_report_the_first_failure() {
-        let items: Vec<_> = (0..1000).collect();
-        assert_eq!(in_parallel(&items, |item| Ok::<_, ()>(*item)), Ok(items.clone()));
-        assert_eq!(in_parallel(&items, |item| if *item >= 500 { Err(*item) } else { Ok(()) }), Err(500));
-    }
+    map_in_parallel(items.iter(), PARALLEL_CALLS, call)
 }

@@ -1,6 +1,5 @@
 use std::fmt::Display;
 use std::io::{self, ErrorKind};
-use std::path::PathBuf;
 
 use crate::Key;
 
@@ -8,16 +7,10 @@ pub type Result<T> = std::result::Result<T, Error>;
 
 #[derive(Debug)]
 pub struct Error {
-    /// Completes "cannot ... the path".
+    /// Completes "cannot ... the key".
     pub action: &'static str,
-    pub path: PathBuf,
+    pub key: Key,
     pub source: io::Error,
-}
-
-impl Error {
-    pub(crate) fn new(action: &'static str, path: impl Into<PathBuf>, source: io::Error) -> Self {
-        Self { action, path: path.into(), source }
-    }
 }
 
 pub(crate) trait KeyContext<T> {
@@ -26,7 +19,7 @@ pub(crate) trait KeyContext<T> {
 
 impl<T> KeyContext<T> for io::Result<T> {
     fn context(self, action: &'static str, key: &Key) -> Result<T> {
-        self.map_err(|source| Error::new(action, key.to_string(), source))
+        self.map_err(|source| Error { action, key: key.clone(), source })
     }
 }
 
@@ -55,7 +48,8 @@ pub(crate) fn refusal(status: u16, body: &str) -> io::Error {
     io::Error::new(kind, format!("S3 answered {status} {}{hint}", words.join(": ")))
 }
 
-/// The error types below object_store's own are private, so the status is read from their text.
+/// The error types below object_store's own are private, so the status is read from their text. Nothing else in this
+/// crate depends on its wording, and a test below fails if that changes.
 pub(crate) fn from_store(error: object_store::Error) -> io::Error {
     let text = error.to_string();
     let answer = text.split_once("non-2xx status code: ").map(|(_, answer)| answer);
@@ -71,7 +65,24 @@ pub(crate) fn root_cause(error: &dyn std::error::Error) -> io::Error {
 
 #[cfg(test)]
 mod tests {
+    use std::io::{Read, Write};
+    use std::net::TcpListener;
+
     use super::*;
+    use crate::S3;
+    use crate::settings::tests::settings;
+
+    #[test]
+    fn the_status_is_found_in_an_error_of_object_store() {
+        let server = TcpListener::bind("127.0.0.1:0").unwrap();
+        let s3 = S3::new(settings(&[("endpoint", &format!("http://{}", server.local_addr().unwrap()))]));
+        std::thread::spawn(move || {
+            let (mut socket, _) = server.accept().unwrap();
+            assert!(socket.read(&mut [0; 4096]).unwrap() > 0);
+            socket.write_all(b"HTTP/1.1 403 Forbidden\r\ncontent-length: 15\r\n\r\n<Code>No</Code>\n").unwrap();
+        });
+        assert_eq!(s3.mark_folder(&Key::new("b/t")).unwrap_err().source.to_string(), "S3 answered 403 No");
+    }
 
     #[test]
     fn an_answer_is_cut_down_to_its_cause() {

@@ -7,6 +7,8 @@
 //! uploads and deletes are object_store's. Listings and copies need more than it offers, and are sent through its
 //! signer and its HTTP client (`request`).
 
+#![forbid(unsafe_code)]
+
 mod answers;
 mod bucket;
 mod client;
@@ -22,8 +24,8 @@ mod upload;
 
 pub use client::{S3, in_parallel};
 pub use error::{Error, Result};
-pub use key::{Key, is_s3, parse_uri, spellings};
+pub use key::Key;
 pub use list::{Entry, Object};
 pub use read::Reader;
-pub use settings::{S3Settings, is_secret, parse_size};
+pub use settings::{DEFAULT_ATTEMPTS, DEFAULT_CONNECTIONS, DEFAULT_PART_SIZE, S3Settings, is_secret, parse_size};
 pub use upload::Upload;

@@ -6,9 +6,10 @@ use std::ops::Range;
 use std::sync::{Arc, Mutex, OnceLock};
 
 use bytes::Bytes;
+use combdb_threads::lock;
 use object_store::{GetOptions, ObjectStore};
 
-use crate::client::{Task, lock};
+use crate::client::Task;
 use crate::error::{failure, from_store};
 use crate::prefetch::{PIECE_BYTES, Prefetch};
 use crate::{Key, S3};

@@ -7,6 +7,10 @@ use serde::{Deserialize, Serialize};
 
 const PREFIX: &str = "fs.s3a.";
 
+pub const DEFAULT_ATTEMPTS: &str = "10";
+pub const DEFAULT_CONNECTIONS: &str = "64";
+pub const DEFAULT_PART_SIZE: &str = "8M";
+
 /// Each setting, with the variables that stand in for it. The keys go together: none is taken if any is set.
 const KEYS: [(&str, &[&str]); 3] = [
     ("access.key", &["AWS_ACCESS_KEY_ID"]),
@@ -33,7 +37,7 @@ impl S3Settings {
 
     fn or_environment(mut self) -> Self {
         let has_keys = KEYS.iter().any(|(key, _)| self.0.contains_key(*key));
-        for (key, variables) in KEYS.iter().filter(|_| !has_keys).chain(&OTHERS) {
+        for (key, variables) in if has_keys { &[] } else { &KEYS[..] }.iter().chain(&OTHERS) {
             let value = variables.iter().filter_map(|name| env::var(name).ok()).find(|value| !value.trim().is_empty());
             if let Some(value) = value {
                 self.0.entry((*key).to_owned()).or_insert_with(|| value.trim().to_owned());

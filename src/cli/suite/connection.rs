@@ -1,7 +1,7 @@
 //! A test file's warehouse, and the sessions that its records run in.
 
 use std::error::Error;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::{fs, io};
 
 use combdb::{HiveType, Outcome, Rows, Session, Warehouse, WarehouseOptions, split_script};
@@ -34,8 +34,9 @@ impl Sandbox {
         own_folder.pop();
         // Each file gets a new folder below the one that was given.
         let given = options.definitions.settings().into_iter().rfind(|(key, _)| key == WAREHOUSE_DIR);
-        let on_s3 = given.and_then(|(_, value)| combdb_s3::parse_uri(&value)).transpose()?;
-        let on_s3 = on_s3.map(|folder| folder.join(root.path().file_name().unwrap_or_default()));
+        let on_s3 = given.and_then(|(_, value)| combdb_fs::Location::parse_remote(&value)).transpose()?;
+        let on_s3 =
+            on_s3.map(|folder| PathBuf::from(folder.join(root.path().file_name().unwrap_or_default()).to_string()));
         let folders = [
             ("test.warehouse", on_s3.as_ref().unwrap_or(&warehouse)),
             ("test.tmp", &scratch),

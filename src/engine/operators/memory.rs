@@ -9,6 +9,7 @@ use std::fmt;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
+use combdb_threads::lock;
 use datafusion::common::{DataFusionError, Result};
 use datafusion::execution::memory_pool::{MemoryConsumer, MemoryLimit, MemoryPool, MemoryReservation};
 use tokio::task;
@@ -69,11 +70,13 @@ enum Role {
 }
 
 impl Role {
+    /// DataFusion tells its consumers apart only by name. Nothing else here depends on its wording, and the test below
+    /// fails when it is upgraded.
     fn of(consumer: &MemoryConsumer) -> Self {
         match consumer.name() {
             name if consumer.can_spill() || name.starts_with("SMJStream") => Self::Spiller,
             name if name.starts_with("ExternalSorterMerge") => Self::RunMerger,
-            name if name.starts_with("SortPreservingMerge") || name.contains("[Merge ") => Self::PartitionMerger,
+            name if name.starts_with("SortPreservingMerge") => Self::PartitionMerger,
             _ => Self::Holder,
         }
     }
@@ -92,7 +95,7 @@ impl Budget {
         if HAS_NEW_BATCH.take() != Some(task::try_id()) || reservation.size() == 0 {
             return false;
         }
-        let mut allowances = crate::lock(allowances);
+        let mut allowances = lock(allowances);
         let allowance = allowances.entry(reservation.consumer().id()).or_default();
         let is_over = wanted > *allowance;
         if is_over {
@@ -162,4 +165,9 @@ impl fmt::Display for Budget {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         write!(f, "{}={}", self.name(), self.limit)
     }
+}
+
+#[test]
+fn the_names_of_consumers_were_checked_against_this_version() {
+    assert_eq!(datafusion::DATAFUSION_VERSION, "55.3.0");
 }

@@ -8,6 +8,7 @@ mod nested_loop;
 mod shuffle;
 #[cfg(test)]
 mod testing;
+mod transform;
 
 use std::sync::Arc;
 
@@ -19,6 +20,7 @@ pub(crate) use few_groups::FewGroupsExec;
 pub(crate) use gather::{GatherExec, spawn_partition};
 pub(crate) use nested_loop::NestedLoopExec;
 pub(crate) use shuffle::ShuffleExec;
+pub(crate) use transform::{Host, TransformExec};
 
 pub(crate) type Plan = Arc<dyn ExecutionPlan>;
 

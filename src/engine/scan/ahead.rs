@@ -1,4 +1,4 @@
-//! Reads the splits that are on S3 on threads of their own, and starts the next ones early. Their round trips then
+//! Reads remote splits on threads of their own, and starts the next ones early. Their round trips then
 //! overlap, and no core waits for the network while another split has rows to give.
 
 use std::collections::HashMap;
@@ -7,6 +7,7 @@ use std::sync::{Arc, Mutex};
 use std::thread;
 
 use arrow::array::RecordBatch;
+use combdb_threads::lock;
 use datafusion::common::ScalarValue;
 use datafusion::datasource::listing::PartitionedFile;
 use datafusion::datasource::physical_plan::{FileGroup, FileScanConfig};
@@ -15,14 +16,13 @@ use futures::{StreamExt, stream};
 use tokio::sync::mpsc::{Receiver, Sender, channel};
 
 use super::opener::{Opener, Reading};
-use crate::{Error, Result, lock};
+use crate::base::STACK_SIZE;
+use crate::{Error, Result};
 
 const MOST_SPLITS_AHEAD: usize = 64;
 const MOST_BYTES_AHEAD: u64 = 96 << 20;
 /// However large a split is, about this much of it is fetched before it is read.
 const MOST_BYTES_OF_SPLIT: u64 = 24 << 20;
-/// Filters are evaluated by recursion.
-const STACK_SIZE: usize = 16 << 20;
 
 /// Two partitions may share a folder.
 type SplitId = (object_store::path::Path, u64, Vec<ScalarValue>);

@@ -1,17 +1,28 @@
 //! DataFusion's expressions, as the filters that a format applies while it decodes.
 
-use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::{Arc, LazyLock};
 
 use arrow::array::{Array, ArrayRef, AsArray, RecordBatch};
 use arrow::buffer::BooleanBuffer;
 use arrow::compute::prep_null_mask_filter;
 use arrow::datatypes::{Schema, SchemaRef};
 use combdb_formats::{Error, RowFilter};
-use datafusion::physical_expr::PhysicalExpr;
+use datafusion::common::DFSchema;
+use datafusion::logical_expr::Expr;
+use datafusion::logical_expr::execution_props::ExecutionProps;
+use datafusion::logical_expr::physical_planning_context::PhysicalPlanningContext;
 use datafusion::physical_expr::utils::{collect_columns, reassign_expr_columns};
+use datafusion::physical_expr::{PhysicalExpr, create_physical_expr};
 
 use crate::Result;
+
+/// An expression over unqualified columns, ready to be evaluated.
+pub(super) fn compile(expr: &Expr, schema: &SchemaRef) -> Result<Arc<dyn PhysicalExpr>> {
+    static PROPERTIES: LazyLock<ExecutionProps> = LazyLock::new(ExecutionProps::new);
+    let schema = DFSchema::try_from(schema.clone())?;
+    Ok(create_physical_expr(expr, &schema, &PROPERTIES, &PhysicalPlanningContext::default())?)
+}
 
 pub(super) struct ExpressionFilter {
     columns: Vec<usize>,

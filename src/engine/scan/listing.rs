@@ -2,14 +2,15 @@
 
 use std::any::Any;
 use std::collections::BTreeSet;
-use std::path::{Path, PathBuf};
 use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, OnceLock};
 
+use arrow::array::AsArray;
 use arrow::datatypes::SchemaRef;
-use combdb_formats::{Container, FileFormat, lists_paths};
+use combdb_formats::{Container, FileFormat};
+use combdb_fs::{DataFile, FileSystem, Location, map_files};
 use combdb_functions::bucket_numbers;
-use combdb_metastore::{DataFile, Field, FileSystem, Properties, Storage, Table, is_s3, map_files};
+use combdb_metastore::{Field, Partition, Storage, Table};
 use combdb_planner::Sample;
 use datafusion::common::ScalarValue;
 use datafusion::common::tree_node::{Transformed, TransformedResult, TreeNodeRecursion};
@@ -18,15 +19,12 @@ use datafusion::logical_expr::{Expr, LogicalPlan, TableSource};
 use datafusion::physical_expr::PhysicalExpr;
 use datafusion::physical_expr::utils::{Guarantee, LiteralGuarantee};
 
+use super::filter::compile;
 use super::table::{Stage, UnlistedTable};
-use super::{CountedFile, foreign, manifests};
-use crate::acid::{Kind, State, VersionedFile, bucket_of};
-use crate::activity::Activity;
-use crate::catalog::bucketing_version;
-use crate::context::Context;
-use crate::execution::compile;
-use crate::statistics::Statistics;
-use crate::{Error, Result, partitions};
+use crate::base::{Activity, CountedFile, Statement};
+use crate::table::acid::bucket_of;
+use crate::table::{Layout, RowFile, Statistics, bucketing_version, file_format, foreign, partitions};
+use crate::{Error, Result};
 
 /// A scan whose files are known.
 pub(crate) struct ListedTable {
@@ -58,19 +56,23 @@ impl TableSource for ListedTable {
     }
 }
 
-/// Lists every table that an optimised plan scans.
-pub(crate) fn list_tables(context: &Context, plan: LogicalPlan) -> Result<(LogicalPlan, Vec<Arc<ListedTable>>)> {
-    let (files, mut tables) = (context.files().with_listed(&whole_tables_on_s3(&plan)?)?, Vec::new());
+/// Lists every table that an optimised plan scans. Also returns the size of all their files.
+pub(crate) fn list_tables(statement: &Statement, plan: LogicalPlan) -> Result<(LogicalPlan, u64)> {
+    let (files, mut tables) = (statement.files().with_listed(&whole_remote_tables(&plan)?)?, Vec::new());
     let plan = plan.transform_up_with_subqueries(|node| {
         if let LogicalPlan::Aggregate(aggregate) = &node
-            && context.session.settings.optimizes()
+            && statement.config.optimizes
         {
             super::bounds::mark_scan(aggregate);
         }
         let LogicalPlan::TableScan(mut scan) = node else { return Ok(Transformed::no(node)) };
         if let Some(unlisted) = (scan.source.as_ref() as &dyn Any).downcast_ref() {
-            let listed =
-                Arc::new(ListedTable::new(context, &files, unlisted, unnormalize_cols(scan.filters.iter().cloned()))?);
+            let listed = Arc::new(ListedTable::new(
+                statement,
+                &files,
+                unlisted,
+                unnormalize_cols(scan.filters.iter().cloned()),
+            )?);
             tables.push(listed.clone());
             scan.source = listed;
         }
@@ -78,18 +80,18 @@ pub(crate) fn list_tables(context: &Context, plan: LogicalPlan) -> Result<(Logic
     });
     let plan = plan.data()?;
     // Joins are ordered by these estimates, each of which may wait for a footer.
-    let remote: Vec<_> = tables.iter().filter(|it| tables.len() > 1 && is_s3(&it.table.location)).collect();
+    let remote: Vec<_> = tables.iter().filter(|it| tables.len() > 1 && it.table.location.is_remote()).collect();
     map_files(&remote, |it| &it.table.location, |it| Ok::<_, Error>(it.estimated_rows()))?;
-    Ok((plan, tables))
+    Ok((plan, tables.iter().map(|table| table.bytes()).sum()))
 }
 
 /// The folders that can be listed together, before any filter is looked at.
-fn whole_tables_on_s3(plan: &LogicalPlan) -> Result<Vec<PathBuf>> {
+fn whole_remote_tables(plan: &LogicalPlan) -> Result<Vec<Location>> {
     let mut folders = Vec::new();
     plan.apply_with_subqueries(|node| {
         if let LogicalPlan::TableScan(scan) = node
             && let Some(UnlistedTable { table, .. }) = (scan.source.as_ref() as &dyn Any).downcast_ref()
-            && is_s3(&table.location)
+            && table.location.is_remote()
             && !table.is_partitioned()
         {
             folders.push(table.location.clone());
@@ -125,7 +127,7 @@ impl ListedTable {
         filter.column_refs().iter().all(|column| is_partition_column(&column.name))
     }
 
-    fn new(context: &Context, files: &FileSystem, unlisted: &UnlistedTable, filters: Vec<Expr>) -> Result<Self> {
+    fn new(statement: &Statement, files: &FileSystem, unlisted: &UnlistedTable, filters: Vec<Expr>) -> Result<Self> {
         let (table, schema) = (unlisted.table.clone(), unlisted.schema());
         let (mut on_partitions, mut on_rows) = (Vec::new(), Vec::new());
         for filter in filters {
@@ -134,7 +136,8 @@ impl ListedTable {
                 Stage::Decoding | Stage::AboveTheScan => on_rows.push(compile(&filter, &schema)?),
             }
         }
-        let mut lister = Lister { context, table: &table, buckets: wanted_buckets(&table, &on_rows)?, formats: vec![] };
+        let mut lister =
+            Lister { statement, table: &table, buckets: wanted_buckets(&table, &on_rows)?, formats: vec![] };
         let (folders, partition_count) = lister.partitions(files, &on_partitions)?;
         Ok(Self {
             table,
@@ -145,7 +148,7 @@ impl ListedTable {
             partition_count,
             wants_only_bounds: AtomicBool::new(false),
             estimated_rows: OnceLock::new(),
-            activity: context.activity.clone(),
+            activity: statement.activity.clone(),
         })
     }
 }
@@ -157,7 +160,7 @@ impl Folder {
 }
 
 struct Lister<'a> {
-    context: &'a Context<'a>,
+    statement: &'a Statement,
     table: &'a Table,
     /// The only buckets that can hold a row that passes the filters.
     buckets: Option<BTreeSet<usize>>,
@@ -165,47 +168,41 @@ struct Lister<'a> {
 }
 
 impl Lister<'_> {
+    /// Those that pass every filter. Filters name the partition columns, without a qualifier.
+    fn matching(&self, mut all: Vec<Vec<String>>, filters: &[Expr]) -> Result<Vec<Partition>> {
+        for filter in filters {
+            let values = partitions::typed_values(self.table, &all, self.statement.config.text_rules)?;
+            let verdicts = compile(filter, &values.schema())?.evaluate(&values)?.into_array(all.len())?;
+            let mut verdicts = verdicts.as_boolean_opt().into_iter().flatten();
+            all.retain(|_| verdicts.next() == Some(Some(true)));
+        }
+        partitions::with_values(&self.statement.metastore, self.table, &all)
+    }
+
     fn partitions(&mut self, files: &FileSystem, filters: &[Expr]) -> Result<(Vec<Folder>, usize)> {
-        let (metastore, rules) = (&self.context.session.metastore, self.context.session.settings.text_rules());
-        let all = partitions::all_values(metastore, self.table)?;
-        let count = all.len();
-        let wanted =
-            partitions::with_values(metastore, self.table, &partitions::matching(self.table, all, filters, rules)?)?;
+        let all = partitions::all_values(&self.statement.metastore, self.table)?;
+        let (count, wanted) = (all.len(), self.matching(all, filters)?);
         let texts: Vec<_> = wanted.iter().map(|partition| partition.values.clone()).collect();
-        let typed = partitions::typed_values(self.table, &texts, rules)?;
-        self.context.transaction.will_use(wanted.iter().map(|partition| &partition.location))?;
+        let typed = partitions::typed_values(self.table, &texts, self.statement.config.text_rules)?;
+        self.statement.transaction.will_use(wanted.iter().map(|partition| &partition.location))?;
         let listed = files.with_listed(wanted.iter().map(|partition| &partition.location))?;
         foreign::check_read(&listed, self.table, &wanted)?;
         let mut folders = Vec::with_capacity(wanted.len());
         for (row, partition) in wanted.iter().enumerate() {
             let values = typed.columns().iter().map(|column| ScalarValue::try_from_array(column, row));
-            let values = values.collect::<Result<_, _>>()?;
-            folders.push(self.folder(
-                &listed,
-                &partition.location,
-                &partition.storage,
-                &partition.properties,
-                values,
-            )?);
+            folders.push(self.folder(&listed, partition, values.collect::<Result<_, _>>()?)?);
         }
         Ok((folders, count))
     }
 
-    fn folder(
-        &mut self,
-        file_system: &FileSystem,
-        location: &Path,
-        storage: &Arc<Storage>,
-        recorded: &Properties,
-        values: Vec<ScalarValue>,
-    ) -> Result<Folder> {
-        self.context.activity.check_cancelled()?;
-        let settings = &self.context.session.settings;
-        let (listed, mut files) = files_with_rows(self.context, file_system, self.table, location, storage)?;
+    fn folder(&mut self, file_system: &FileSystem, partition: &Partition, values: Vec<ScalarValue>) -> Result<Folder> {
+        self.statement.activity.check_cancelled()?;
+        let (storage, recorded) = (&partition.storage, &partition.properties);
+        let (listed, mut files) = Layout::of(self.table).files(self.statement, file_system, partition)?;
         let statistics = Statistics::of_files(&listed, recorded);
         if let Some(buckets) = &self.buckets
             && storage.buckets == self.table.storage.buckets
-            && (settings.is_on("hive.tez.bucket.pruning") || statistics.is_bucketed(self.table, recorded))
+            && (self.statement.config.prunes_loaded_buckets || statistics.is_bucketed(self.table, recorded))
         {
             files.retain(|(file, _)| bucket_of(file).is_none_or(|bucket| buckets.contains(&bucket)));
         }
@@ -216,7 +213,7 @@ impl Lister<'_> {
         if let Some((_, format)) = self.formats.iter().find(|(known, _)| known == storage) {
             return Ok(format.clone());
         }
-        let mut format = self.context.file_format(self.table, storage)?;
+        let mut format = file_format(self.statement, self.table, storage)?;
         // These files describe themselves, and Hive matches them straight to the table.
         if matches!(format.container, Container::Orc | Container::Avro) {
             format.columns = self.table.storage.columns.iter().map(Field::column).collect();
@@ -224,31 +221,6 @@ impl Lister<'_> {
         self.formats.push((storage.clone(), Arc::new(format)));
         self.format(storage)
     }
-}
-
-/// A file that holds rows. In a transactional table, some of them may be deleted.
-type RowFile = (DataFile, Option<VersionedFile>);
-
-/// All the current files of a table's or partition's folder, and those of them that hold rows.
-pub(crate) fn files_with_rows(
-    context: &Context,
-    files: &FileSystem,
-    table: &Table,
-    folder: &Path,
-    storage: &Storage,
-) -> Result<(Vec<DataFile>, Vec<RowFile>)> {
-    let listed = match Kind::of(table) {
-        None => files.data_files(folder, context.session.settings.reads_subfolders())?,
-        Some(Kind::InsertOnly) => State::of(files, folder)?.files(),
-        Some(Kind::Full) => {
-            let state = State::of(files, folder)?;
-            let files = VersionedFile::all(&state.layers, &context.activity)?;
-            return Ok((state.files(), files.into_iter().map(|(file, versioned)| (file, Some(versioned))).collect()));
-        }
-    };
-    let listed = if lists_paths(&storage.input_format) { manifests::targets(context, &listed)? } else { listed };
-    let with_rows = listed.iter().filter(|file| file.size > 0).map(|file| (file.clone(), None)).collect();
-    Ok((listed, with_rows))
 }
 
 /// The buckets of the values to which the filters hold every bucket column.
@@ -279,10 +251,10 @@ fn wanted_buckets(table: &Table, filters: &[Arc<dyn PhysicalExpr>]) -> Result<Op
 }
 
 /// Bytes on disk for each row: from a footer where there is one, and else a guess from the columns.
-fn row_size(format: &FileFormat, file: &DataFile, activity: &Activity) -> f64 {
+fn row_size(format: &FileFormat, file: &DataFile, activity: &Arc<Activity>) -> f64 {
     const FIELD_SIZE: f64 = 10.0;
     let counted = || {
-        let source = CountedFile::open_uncounted(file, activity).ok()?;
+        let source = CountedFile::open(file, activity).ok()?.uncounted();
         format.container.summarize(&source).ok()?.rows.filter(|rows| *rows > 0)
     };
     let rows = matches!(format.container, Container::Orc | Container::Parquet).then(counted).flatten();

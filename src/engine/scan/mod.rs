@@ -3,25 +3,23 @@
 //! 1. The planner scans an [`UnlistedTable`], into which the optimiser pushes columns and filters.
 //! 2. [`list_tables`] prunes its partitions and buckets, and lists its files: now it is a [`ListedTable`].
 //! 3. [`ListedTable::execution_plan`] cuts the files into splits, which the cores take from one queue.
-//! 4. Each split is opened with its partition's format and its file's codec, and filters as it decodes. Splits on
-//!    S3 are started ahead of their turn.
+//! 4. Each split is opened with its partition's format and its file's codec, and filters as it decodes. Remote
+//!    splits are started ahead of their turn.
 
 mod ahead;
 mod bounds;
-mod file;
 mod filter;
-pub(crate) mod foreign;
 mod listing;
-pub(crate) mod manifests;
 mod opener;
 mod predicate;
 mod source;
 mod splits;
 mod table;
 
-pub(crate) use file::CountedFile;
-pub(crate) use listing::{ListedTable, files_with_rows, list_tables};
+pub(crate) use listing::{ListedTable, list_tables};
 pub(crate) use opener::Reading;
-pub(crate) use source::{TableFiles, config_of, files_of, with_runtime_filter};
+#[cfg(feature = "cluster")]
+pub(crate) use source::TableFiles;
+pub(crate) use source::{config_of, files_of, with_runtime_filter};
 pub(crate) use splits::{split_size, with_partition_per_split};
 pub(crate) use table::UnlistedTable;

@@ -10,7 +10,7 @@ use arrow::datatypes::SchemaRef;
 use combdb_formats::scan::evolve::{Evolution, Matching};
 use combdb_formats::scan::skip::{LazyColumns, Sieve, take_rows};
 use combdb_formats::{Batches, ByteSource, Container, FileFormat, Misfits, RowFilter, Scan};
-use combdb_metastore::{DataFile, is_s3};
+use combdb_fs::DataFile;
 use combdb_types::Column;
 use combdb_types::arrays::arrow_type;
 use datafusion::common::{DataFusionError, ScalarValue};
@@ -22,10 +22,11 @@ use futures::{FutureExt, StreamExt, TryStreamExt, future, stream};
 
 use super::ahead::ReadAhead;
 use super::filter::{ExpressionFilter, OptionalFilter};
+use super::predicate;
 use super::source::TableFiles;
-use super::{CountedFile, predicate};
-use crate::acid::{self, VersionedFile};
-use crate::paths::uri;
+use crate::base::CountedFile;
+use crate::table::acid;
+use crate::table::acid::{ID_PARTS, VersionedFile};
 use crate::{Error, Result};
 
 /// What a split brings along, besides its range and partition values.
@@ -37,7 +38,7 @@ pub(crate) struct Reading {
 
 impl Reading {
     pub fn is_remote(split: &PartitionedFile) -> bool {
-        split.extension::<Self>().is_some_and(|reading| is_s3(&reading.file.path))
+        split.extension::<Self>().is_some_and(|reading| reading.file.path.is_remote())
     }
 }
 
@@ -86,7 +87,9 @@ impl SplitOpener {
 impl FileOpener for SplitOpener {
     fn open(&self, split: PartitionedFile) -> Result<FileOpenFuture, DataFusionError> {
         let opener = self.opener.clone();
-        if let Some(ahead) = self.ahead.get().filter(|_| Reading::is_remote(&split)) {
+        if Reading::is_remote(&split)
+            && let Some(ahead) = self.ahead.get()
+        {
             return Ok(future::ok(ahead.read(&opener, split).err_into().boxed()).boxed());
         }
         Ok(async move { Ok(stream::iter(opener.read(split)?).err_into().boxed()) }.boxed())
@@ -120,14 +123,14 @@ impl Opener {
         let Reading { file, format, versioned } =
             split.extension().ok_or_else(|| Error::execution("a split has no format"))?;
         let mut constants = split.partition_values.clone();
-        constants.push(ScalarValue::Utf8View(Some(uri(&file.path))));
+        constants.push(ScalarValue::Utf8View(Some(file.path.uri())));
         let Some(mut scan) = self.scan_with_dynamic_filters(&constants)? else { return Ok(None) };
         let (activity, columns) = (&self.files.activity, &self.files.data_columns);
         let file = Arc::new(CountedFile::open(file, activity)?);
         let range = split.range().0..split.range().1;
         let offset = columns.len() + constants.len();
         if self.outputs.iter().any(|column| *column > offset) {
-            scan.projection.extend(columns.len()..columns.len() + 3);
+            scan.projection.extend(columns.len()..columns.len() + ID_PARTS);
         }
         if self.outputs.contains(&offset) {
             scan.projection.push(Scan::OFFSET);
@@ -179,8 +182,8 @@ impl Opener {
                     let added = &batch.columns()[self.scan.projection.len()..];
                     Ok(match column - self.files.data_columns.len() - constants.len() {
                         0 => added[0].clone(),
-                        1 => acid::row_ids(&added[..3])?,
-                        _ => added[3].clone(),
+                        1 => acid::row_ids(&added[..ID_PARTS])?,
+                        _ => added[ID_PARTS].clone(),
                     })
                 }
             },

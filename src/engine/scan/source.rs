@@ -21,7 +21,7 @@ use object_store::ObjectStore;
 
 use super::ahead::ReadAhead;
 use super::opener::SplitOpener;
-use crate::activity::Activity;
+use crate::base::Activity;
 use crate::operators::Plan;
 
 /// What to read from each split. It holds no handle to the catalog: a split brings its own format and partition values.

@@ -6,7 +6,8 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
 use combdb_formats::Container;
-use combdb_metastore::{DataFile, Field, is_s3, map_files};
+use combdb_fs::{DataFile, map_files};
+use combdb_metastore::Field;
 use combdb_planner::Sample;
 use datafusion::datasource::listing::PartitionedFile;
 use datafusion::datasource::physical_plan::{FileGroup, FileScanConfigBuilder};
@@ -17,10 +18,10 @@ use datafusion::physical_expr::utils::collect_columns;
 use datafusion::physical_plan::ExecutionPlan;
 use object_store::ObjectMeta;
 
+use super::ListedTable;
 use super::opener::Reading;
 use super::source::{TableFiles, config_of};
-use super::{CountedFile, ListedTable};
-use crate::activity::Activity;
+use crate::base::{Activity, CountedFile};
 use crate::{Error, Result};
 
 /// Several splits for each core even out their speeds. Below the least size, opening a split costs more than it gains;
@@ -30,7 +31,7 @@ const LEAST_SPLIT: u64 = 512 << 10;
 const MOST_SPLIT: u64 = 8 << 20;
 /// A sample of ORC or Parquet takes whole stripes or row groups, so a smaller one could be empty.
 const LEAST_COLUMNAR_SAMPLE: u64 = 256 << 20;
-/// On S3 a split costs round trips too: for its file's header, or for its stripes' footers and indexes.
+/// A remote split costs round trips too: for its file's header, or for its stripes' footers and indexes.
 const LEAST_REMOTE_SPLIT: u64 = 4 << 20;
 const REMOTE_SPLIT: u64 = 15 << 20;
 const REMOTE_COLUMNAR_SPLIT: u64 = 32 << 20;
@@ -90,7 +91,7 @@ impl ListedTable {
         for folder in &self.folders {
             let is_columnar = matches!(folder.format.container, Container::Orc | Container::Parquet);
             for (file, versioned) in &folder.files {
-                let split_size = match (is_columnar, is_s3(&file.path)) {
+                let split_size = match (is_columnar, file.path.is_remote()) {
                     (false, false) => usual_size,
                     (true, false) => columnar_size,
                     (false, true) => share.min(REMOTE_SPLIT),
@@ -124,7 +125,7 @@ impl ListedTable {
 fn object(file: &DataFile) -> Result<ObjectMeta> {
     // `Path::from` would escape the `%` of a partition's name a second time.
     let parse = |path: PathBuf| object_store::path::Path::parse(path.to_str()?).ok();
-    let location = parse(file.path.components().collect())
+    let location = parse(file.path.names().collect())
         .ok_or_else(|| Error::io(&file.path, "the name is not printable UTF-8; rename it"))?;
     Ok(ObjectMeta { location, last_modified: file.modified.into(), size: file.size, e_tag: None, version: None })
 }

@@ -3,16 +3,15 @@
 use std::ops::Range;
 
 use arrow::datatypes::SchemaRef;
-use combdb_formats::Scan;
 use combdb_metastore::{Field, Table};
 use combdb_planner::Sample;
+use combdb_types::Column;
 use combdb_types::arrays::arrow_schema;
-use combdb_types::{Column, HiveType};
 use datafusion::common::Result;
 use datafusion::common::tree_node::TreeNode;
 use datafusion::logical_expr::{Expr, TableProviderFilterPushDown, TableSource};
 
-use crate::acid::{Kind, row_id_column};
+use crate::table::Layout;
 
 /// Its schema is the data columns, the partition columns and the virtual columns.
 pub(crate) struct UnlistedTable {
@@ -31,16 +30,9 @@ pub(super) enum Stage {
 
 impl UnlistedTable {
     pub fn new(table: Table, sample: Option<Sample>) -> Self {
-        let columns: Vec<_> = table.fields().map(Field::column).chain(Self::virtual_columns(&table)).collect();
+        let columns: Vec<Column> =
+            table.fields().map(Field::column).chain(Layout::of(&table).virtual_columns()).collect();
         Self { schema: arrow_schema(&columns), table, sample }
-    }
-
-    pub fn virtual_columns(table: &Table) -> Vec<Column> {
-        let mut columns = vec![Column::new("input__file__name", HiveType::String), Scan::offset_column()];
-        if Kind::of(table) == Some(Kind::Full) {
-            columns.extend([row_id_column(), Column::new("row__is__deleted", HiveType::Boolean)]);
-        }
-        columns
     }
 
     pub fn partition_columns(&self) -> &[Field] {

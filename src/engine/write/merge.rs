@@ -4,19 +4,19 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use combdb_formats::ByteSource;
-use combdb_metastore::{Buckets, DataFile};
+use combdb_fs::DataFile;
+use combdb_metastore::Buckets;
 
 use super::output::StagedFile;
 use super::{Sink, Staged};
-use crate::acid::bucket_of;
-use crate::context::Context;
-use crate::scan::CountedFile;
-use crate::statistics::Statistics;
+use crate::base::{CountedFile, Statement};
+use crate::table::Statistics;
+use crate::table::acid::bucket_of;
 use crate::{Error, Result};
 
 /// Stages one file, or one for each bucket. The rows are not counted.
 pub(crate) fn merge_files(
-    context: &Context,
+    statement: &Statement,
     sink: &Sink,
     files: &[DataFile],
     buckets: Option<&Buckets>,
@@ -26,7 +26,7 @@ pub(crate) fn merge_files(
         let unnamed = || Error::io(&file.path, "the table is bucketed, but the file's name tells no bucket");
         groups.entry(if buckets.is_some() { bucket_of(file).ok_or_else(unnamed)? } else { 0 }).or_default().push(file);
     }
-    let (format, folder, activity) = (&sink.layout.format, &sink.layout.staging, &context.activity);
+    let (format, folder, activity) = (&sink.staging.format, &sink.staging.folder, &statement.activity);
     activity.input_bytes.add(files.iter().map(|file| file.size).sum());
     let open = |file: &DataFile| {
         activity.input_bytes_done.add(file.size);

@@ -1,19 +1,20 @@
 //! One staged file.
 
-use std::ffi::OsString;
 use std::io::{self, Write};
-use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
 use combdb_formats::{FileFormat, Output, Written};
-use combdb_metastore::{NewFile, part_file_name};
+use combdb_fs::{Location, NewFile};
+use combdb_metastore::part_file_name;
+use combdb_threads::lock;
 
-use super::{Sink, Versioned};
-use crate::activity::Activity;
-use crate::{Result, lock};
+use super::Sink;
+use crate::Result;
+use crate::base::Activity;
+use crate::table::acid::event_file_name;
 
 pub(super) struct StagedFile {
-    pub path: PathBuf,
+    pub path: Location,
     /// The format's writer has it too, and does not give it back.
     file: Arc<Mutex<NewFile>>,
 }
@@ -22,14 +23,14 @@ impl StagedFile {
     /// Names the file as Hive does. `task` is the bucket, where there are buckets.
     pub fn create(
         sink: &Sink,
-        folder: &Path,
+        folder: &Location,
         task: usize,
         format: &FileFormat,
         activity: &Arc<Activity>,
     ) -> Result<(Self, Output)> {
-        let folder = sink.versioned.as_ref().map_or(folder.to_owned(), |versioned| folder.join(&versioned.folder));
-        let has_events = matches!(sink.versioned, Some(Versioned { events: Some(_), .. }));
-        let name = if has_events { format!("bucket_{task:05}") } else { part_file_name(task, format.file_suffix()?) };
+        let folder = sink.versioned.map_or(folder.clone(), |versioned| folder.join(versioned.version.to_string()));
+        let name =
+            if sink.events().is_some() { event_file_name(task) } else { part_file_name(task, format.file_suffix()?) };
         let path = folder.join(name);
         let file = Arc::new(Mutex::new(activity.files().create(&path)?));
         Ok((Self { path, file: file.clone() }, Box::new(Counted { file, activity: activity.clone() })))
@@ -38,8 +39,7 @@ impl StagedFile {
     /// Returns the file's size.
     pub fn finish(&self, written: &Written, activity: &Activity) -> Result<u64> {
         if let Some((suffix, bytes)) = &written.sidecar {
-            let path = PathBuf::from([self.path.as_os_str(), suffix.as_ref()].into_iter().collect::<OsString>());
-            activity.files().write(&path, bytes)?;
+            activity.files().write(&self.path.with_suffix(suffix), bytes)?;
             activity.bytes_written.add(bytes.len() as u64);
         }
         Ok(lock(&self.file).finish()?)
@@ -47,7 +47,7 @@ impl StagedFile {
 
     /// Tells Hive that the files in this one's folder hold a transactional table's events.
     pub fn mark_as_events(&self, activity: &Activity) -> Result<()> {
-        Ok(activity.files().write(&self.path.with_file_name("_orc_acid_version"), b"2")?)
+        Ok(activity.files().write(&self.path.with_name("_orc_acid_version"), b"2")?)
     }
 }
 

@@ -1,29 +1,25 @@
 //! Routes rows to the staged files of their partitions and buckets.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
-use std::panic::resume_unwind;
-use std::path::PathBuf;
 use std::sync::Arc;
-use std::thread;
 
 use arrow::array::{ArrayRef, AsArray, RecordBatch};
 use arrow::compute::interleave_record_batch;
 use arrow::datatypes::{Int32Type, SchemaRef};
 use arrow::row::{RowConverter, SortField};
 use combdb_formats::{FileFormat, FileWriter, Scan};
-use combdb_metastore::{is_s3, map_files};
+use combdb_fs::{Location, map_files};
+use combdb_threads::map_in_parallel;
 use combdb_types::Column;
 use combdb_types::arrays::arrow_type;
-use itertools::Itertools;
 
 use super::output::StagedFile;
-use super::{Layout, Sink, Staged};
-use crate::acid::{self, EventWriter};
-use crate::activity::Activity;
-use crate::execution::CORES;
+use super::{Sink, Staged, Staging};
+use crate::Result;
+use crate::base::{Activity, CORES};
 use crate::operators::compact;
-use crate::statistics::Statistics;
-use crate::{Result, partitions};
+use crate::table::acid::EventWriter;
+use crate::table::{Statistics, acid, partitions};
 
 const UPLOADS_AT_ONCE: usize = 32;
 
@@ -31,7 +27,7 @@ pub(super) struct Router<'a> {
     sink: &'a Sink,
     activity: &'a Arc<Activity>,
     schema: SchemaRef,
-    exceptions: HashMap<&'a [String], &'a Layout>,
+    exceptions: HashMap<&'a [String], &'a Staging>,
     keys: RowConverter,
     by_key: HashMap<Box<[u8]>, usize>,
     /// NULL and the empty string are two keys of one partition.
@@ -44,7 +40,7 @@ pub(super) struct Router<'a> {
 
 struct Folder<'a> {
     values: Vec<String>,
-    path: PathBuf,
+    path: Location,
     sink: &'a Sink,
     format: &'a FileFormat,
     rows: u64,
@@ -60,7 +56,7 @@ impl<'a> Router<'a> {
             sink,
             activity,
             schema: sink.schema(),
-            exceptions: sink.exceptions.iter().map(|(values, layout)| (values.as_slice(), layout)).collect(),
+            exceptions: sink.exceptions.iter().map(|(values, staging)| (values.as_slice(), staging)).collect(),
             keys: RowConverter::new(key_fields.collect())?,
             by_key: HashMap::new(),
             by_values: HashMap::new(),
@@ -109,12 +105,12 @@ impl<'a> Router<'a> {
         let keys = self.keys.convert_columns(dynamic)?;
         let mut folders: Vec<usize> = Vec::with_capacity(rows);
         for (row, key) in keys.iter().enumerate() {
-            let as_before = folders.last().filter(|_| keys.row(row - 1) == key);
+            let as_before = if row > 0 && keys.row(row - 1) == key { folders.last() } else { None };
             if let Some(folder) = as_before.or_else(|| self.by_key.get(key.data())) {
                 folders.push(*folder);
                 continue;
             }
-            let zone = self.sink.layout.format.time_zone;
+            let zone = self.sink.staging.format.time_zone;
             let text = |(values, column): (&ArrayRef, &Column)| partitions::text_of(values, &column.ty, row, zone);
             let values = dynamic.iter().zip(&self.sink.dynamic_columns).map(text).collect::<Result<_>>()?;
             let folder = self.folder_named(values)?;
@@ -130,11 +126,11 @@ impl<'a> Router<'a> {
         }
         let number = self.folders.len();
         self.sink.check_partition_count(number + 1)?;
-        let layout = self.exceptions.get(values.as_slice()).copied().unwrap_or(&self.sink.layout);
-        let path = layout.staging.join(number.to_string());
+        let staging = self.exceptions.get(values.as_slice()).copied().unwrap_or(&self.sink.staging);
+        let path = staging.folder.join(number.to_string());
         self.by_values.insert(values.clone(), number);
         let (files, pending) = Default::default();
-        self.folders.push(Folder { values, path, sink: self.sink, format: &layout.format, rows: 0, files, pending });
+        self.folders.push(Folder { values, path, sink: self.sink, format: &staging.format, rows: 0, files, pending });
         Ok(number)
     }
 
@@ -177,22 +173,14 @@ fn on_all_cores<T: Send>(
     work: impl Fn(&mut Folder) -> Result<T> + Sync,
 ) -> Result<Vec<T>> {
     let rows = folders.iter().map(|folder| folder.rows as usize).chain(pending.iter().map(|batch| batch.num_rows()));
-    // On S3 each file is also a round trip.
-    let is_remote = folders.iter().any(|folder| is_s3(&folder.path));
-    if folders.len() < 2 || (rows.sum::<usize>() < Scan::BATCH_ROWS && !is_remote) {
-        return folders.iter_mut().map(work).collect();
-    }
-    thread::scope(|scope| {
-        let shares =
-            folders.chunks_mut(folders.len().div_ceil(if is_remote { CORES.max(UPLOADS_AT_ONCE) } else { *CORES }));
-        let threads: Vec<_> =
-            shares.map(|share| scope.spawn(|| share.iter_mut().map(&work).collect::<Result<Vec<_>>>())).collect();
-        threads
-            .into_iter()
-            .map(|thread| thread.join().unwrap_or_else(|panic| resume_unwind(panic)))
-            .flatten_ok()
-            .collect()
-    })
+    let threads = if folders.iter().any(|folder| folder.path.is_remote()) {
+        CORES.max(UPLOADS_AT_ONCE)
+    } else if rows.sum::<usize>() >= Scan::BATCH_ROWS {
+        *CORES
+    } else {
+        1
+    };
+    map_in_parallel(folders.iter_mut(), threads, work)
 }
 
 impl Folder<'_> {

@@ -6,12 +6,12 @@ use combdb_planner::WritePlan;
 use combdb_types::HiveType;
 use datafusion::logical_expr::{Expr, LogicalPlanBuilder};
 
-use crate::catalog::bucketing_version;
-use crate::context::Context;
+use crate::base::Statement;
+use crate::table::bucketing_version;
 use crate::{Error, Result};
 
 /// Converts a query's columns to those that a new table's SerDe has made of them: OpenCSVSerde's may be STRING.
-pub(super) fn converted(context: &Context, table: &Table, mut rows: WritePlan) -> Result<WritePlan> {
+pub(crate) fn converted(statement: &Statement, table: &Table, mut rows: WritePlan) -> Result<WritePlan> {
     let columns: Vec<_> = table.storage.columns.iter().map(Field::column).collect();
     if columns.len() != rows.columns.len() {
         let (has, given) = (columns.len(), rows.columns.len());
@@ -24,10 +24,10 @@ pub(super) fn converted(context: &Context, table: &Table, mut rows: WritePlan) -
     for ((field, from), to) in
         fields.iter_mut().zip(&rows.columns).zip(&columns).filter(|((_, from), to)| from.ty != to.ty)
     {
-        let (value, environment) = (Typed::new(field.clone(), from.ty.clone()), context.environment());
+        let (value, environment) = (Typed::new(field.clone(), from.ty.clone()), &statement.environment);
         let value = match to.ty {
-            HiveType::String => combdb_functions::java_text(value, &environment)?,
-            _ => combdb_functions::cast(value, &to.ty, &environment)?,
+            HiveType::String => combdb_functions::java_text(value, environment)?,
+            _ => combdb_functions::cast(value, &to.ty, environment)?,
         };
         *field = value.expr.alias(format!("{field} converted"));
     }
@@ -36,7 +36,7 @@ pub(super) fn converted(context: &Context, table: &Table, mut rows: WritePlan) -
 }
 
 /// Makes the plan number each row's bucket, and sort the rows as the table says.
-pub(super) fn bucketed(context: &Context, table: &Table, mut rows: WritePlan) -> Result<WritePlan> {
+pub(crate) fn bucketed(statement: &Statement, table: &Table, mut rows: WritePlan) -> Result<WritePlan> {
     let Some(buckets) = &table.storage.buckets else { return Ok(rows) };
     let mut fields: Vec<_> = rows.plan.schema().columns().into_iter().map(Expr::Column).collect();
     fields.truncate(rows.columns.len() + rows.dynamic_columns.len());
@@ -47,8 +47,8 @@ pub(super) fn bucketed(context: &Context, table: &Table, mut rows: WritePlan) ->
         position.map(|at| Typed::new(fields[at].clone(), rows.columns[at].ty.clone())).ok_or_else(missing)
     };
     let keys = buckets.columns.iter().map(column).collect::<Result<_>>()?;
-    let number = combdb_functions::bucket(keys, buckets.count, bucketing_version(table), &context.environment())?;
-    let form = |name| Ok::<_, Error>(combdb_functions::sort_form(column(name)?, true, &context.environment())?.expr);
+    let number = combdb_functions::bucket(keys, buckets.count, bucketing_version(table), &statement.environment)?;
+    let form = |name| Ok::<_, Error>(combdb_functions::sort_form(column(name)?, true, &statement.environment)?.expr);
     let order = buckets.sorted_by.iter().map(|key| Ok(form(&key.name)?.sort(key.ascending, key.ascending)));
     let order = order.collect::<Result<Vec<_>>>()?;
     let plan = LogicalPlanBuilder::from(rows.plan);

@@ -1,20 +1,19 @@
 //! Where the rows of a write go, as plain data.
 
-use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use arrow::array::RecordBatch;
 use arrow::datatypes::SchemaRef;
 use combdb_formats::FileFormat;
+use combdb_fs::Location;
 use combdb_types::Column;
 use combdb_types::arrays::arrow_schema;
 use serde::{Deserialize, Serialize};
 
 use super::router::Router;
-use crate::acid::{self, Events};
-use crate::activity::Activity;
-use crate::context::Context;
-use crate::statistics::Statistics;
+use crate::base::{Activity, Statement};
+use crate::table::acid::{Events, Version};
+use crate::table::{Statistics, Versioned, acid};
 use crate::{Error, Result};
 
 /// More would make no file better.
@@ -24,9 +23,9 @@ const MOST_MEMORY: usize = 384 << 20;
 /// Some [`Events`] have a row id after the data columns, or in their place.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Sink {
-    pub layout: Layout,
+    pub staging: Staging,
     /// The partitions, by their dynamic values, that keep another format or lie elsewhere.
-    pub exceptions: Vec<(Vec<String>, Layout)>,
+    pub exceptions: Vec<(Vec<String>, Staging)>,
     pub dynamic_columns: Vec<Column>,
     /// The buckets or reducers of each folder.
     pub files: Option<u32>,
@@ -42,25 +41,17 @@ pub(crate) struct Sink {
     pub memory: usize,
 }
 
+/// Where new files wait for the commit, and how they are written.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub(crate) struct Layout {
+pub(crate) struct Staging {
     pub format: FileFormat,
-    pub staging: PathBuf,
+    pub folder: Location,
 }
 
-/// How a transactional table is written.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub(crate) struct Versioned {
-    /// The base or delta that the files go in.
-    pub folder: String,
-    /// `None` in an insert-only table.
-    pub events: Option<Events>,
-}
-
-impl Layout {
-    pub fn new(context: &Context, format: FileFormat, destination: &Path) -> Result<Self> {
+impl Staging {
+    pub fn new(statement: &Statement, format: FileFormat, destination: &Location) -> Result<Self> {
         format.validate()?;
-        Ok(Self { format, staging: context.transaction.staging_folder(destination)? })
+        Ok(Self { format, folder: statement.transaction.staging_folder(destination)? })
     }
 }
 
@@ -68,25 +59,25 @@ impl Layout {
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Staged {
     pub dynamic_values: Vec<String>,
-    pub folder: PathBuf,
+    pub folder: Location,
     pub statistics: Statistics,
 }
 
 impl Sink {
     /// For one file in one folder.
-    pub fn new(context: &Context, layout: Layout) -> Self {
-        let settings = &context.session.settings;
+    pub fn new(statement: &Statement, staging: Staging) -> Self {
+        let config = &statement.config;
         Self {
-            layout,
+            staging,
             exceptions: Vec::new(),
             dynamic_columns: Vec::new(),
             files: None,
             is_distributed: false,
             part: None,
-            least_part_bytes: settings.number("hive.merge.smallfiles.avgsize").unwrap_or(0) as u64,
+            least_part_bytes: config.least_part_bytes,
             versioned: None,
-            most_partitions: settings.number("hive.exec.max.dynamic.partitions").map_or(usize::MAX, |it| it as usize),
-            memory: (settings.memory_limit() / 4).min(MOST_MEMORY),
+            most_partitions: config.most_dynamic_partitions,
+            memory: (config.memory_limit() / 4).min(MOST_MEMORY),
         }
     }
 
@@ -100,20 +91,22 @@ impl Sink {
 
     /// What the files are given.
     pub(super) fn schema(&self) -> SchemaRef {
-        let data = self.layout.format.columns.iter().filter(|_| !matches!(self.events(), Some(Events::Delete { .. })));
-        arrow_schema(data.chain(&self.has_row_ids().then(acid::row_id_column)))
+        let is_only_ids = matches!(self.events(), Some(Events::Delete { .. }));
+        let data = if is_only_ids { &[] } else { &self.staging.format.columns[..] };
+        arrow_schema(data.iter().chain(&self.has_row_ids().then(acid::row_id_column)))
     }
 
     /// The files that a folder gets even if they have no rows, as in Hive. A delta needs none.
     pub(super) fn required_files(&self) -> usize {
         match &self.versioned {
-            Some(versioned) => usize::from(versioned.folder.starts_with("base")),
+            Some(versioned) => usize::from(matches!(versioned.version, Version::Base(_))),
             None if self.part.is_some() => 0,
             None => self.files.unwrap_or(1) as usize,
         }
     }
 
     /// A bucket has one file, and so has each bucket of a transactional table's version.
+    #[cfg(feature = "cluster")]
     pub fn takes_parts(&self, bytes_each: u64) -> bool {
         self.files.is_none() && self.versioned.is_none() && bytes_each >= self.least_part_bytes
     }

@@ -4,51 +4,41 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use combdb_formats::{Container, SerDe};
-use combdb_metastore::{Change, FileSystem, Partition, PartitionFolders, Storage, Table, unix_time};
+use combdb_fs::FileSystem;
+use combdb_metastore::{Change, Partition, PartitionFolders, Storage, Table, unix_time};
 use combdb_planner::WritePlan;
 
-use super::{Layout, Sink, Staged, Versioned};
-use crate::acid::{Events, Kind, State, Version};
-use crate::context::Context;
-use crate::statistics::Statistics;
-use crate::{Error, Result, partitions};
+use super::{Sink, Staged, Staging};
+use crate::base::Statement;
+use crate::table::{Landings, Mode, Statistics, file_format, partitions, removal};
+use crate::{Error, Result};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Mode {
-    Append,
-    Overwrite,
-    /// The rows are the ids of a transactional table's rows.
-    Delete,
-}
-
-pub(super) struct TableWrite {
+pub(crate) struct TableWrite {
     pub table: Table,
     /// The table is created by this statement.
     is_new: bool,
     /// By partition values; a table without partitions has one entry, under none.
     folders: BTreeMap<Vec<String>, Vec<(Mode, Staged)>>,
-    /// For a transactional table: its last write id before this statement, and the branches so far.
-    last_write_id: u64,
-    branches: u32,
+    landings: Landings,
 }
 
 impl TableWrite {
     pub fn new(table: Table, is_new: bool) -> Self {
-        Self { last_write_id: table.last_write_id, table, is_new, folders: BTreeMap::new(), branches: 0 }
+        Self { landings: Landings::new(&table), table, is_new, folders: BTreeMap::new() }
     }
 
     /// Where the rows of one branch go. `fixed` are the values of its static partition columns.
-    pub fn sink(&mut self, context: &Context, rows: &WritePlan, fixed: &[String], mode: Mode) -> Result<Sink> {
-        let reachable = self.reachable(context, fixed)?;
-        let versioned =
-            Kind::of(&self.table).map(|kind| self.next_version(context, kind, &reachable, mode)).transpose()?;
+    pub fn sink(&mut self, statement: &Statement, rows: &WritePlan, fixed: &[String], mode: Mode) -> Result<Sink> {
+        let reachable = self.reachable(statement, fixed)?;
+        let versioned = self.landings.next(statement, &mut self.table, &reachable, mode)?;
         let table = &self.table;
-        let layout = |storage: &Storage, folder| Layout::new(context, context.file_format(table, storage)?, folder);
+        let staging =
+            |storage: &Storage, folder| Staging::new(statement, file_format(statement, table, storage)?, folder);
         let mut exceptions = Vec::new();
         for folder in &reachable {
             let storage = self.storage_for(&folder.storage, mode);
-            if storage != table.storage || !folder.location.starts_with(&table.location) {
-                exceptions.push((folder.values[fixed.len()..].to_vec(), layout(&storage, &folder.location)?));
+            if storage != table.storage || !folder.location.is_within(&table.location) {
+                exceptions.push((folder.values[fixed.len()..].to_vec(), staging(&storage, &folder.location)?));
             }
         }
         Ok(Sink {
@@ -57,13 +47,13 @@ impl TableWrite {
             files: rows.reducers,
             is_distributed: rows.is_distributed,
             versioned,
-            ..Sink::new(context, layout(&table.storage, &table.location)?)
+            ..Sink::new(statement, staging(&table.storage, &table.location)?)
         })
     }
 
     /// The existing partitions that a branch could write to.
-    fn reachable(&self, context: &Context, fixed: &[String]) -> Result<Vec<Partition>> {
-        let metastore = &context.session.metastore;
+    fn reachable(&self, statement: &Statement, fixed: &[String]) -> Result<Vec<Partition>> {
+        let metastore = &statement.metastore;
         if self.is_new {
             return Ok(Vec::new());
         }
@@ -71,30 +61,6 @@ impl TableWrite {
         let mut values = if is_static { vec![fixed.to_vec()] } else { metastore.partition_values(&self.table)? };
         values.retain(|values| values.starts_with(fixed));
         partitions::with_values(metastore, &self.table, &values)
-    }
-
-    /// Folders that were copied from a cluster may have write ids that the catalog has never seen.
-    fn next_version(
-        &mut self,
-        context: &Context,
-        kind: Kind,
-        reachable: &[Partition],
-        mode: Mode,
-    ) -> Result<Versioned> {
-        let mut id = self.last_write_id + 1;
-        let files = context.list(reachable)?;
-        for folder in reachable {
-            id = id.max(State::of(&files, &folder.location)?.highest_write_id + 1);
-        }
-        self.table.last_write_id = self.table.last_write_id.max(id);
-        let (write_id, statement) = (id as i64, self.branches);
-        self.branches += 1;
-        let (version, events) = match mode {
-            Mode::Append => (Version::of_statement(id, statement, false), Events::Insert { write_id, statement }),
-            Mode::Overwrite => (Version::Base(id), Events::Insert { write_id, statement }),
-            Mode::Delete => (Version::of_statement(id, statement, true), Events::Delete { write_id }),
-        };
-        Ok(Versioned { folder: version.to_string(), events: (kind == Kind::Full).then_some(events) })
     }
 
     pub fn add(&mut self, fixed: &[String], mode: Mode, staged: Vec<Staged>) -> Result<()> {
@@ -118,22 +84,23 @@ impl TableWrite {
     }
 
     /// Appends what is to be committed to `changes`, and Hive's lines about it to `summary`.
-    pub fn finish(mut self, context: &Context, changes: &mut Vec<Change>, summary: &mut Vec<String>) -> Result<()> {
+    pub fn finish(mut self, statement: &Statement, changes: &mut Vec<Change>, summary: &mut Vec<String>) -> Result<()> {
         let (mut moves, mut parts) = (Vec::new(), Vec::new());
         let folders = std::mem::take(&mut self.folders);
-        let mut places = partitions::folders(context, &self.table)?;
-        let unfilled = folders.iter().map(|(values, branches)| self.partition(context, &mut places, values, branches));
+        let mut places = partitions::folders(statement, &self.table)?;
+        let unfilled =
+            folders.iter().map(|(values, branches)| self.partition(statement, &mut places, values, branches));
         let unfilled: Vec<_> = unfilled.collect::<Result<_>>()?;
         let keeps_files = |branches: &Vec<(Mode, Staged)>| branches.iter().all(|(mode, _)| *mode != Mode::Overwrite);
         let kept = unfilled.iter().zip(folders.values()).filter(|(_, branches)| keeps_files(branches));
-        let files = context.files().with_listed(kept.map(|(part, _)| &part.location))?;
+        let files = statement.files().with_listed(kept.map(|(part, _)| &part.location))?;
         for (mut part, (values, branches)) in unfilled.into_iter().zip(folders) {
             summary.push(self.fill(&files, &mut part, branches, &mut moves)?.describe(&self.table, &values));
             parts.push(part);
         }
         if self.is_new {
             changes.push(Change::CreateTable(self.table.clone()));
-        } else if self.table.is_partitioned() && self.table.last_write_id > self.last_write_id {
+        } else if self.table.is_partitioned() && self.landings.has_taken_a_write_id() {
             changes.push(Change::AlterTable { name: self.table.name.clone(), table: self.table.clone() });
         }
         changes.extend(moves);
@@ -144,7 +111,7 @@ impl TableWrite {
     /// The partition as it will be once it has the new files.
     fn partition(
         &self,
-        context: &Context,
+        statement: &Statement,
         places: &mut PartitionFolders,
         values: &[String],
         branches: &[(Mode, Staged)],
@@ -152,14 +119,14 @@ impl TableWrite {
         if values.is_empty() {
             return Ok(partitions::whole(&self.table));
         }
-        let known = if self.is_new { None } else { context.session.metastore.partition(&self.table, values)? };
+        let known = if self.is_new { None } else { statement.metastore.partition(&self.table, values)? };
         let has = |wanted| branches.iter().any(|(mode, _)| *mode == wanted);
         let mode = if has(Mode::Overwrite) { Mode::Overwrite } else { Mode::Append };
         let Some(partition) = known else {
             let partition = places.new_partition(values.to_vec())?;
-            let has_versions =
-                || State::of(context.files(), &partition.location).map(|state| state.highest_write_id > 0);
-            if has(Mode::Delete) || (self.branches > 0 && mode == Mode::Append && has_versions()?) {
+            if has(Mode::Delete)
+                || (mode == Mode::Append && self.landings.would_clash(statement.files(), &partition)?)
+            {
                 let name = self.table.partition_name(values);
                 let message =
                     format!("{} has rows for {name}, but no partition of that name: add it first", self.table.name);
@@ -183,9 +150,8 @@ impl TableWrite {
         let kept =
             if overwrites { Statistics::EMPTY } else { Statistics::of_folder(files, &location, &folder.properties)? };
         if kept.bytes > 0 && self.is_new {
-            let folder = location.display();
             return Err(Error::semantic(format!(
-                "CREATE-TABLE-AS-SELECT cannot create a table in {folder}, which holds files"
+                "CREATE-TABLE-AS-SELECT cannot create a table in {location}, which holds files"
             )));
         }
         if kept.bytes > 0 && self.table.has_flag("immutable") {
@@ -193,7 +159,7 @@ impl TableWrite {
             return Err(Error::semantic(message).with_code(10256));
         }
         if overwrites {
-            moves.push(Change::EmptyFolder { folder: location.clone(), purge: self.table.always_purges() });
+            moves.push(removal::empty_folder(&self.table, &location));
         }
         // A loaded file has no row count, and nothing but its name says which bucket it holds.
         let is_all_ours = branches.iter().all(|(_, staged)| staged.statistics.rows.is_some());
@@ -228,7 +194,7 @@ impl TableWrite {
         let changed = old.columns.iter().zip(&new.columns).find(|(old, new)| old.ty != new.ty);
         let serde = SerDe::from_class(&old.serde)?;
         let has_no_types = matches!(serde, SerDe::LazyBinary | SerDe::LazyBinaryColumnar);
-        let Some((was, is)) = changed.filter(|_| mode == Mode::Append && has_no_types) else { return Ok(()) };
+        let (Some((was, is)), Mode::Append, true) = (changed, mode, has_no_types) else { return Ok(()) };
         Err(Error::semantic(format!(
             "partition {} of {} holds {} files in which {} is {}, and now it is {}: rewrite the partition with INSERT \
              OVERWRITE before adding to it",

@@ -3,16 +3,16 @@
 mod read;
 mod write;
 
-use std::path::{Path, PathBuf};
+use std::collections::BTreeSet;
 use std::time::Duration;
 
-use combdb_s3::{is_s3, spellings};
+use combdb_fs::{Location, disk};
 use rusqlite::{Connection, OpenFlags, TransactionBehavior};
 use serde::{Deserialize, Serialize};
 
 use crate::error::refuse;
-use crate::paths::{Paths, exists};
-use crate::{Durability, Result, TableName, disk};
+use crate::folders::Folders;
+use crate::{Durability, Error, Result, Table, TableName};
 
 pub(crate) use write::Update;
 
@@ -30,16 +30,16 @@ pub(crate) struct TrashEntry {
     #[serde(skip)]
     pub id: String,
     /// What to delete when the entry expires.
-    pub folders: Vec<PathBuf>,
+    pub folders: Vec<Location>,
     /// Where each file or folder was, and where it is now.
-    pub moves: Vec<(PathBuf, PathBuf)>,
+    pub moves: Vec<(Location, Location)>,
 }
 
 impl TrashEntry {
-    fn map_paths(&self, map: impl Fn(&Path) -> PathBuf) -> Self {
+    fn map_paths(&self, map: impl Fn(&Location) -> Location) -> Self {
         Self {
             id: self.id.clone(),
-            folders: self.folders.iter().map(|folder| map(folder)).collect(),
+            folders: self.folders.iter().map(&map).collect(),
             moves: self.moves.iter().map(|(from, to)| (map(from), map(to))).collect(),
         }
     }
@@ -49,32 +49,32 @@ impl TrashEntry {
 pub(crate) struct Tenant {
     pub table: TableName,
     pub partition: Option<String>,
-    pub location: PathBuf,
+    pub location: Location,
 }
 
 /// One SQLite database with the catalog's schema.
 pub(crate) struct Db {
     connection: Connection,
-    paths: Paths,
+    folders: Folders,
     temporary: bool,
 }
 
 impl Db {
-    fn in_memory(paths: &Paths, temporary: bool) -> Result<Self> {
+    fn in_memory(folders: &Folders, temporary: bool) -> Result<Self> {
         let connection = Connection::open_in_memory()?;
         connection.execute_batch(SCHEMA)?;
         connection.pragma_update(None, "foreign_keys", true)?;
-        Ok(Self { connection, paths: paths.clone(), temporary })
+        Ok(Self { connection, folders: folders.clone(), temporary })
     }
 
     /// `None` if the warehouse has no catalog and `create` is not set.
-    fn on_disk(paths: &Paths, durability: Durability, create: bool) -> Result<Option<Self>> {
-        if !create && !exists(&paths.catalog()) {
+    fn on_disk(folders: &Folders, durability: Durability, create: bool) -> Result<Option<Self>> {
+        if !create && !disk::exists(&folders.catalog()) {
             return Ok(None);
         }
         // SQLite falls back to reading alone where it may not write.
         let flags = OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_CREATE | OpenFlags::SQLITE_OPEN_NO_MUTEX;
-        let connection = Connection::open_with_flags(paths.catalog(), flags)?;
+        let connection = Connection::open_with_flags(folders.catalog(), flags)?;
         connection.busy_timeout(BUSY_TIMEOUT)?;
         // Truncating the rollback journal is synced, where deleting it is not: a commit must not be rolled back after
         // the files that it replaced are gone.
@@ -83,14 +83,14 @@ impl Db {
             "PRAGMA journal_mode = TRUNCATE; PRAGMA synchronous = {synchronous}; PRAGMA fullfsync = ON;
              PRAGMA foreign_keys = ON"
         ))?;
-        let db = Self { connection, paths: paths.clone(), temporary: false };
+        let db = Self { connection, folders: folders.clone(), temporary: false };
         match db.version()? {
             LAYOUT_VERSION | VERSION_WITH_S3 => Ok(Some(db)),
             0 if create => db.create_schema(durability).map(|()| Some(db)),
             0 => Ok(None),
             newer => refuse(format!(
                 "{} has layout version {newer}, and this combdb reads up to version {VERSION_WITH_S3}: use a newer combdb",
-                paths.catalog().display()
+                folders.catalog().display()
             )),
         }
     }
@@ -107,8 +107,8 @@ impl Db {
     }
 
     fn create_schema(&self, durability: Durability) -> Result<()> {
-        let root = &self.paths.root;
-        disk::sync([crate::paths::parent(root).into(), root.clone()], durability)?;
+        let root = &self.folders.root;
+        disk::sync([disk::parent(root).into(), root.clone()], durability)?;
         let transaction = self.begin_write()?;
         // Another process may have been first.
         if self.version()? == 0 {
@@ -122,12 +122,13 @@ impl Db {
         Ok(rusqlite::Transaction::new_unchecked(&self.connection, TransactionBehavior::Immediate)?)
     }
 
-    fn stored(&self, path: &Path) -> Result<String> {
-        let stored = if is_s3(path) { path.to_owned() } else { self.paths.relative(path).components().collect() };
-        match stored.to_str() {
-            Some(text) => Ok(text.to_owned()),
-            None => refuse(format!("the location {} is not valid UTF-8", path.display())),
-        }
+    fn stored(&self, location: &Location) -> Result<String> {
+        let text = location.relative_to(&self.folders.root).to_text();
+        text.ok_or_else(|| Error::Refused(format!("the location {location} is not valid UTF-8")))
+    }
+
+    fn located_at(&self, stored: String) -> Location {
+        Location::new(stored).absolute_from(&self.folders.root)
     }
 }
 
@@ -140,17 +141,17 @@ pub(crate) struct Catalog {
 }
 
 impl Catalog {
-    pub fn open(paths: &Paths, durability: Durability) -> Result<Self> {
-        let on_disk = Db::on_disk(paths, durability, false)?;
+    pub fn open(folders: &Folders, durability: Durability) -> Result<Self> {
+        let on_disk = Db::on_disk(folders, durability, false)?;
         let is_on_disk = on_disk.is_some();
-        let permanent = on_disk.map_or_else(|| Db::in_memory(paths, false), Ok)?;
+        let permanent = on_disk.map_or_else(|| Db::in_memory(folders, false), Ok)?;
         Ok(Self { permanent, is_on_disk, temporary: None, durability })
     }
 
     /// Leaves the stand-in for the real catalog, if that exists by now or `create` is set.
     pub fn connect(&mut self, create: bool) -> Result<()> {
         if !self.is_on_disk
-            && let Some(db) = Db::on_disk(&self.permanent.paths, self.durability, create)?
+            && let Some(db) = Db::on_disk(&self.permanent.folders, self.durability, create)?
         {
             (self.permanent, self.is_on_disk) = (db, true);
         }
@@ -175,27 +176,59 @@ impl Catalog {
     }
 
     pub fn db(&self, temporary: bool) -> &Db {
-        self.temporary.as_ref().filter(|_| temporary).unwrap_or(&self.permanent)
+        match &self.temporary {
+            Some(db) if temporary => db,
+            _ => &self.permanent,
+        }
+    }
+
+    pub fn existing_table(&self, name: &TableName) -> Result<Table> {
+        self.db_of(name)?.existing_table(name)
+    }
+
+    pub fn is_temporary(&self, name: &TableName) -> Result<bool> {
+        Ok(self.db_of(name)?.temporary)
+    }
+
+    /// Whose write locks a statement needs to change these tables, sorted. No other session can see a temporary table.
+    pub fn tables_to_lock(&self, names: &[TableName]) -> Result<Vec<TableName>> {
+        let mut tables = BTreeSet::new();
+        for name in names {
+            if !self.is_temporary(name)? {
+                tables.insert(name.clone());
+            }
+        }
+        Ok(Vec::from_iter(tables))
+    }
+
+    /// The locations of the tables and partitions that are at `place` or above it.
+    pub fn holders(&self, place: &Location) -> Result<Vec<Location>> {
+        let mut tenants = self.enclosing(&place.join("file"))?;
+        // A partition in its usual folder is covered by its table, unless that folder is a link.
+        for link in place.ancestors().filter(Location::is_link) {
+            tenants.extend(self.tenants(&link)?);
+        }
+        Ok(tenants.into_iter().map(|tenant| tenant.location).filter(|holder| place.is_within(holder)).collect())
     }
 
     /// The tables and partitions whose folders are `folder` or lie inside it.
-    pub fn tenants(&self, folder: &Path) -> Result<Vec<Tenant>> {
+    pub fn tenants(&self, folder: &Location) -> Result<Vec<Tenant>> {
         self.find(folder, Db::tenants)
     }
 
     /// The tables and partitions whose folders lie above `path`.
-    pub fn enclosing(&self, path: &Path) -> Result<Vec<Tenant>> {
+    pub fn enclosing(&self, path: &Location) -> Result<Vec<Tenant>> {
         self.find(path, Db::enclosing)
     }
 
     /// A database whose folder is `folder` or lies inside it.
-    pub fn database_inside(&self, folder: &Path) -> Result<Option<String>> {
+    pub fn database_inside(&self, folder: &Location) -> Result<Option<String>> {
         Ok(self.find(folder, Db::databases_inside)?.pop())
     }
 
-    fn find<T>(&self, path: &Path, look_up: impl Fn(&Db, &Path) -> Result<Vec<T>>) -> Result<Vec<T>> {
+    fn find<T>(&self, path: &Location, look_up: impl Fn(&Db, &Location) -> Result<Vec<T>>) -> Result<Vec<T>> {
         let mut found = Vec::new();
-        for path in spellings(path) {
+        for path in path.spellings() {
             for db in self.dbs() {
                 found.extend(look_up(db, &path)?);
             }

@@ -1,13 +1,12 @@
 use std::collections::HashMap;
 use std::collections::hash_map::Entry;
-use std::path::Path;
 use std::sync::Arc;
 
+use combdb_fs::Location;
 use rusqlite::{Params, Row, params};
 use serde::de::DeserializeOwned;
 
 use super::{Db, Tenant, TrashEntry};
-use crate::paths::folders_above;
 use crate::{Database, Function, Partition, Result, Storage, Table, TableName, unescape_path_name, unix_time};
 
 /// Matches the folder `?1` and all that is inside it: `0` is the character after `/`.
@@ -36,7 +35,7 @@ impl Db {
 
     pub fn database(&self, name: &str) -> Result<Option<Database>> {
         self.one("SELECT location, definition FROM databases WHERE name = ?", [name], |row| {
-            Ok(Database { name: name.to_owned(), location: self.paths.absolute(first_text(row)?), ..json(row, 1)? })
+            Ok(Database { name: name.to_owned(), location: self.located_at(first_text(row)?), ..json(row, 1)? })
         })
     }
 
@@ -44,7 +43,7 @@ impl Db {
         self.all("SELECT name FROM databases ORDER BY name", [], first_text)
     }
 
-    pub(super) fn databases_inside(&self, folder: &Path) -> Result<Vec<String>> {
+    pub(super) fn databases_inside(&self, folder: &Location) -> Result<Vec<String>> {
         self.all(&format!("SELECT name FROM databases WHERE {AT_OR_INSIDE}"), [self.stored(folder)?], first_text)
     }
 
@@ -56,7 +55,7 @@ impl Db {
     pub fn table(&self, name: &TableName) -> Result<Option<Table>> {
         let sql = "SELECT location, definition FROM tables WHERE database = ? AND name = ? AND trash IS NULL";
         self.one(sql, [&name.database, &name.table], |row| {
-            let location = row.get::<_, Option<String>>(0)?.map(|stored| self.paths.absolute(stored));
+            let location = row.get::<_, Option<String>>(0)?.map(|stored| self.located_at(stored));
             let location = location.unwrap_or_default();
             Ok(Table { name: name.clone(), location, temporary: self.temporary, ..json(row, 1)? })
         })
@@ -84,7 +83,7 @@ impl Db {
             let name = table.partition_name(values);
             partitions.extend(self.one(sql, params![table_id, name], |row| {
                 let location = match row.get::<_, Option<String>>(0)? {
-                    Some(stored) => self.paths.absolute(stored),
+                    Some(stored) => self.located_at(stored),
                     None if table.is_view() => Default::default(),
                     None => table.location.join(&name),
                 };
@@ -114,22 +113,22 @@ impl Db {
     }
 
     /// The locations of the partitions that are not in their usual folders.
-    pub fn unusual_locations(&self, table: &TableName) -> Result<Vec<std::path::PathBuf>> {
+    pub fn unusual_locations(&self, table: &TableName) -> Result<Vec<Location>> {
         let sql = "SELECT location FROM partitions WHERE table_id = ? AND location IS NOT NULL ORDER BY location";
-        self.all(sql, [self.table_id(table)?], |row| Ok(self.paths.absolute(first_text(row)?)))
+        self.all(sql, [self.table_id(table)?], |row| Ok(self.located_at(first_text(row)?)))
     }
 
     /// A table whose own folder matches stands for its partitions in their usual folders.
-    pub(super) fn tenants(&self, folder: &Path) -> Result<Vec<Tenant>> {
+    pub(super) fn tenants(&self, folder: &Location) -> Result<Vec<Tenant>> {
         let mut tenants = self.located(AT_OR_INSIDE, folder)?;
-        for above in folders_above(folder) {
-            let below = self.stored(folder.strip_prefix(above).unwrap_or(folder))?;
+        for above in folder.ancestors().skip(1) {
+            let below = folder.below(&above).map(|below| below.to_string_lossy().into_owned()).unwrap_or_default();
             let sql = format!(
                 "SELECT database, tables.name, partitions.name FROM tables JOIN partitions ON table_id = id
                  WHERE tables.location = ?2 AND trash IS NULL AND partitions.location IS NULL AND {}",
                 AT_OR_INSIDE.replace("location", "partitions.name")
             );
-            tenants.extend(self.all(&sql, [below, self.stored(above)?], |row| {
+            tenants.extend(self.all(&sql, [below, self.stored(&above)?], |row| {
                 let name: String = row.get(2)?;
                 Ok(Tenant { table: table_name(row)?, location: above.join(&name), partition: Some(name) })
             })?);
@@ -137,13 +136,13 @@ impl Db {
         Ok(tenants)
     }
 
-    pub(super) fn enclosing(&self, path: &Path) -> Result<Vec<Tenant>> {
-        let above = folders_above(path).map(|folder| self.located("location = ?1", folder));
+    pub(super) fn enclosing(&self, path: &Location) -> Result<Vec<Tenant>> {
+        let above = path.ancestors().skip(1).map(|folder| self.located("location = ?1", &folder));
         Ok(above.collect::<Result<Vec<_>>>()?.into_iter().flatten().collect())
     }
 
     /// The tables and partitions whose stored locations meet a condition on `folder`.
-    fn located(&self, condition: &str, folder: &Path) -> Result<Vec<Tenant>> {
+    fn located(&self, condition: &str, folder: &Location) -> Result<Vec<Tenant>> {
         let sql = format!(
             "SELECT database, name, NULL, location FROM tables WHERE trash IS NULL AND {condition} UNION ALL
              SELECT database, tables.name, found.name, found.location
@@ -151,7 +150,7 @@ impl Db {
              WHERE trash IS NULL"
         );
         self.all(&sql, [self.stored(folder)?], |row| {
-            let location = self.paths.absolute(row.get::<_, String>(3)?);
+            let location = self.located_at(row.get::<_, String>(3)?);
             Ok(Tenant { table: table_name(row)?, partition: row.get(2)?, location })
         })
     }
@@ -172,7 +171,7 @@ impl Db {
     }
 
     fn trash_entry(&self, row: &Row) -> Result<TrashEntry> {
-        Ok(TrashEntry { id: row.get(0)?, ..json(row, 1)? }.map_paths(|stored| self.paths.absolute(stored)))
+        Ok(TrashEntry { id: row.get(0)?, ..json(row, 1)? }.map_paths(|stored| stored.absolute_from(&self.folders.root)))
     }
 
     pub fn commits(&self) -> Result<Vec<String>> {

@@ -1,13 +1,13 @@
-use std::path::Path;
 use std::sync::Arc;
 
+use combdb_fs::disk::{Step, fault_point};
+use combdb_fs::{IoContext, Location};
 use rusqlite::{Params, params};
 
 use super::{Catalog, Db, TrashEntry};
-use crate::disk::{Space, fault_point};
-use crate::error::{IoContext, refuse};
-use crate::layout::{check_database_name, check_table_name};
-use crate::{Change, DEFAULT_DATABASE, Error, Partition, Result, Storage, Table, TableName, path_below, unix_time};
+use crate::error::refuse;
+use crate::names::{check_database_name, check_table_name};
+use crate::{Change, DEFAULT_DATABASE, Error, Partition, Result, Storage, Table, TableName, unix_time};
 
 /// How long the trash keeps what is put in it.
 const TRASH_SECONDS: i64 = 7 * 24 * 60 * 60;
@@ -29,13 +29,13 @@ impl Catalog {
     pub fn apply(&mut self, update: &Update) -> Result<()> {
         let creates_temporary = |change: &Change| matches!(change, Change::CreateTable(table) if table.temporary);
         if self.temporary.is_none() && update.changes.iter().any(creates_temporary) {
-            self.temporary = Some(Db::in_memory(&self.permanent.paths, true)?);
+            self.temporary = Some(Db::in_memory(&self.permanent.folders, true)?);
         }
         let temporary = self.temporary.as_ref().map(Db::begin_write).transpose()?;
         let db = &self.permanent;
         let permanent = db.begin_write()?;
         for (_, entry) in update.trashed {
-            let contents = serde_json::to_string(&entry.map_paths(|path| db.paths.relative(path).into()))?;
+            let contents = serde_json::to_string(&entry.map_paths(|path| path.relative_to(&db.folders.root)))?;
             db.run("INSERT INTO trash VALUES (?, ?, ?)", params![entry.id, unix_time() + TRASH_SECONDS, contents])?;
         }
         update.changes.iter().try_for_each(|change| self.apply_change(change, update))?;
@@ -48,7 +48,7 @@ impl Catalog {
             }
             db.run("INSERT INTO commits VALUES (?)", [id])?;
         }
-        fault_point(Space::Needed).context("write", &db.paths.catalog())?;
+        fault_point(Step::TakesSpace).context("write", &db.folders.catalog())?;
         permanent.commit()?;
         Ok(temporary.map_or(Ok(()), rusqlite::Transaction::commit)?)
     }
@@ -151,9 +151,10 @@ impl Catalog {
             let partitions =
                 db.all(sql, [id], |row| Ok((row.get::<_, String>(0)?, row.get::<_, Option<String>>(1)?)))?;
             for (name, stored) in partitions {
-                let location = stored.map_or_else(|| old.location.join(&name), |stored| db.paths.absolute(stored));
-                let moved = path_below(&location, &old.location).filter(|_| folder_moves);
-                let location = moved.map_or_else(|| location.clone(), |inside| table.location.join(inside));
+                let mut location = stored.map_or_else(|| old.location.join(&name), |stored| db.located_at(stored));
+                if folder_moves && let Some(inside) = location.below(&old.location) {
+                    location = table.location.join(inside);
+                }
                 let row = params![db.stored_partition_location(table, &name, &location)?, id, name];
                 db.run("UPDATE partitions SET location = ? WHERE table_id = ? AND name = ?", row)?;
             }
@@ -181,8 +182,8 @@ impl Db {
         (!table.is_view()).then(|| self.stored(&table.location)).transpose()
     }
 
-    fn stored_partition_location(&self, table: &Table, name: &str, location: &Path) -> Result<Option<String>> {
-        (!table.is_view() && location != table.location.join(name)).then(|| self.stored(location)).transpose()
+    fn stored_partition_location(&self, table: &Table, name: &str, location: &Location) -> Result<Option<String>> {
+        (!table.is_view() && *location != table.location.join(name)).then(|| self.stored(location)).transpose()
     }
 
     fn put_partitions(&self, name: &TableName, partitions: &[Partition]) -> Result<()> {

@@ -19,9 +19,9 @@ fn a_warehouse_can_be_moved() {
     create(&store, "t", "1\n");
     create(&store, "dropped", "2\n");
     commit(&store, &["dropped"], vec![Change::DropTable { name: name("dropped"), purge: false }]).unwrap();
-    fs::rename(store.root(), beside(&store, "moved")).unwrap();
+    fs::rename(store.root(), path(&beside(&store, "moved"))).unwrap();
 
-    let store = open(&beside(&store, "moved"));
+    let store = open(path(&beside(&store, "moved")));
     commit(&store, &["dropped"], vec![Change::UndropTable(name("dropped"))]).unwrap();
     assert_rows(&store, "t", "1\n");
     assert_rows(&store, "dropped", "2\n");
@@ -40,7 +40,7 @@ fn a_temporary_table_hides_a_permanent_one_and_dies_with_its_session() {
     assert_rows(&session, "t", "temporary\n");
     assert_rows(&store, "t", "permanent\nmore\n");
     drop(session);
-    assert!(!location.exists());
+    assert!(!path(&location).exists());
 }
 
 #[test]
@@ -57,8 +57,8 @@ fn partitions_keep_their_own_storage_and_location() {
 
     let renamed = partitioned(definition(&store, "u"));
     commit(&store, &["t", "u"], vec![Change::MoveTable { name: name("t"), table: renamed.clone() }]).unwrap();
-    partitions[1].location = store.root().join("u/p=9");
-    partitions[2].location = store.root().join("u/p=a%2Fb%3Dc");
+    partitions[1].location = inside(&store, "u/p=9");
+    partitions[2].location = inside(&store, "u/p=a%2Fb%3Dc");
     assert_eq!(load(&renamed), partitions);
 
     let relocated = Table { location: beside(&store, "new"), ..renamed };
@@ -70,7 +70,7 @@ fn partitions_keep_their_own_storage_and_location() {
 fn a_newer_layout_is_refused() {
     let (_folder, store) = warehouse();
     create(&store, "t", "1\n");
-    rusqlite::Connection::open(store.paths().catalog()).unwrap().pragma_update(None, "user_version", 3).unwrap();
+    rusqlite::Connection::open(store.folders().catalog()).unwrap().pragma_update(None, "user_version", 3).unwrap();
     assert_refused(Metastore::open(store.root(), Durability::Synced), "layout version 3");
 }
 

@@ -56,7 +56,7 @@ fn a_waiting_commit_does_not_block_a_reader_that_it_waits_for() {
         scope.spawn(|| {
             let transaction = open(store.root()).begin(FileSystem::default(), waiter);
             transaction.lock_for_write(&[name("a"), name("b")]).unwrap();
-            transaction.commit(vec![add_rows(&transaction, &store.root().join("a"), "2\n").unwrap()]).unwrap();
+            transaction.commit(vec![add_rows(&transaction, &inside(&store, "a"), "2\n").unwrap()]).unwrap();
         });
         is_waiting.recv().unwrap();
         assert_eq!(contents(&list(&store, &query, "a").unwrap().unwrap()), "1\n");
@@ -92,7 +92,7 @@ fn writers_lose_no_row_and_readers_see_whole_statements() {
             let transaction = writing(&store, &["b", "a"]).unwrap();
             let mut changes = Vec::new();
             for table in ["a", "b"] {
-                let (folder, mut rows) = (root.join(table), "row\n".to_owned());
+                let (folder, mut rows) = (inside(&store, table), "row\n".to_owned());
                 if rewrites {
                     rows += &contents(&list(&store, &transaction, table).unwrap().unwrap());
                     changes.push(Change::EmptyFolder { folder: folder.clone(), purge: false });

@@ -4,7 +4,7 @@ use std::cell::Cell;
 use std::io;
 
 use super::*;
-use crate::disk::Space;
+use combdb_fs::disk::Step;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 enum Fault {
@@ -21,17 +21,18 @@ thread_local! {
     static PLANNED: Cell<Option<(Fault, i64)>> = const { Cell::new(None) };
 }
 
-pub(crate) fn fault_point(space: Space) -> io::Result<()> {
-    if space == Space::Needed && super::file_systems::is_full() {
+pub(super) fn strike(step: Step) -> io::Result<()> {
+    if step == Step::TakesSpace && super::file_systems::is_full() {
         return Err(io::ErrorKind::StorageFull.into());
     }
-    let Some((fault, steps_left)) = PLANNED.get() else { return Ok(()) };
+    let otherwise = || if let Step::Renames(from) = step { file_systems::check_rename(from) } else { Ok(()) };
+    let Some((fault, steps_left)) = PLANNED.get() else { return otherwise() };
     PLANNED.set(Some((fault, steps_left - 1)));
     match fault {
         Fault::Kill if steps_left <= 0 => Err(io::Error::other("killed")),
         Fault::IoError if steps_left == 0 => Err(io::Error::from_raw_os_error(libc::EIO)),
-        Fault::FullDisk if steps_left <= 0 && space == Space::Needed => Err(io::ErrorKind::StorageFull.into()),
-        _ => Ok(()),
+        Fault::FullDisk if steps_left <= 0 && step == Step::TakesSpace => Err(io::ErrorKind::StorageFull.into()),
+        _ => otherwise(),
     }
 }
 
@@ -55,9 +56,9 @@ fn prepared() -> (TempDir, Metastore) {
     changes.push(Change::PutPartitions { table: name("p"), partitions: vec![partition] });
     transaction.commit(changes).unwrap();
     commit(&store, &["dropped"], vec![Change::DropTable { name: name("dropped"), purge: false }]).unwrap();
-    fs::write(store.root().join("t/by_hand.txt"), "by hand\n").unwrap();
-    fs::create_dir(beside(&store, "user")).unwrap();
-    fs::write(beside(&store, "user/000000_0"), "the user's\n").unwrap();
+    fs::write(path(&inside(&store, "t/by_hand.txt")), "by hand\n").unwrap();
+    fs::create_dir(path(&beside(&store, "user"))).unwrap();
+    fs::write(path(&beside(&store, "user/000000_0")), "the user's\n").unwrap();
     (folder, store)
 }
 
@@ -71,11 +72,11 @@ fn tables(root: &Path) -> Result<Vec<Option<String>>> {
 fn state(store: &Metastore) -> (Vec<Option<String>>, Tree) {
     let tables = tables(store.root()).unwrap();
     commit(store, &[], vec![]).unwrap();
-    for leftovers in [store.paths().work(), store.paths().journals()] {
+    for leftovers in [store.folders().work(), store.folders().journals()] {
         assert_eq!(entry_names(&leftovers).unwrap(), [""; 0]);
     }
-    let top = paths::parent(store.root());
-    let files = tree(top).into_iter().filter(|(path, _)| !path.starts_with(store.paths().meta()));
+    let top = disk::parent(store.root());
+    let files = tree(top).into_iter().filter(|(path, _)| !path.starts_with(store.folders().meta()));
     (tables, files.map(|(path, bytes)| (path.strip_prefix(top).unwrap().into(), bytes)).collect())
 }
 
@@ -90,12 +91,13 @@ fn sweep(statement: Statement) {
     let run = |fault: Fault, step: i64, in_recovery: Option<(Fault, i64)>| {
         let (_folder, store) = prepared();
         let (outcome, struck) = with_fault(fault, step, || statement(&store));
-        let has_journal = !entry_names(&store.paths().journals()).unwrap().is_empty();
-        let struck_again = in_recovery.filter(|_| has_journal).is_some_and(|(fault, step)| {
-            let (seen, struck) = with_fault(fault, step, || tables(store.root()));
-            assert!(seen.is_err() || seen.is_ok_and(|seen| seen == old.0 || seen == new.0));
-            struck
-        });
+        let has_journal = !entry_names(&store.folders().journals()).unwrap().is_empty();
+        let struck_again = has_journal
+            && in_recovery.is_some_and(|(fault, step)| {
+                let (seen, struck) = with_fault(fault, step, || tables(store.root()));
+                assert!(seen.is_err() || seen.is_ok_and(|seen| seen == old.0 || seen == new.0));
+                struck
+            });
         let expected = if outcome.is_ok() { &new } else { &old };
         assert_eq!(&state(&store), expected, "{fault:?} at step {step}, then {in_recovery:?}: {outcome:?}");
         (struck, struck_again)
@@ -110,10 +112,6 @@ fn sweep(statement: Statement) {
     }
 }
 
-fn folder_of(store: &Metastore, table: &str) -> PathBuf {
-    store.root().join(table)
-}
-
 #[test]
 fn insert_into() {
     sweep(|store| insert(store, "t", "new\n").map(|()| vec![]));
@@ -122,7 +120,7 @@ fn insert_into() {
 #[test]
 fn overwrite() {
     sweep(|store| {
-        let (transaction, folder) = (writing(store, &["t"])?, folder_of(store, "t"));
+        let (transaction, folder) = (writing(store, &["t"])?, inside(store, "t"));
         let add = add_rows(&transaction, &folder, "new\n")?;
         transaction.commit(vec![Change::EmptyFolder { folder, purge: false }, add])
     });
@@ -134,7 +132,7 @@ fn multi_insert_with_a_new_partition() {
         let transaction = writing(store, &["t", "p"])?;
         let partition = transaction.read(&name("p"))?.unwrap().new_partition(vec!["2".into()]);
         transaction.commit(vec![
-            add_rows(&transaction, &folder_of(store, "t"), "new\n")?,
+            add_rows(&transaction, &inside(store, "t"), "new\n")?,
             add_rows(&transaction, &partition.location, "new\n")?,
             Change::PutPartitions { table: name("p"), partitions: vec![partition] },
         ])
@@ -153,7 +151,7 @@ fn create_table_as_select() {
 #[test]
 fn load_that_moves_a_users_file() {
     sweep(|store| {
-        let (transaction, folder) = (writing(store, &["p"])?, folder_of(store, "p/p=1"));
+        let (transaction, folder) = (writing(store, &["p"])?, inside(store, "p/p=1"));
         let (source, staged) = (beside(store, "user/000000_0"), transaction.staging_folder(&folder)?);
         FileSystem::default().stage_move(&FileSystem::default().file(&source)?, &staged.join("000000_0"))?;
         transaction.commit(vec![
@@ -169,7 +167,7 @@ fn export() {
     sweep(|store| {
         let (transaction, folder) = (writing(store, &[])?, beside(store, "user"));
         let staged = transaction.staging_folder(&folder)?;
-        disk::write_new(&staged.join("000000_0"), b"new\n")?;
+        disk::write_new(path(&staged.join("000000_0")), b"new\n")?;
         transaction.commit(vec![Change::Export { staged, folder }])
     });
 }
@@ -211,7 +209,7 @@ fn drop_where_folders_cannot_be_renamed() {
 fn replace_a_folder_where_folders_cannot_be_renamed() {
     file_systems::RENAMES_ONLY_FILES.set(true);
     sweep(|store| {
-        let (from, to) = (beside(store, "user"), folder_of(store, "t"));
+        let (from, to) = (beside(store, "user"), inside(store, "t"));
         commit(store, &["t"], vec![Change::Remove { path: to.clone(), purge: true }, Change::Move { from, to }])
     });
 }
@@ -219,7 +217,7 @@ fn replace_a_folder_where_folders_cannot_be_renamed() {
 #[test]
 fn concatenate_or_compact() {
     sweep(|store| {
-        let (transaction, folder) = (writing(store, &["t"])?, folder_of(store, "t"));
+        let (transaction, folder) = (writing(store, &["t"])?, inside(store, "t"));
         let files = FileSystem::default().data_files(&folder, false)?;
         let mut changes: Vec<_> = files.iter().map(|f| Change::Remove { path: f.path.clone(), purge: true }).collect();
         changes.push(add_rows(&transaction, &folder, &contents(&files))?);
@@ -231,11 +229,11 @@ fn concatenate_or_compact() {
 fn a_name_reused_after_a_crash_costs_neither_file() {
     for step in 0.. {
         let (_folder, store) = prepared();
-        let (folder, file) = (folder_of(&store, "t"), folder_of(&store, "t/by_hand.txt"));
+        let (folder, file) = (inside(&store, "t"), inside(&store, "t/by_hand.txt"));
         let truncate = || commit(&store, &["t"], vec![Change::EmptyFolder { folder, purge: true }]);
         assert!(with_fault(Fault::Kill, step, truncate).0.is_err());
-        if !file.exists() {
-            fs::write(file, "later\n").unwrap();
+        if !path(&file).exists() {
+            fs::write(path(&file), "later\n").unwrap();
             return assert_rows(&store, "t", "old\nold\nlater\nby hand\n");
         }
     }

@@ -12,7 +12,7 @@ thread_local! {
     static FILLER: RefCell<Option<PathBuf>> = const { RefCell::new(None) };
 }
 
-pub(crate) fn check_rename(from: &Path) -> std::io::Result<()> {
+pub(super) fn check_rename(from: &Path) -> std::io::Result<()> {
     if RENAMES_ONLY_FILES.get() && from.is_dir() { Err(std::io::ErrorKind::CrossesDevices.into()) } else { Ok(()) }
 }
 
@@ -30,14 +30,14 @@ pub(super) fn is_full() -> bool {
 
 #[test]
 fn what_only_removes_files_can_use_the_reserve_of_a_full_disk() {
-    let folder = tempfile::tempdir().unwrap();
+    let (folder, _) = warehouse();
     let store = Metastore::open(folder.path(), Durability::Synced).unwrap();
     ["a", "b", "c"].into_iter().for_each(|table| create(&store, table, "1\n"));
-    let filler = store.paths().reserve().join("space");
+    let filler = store.folders().reserve().join("space");
     FILLER.set(Some(filler.clone()));
     assert_refused(insert(&store, "a", "2\n"), "no storage space");
     for change in [
-        Change::EmptyFolder { folder: store.root().join("a"), purge: false },
+        Change::EmptyFolder { folder: inside(&store, "a"), purge: false },
         Change::DropTable { name: name("b"), purge: true },
         Change::DropTable { name: name("c"), purge: false },
         Change::EmptyTrash,
@@ -64,7 +64,7 @@ fn partitions_that_differ_only_in_case_cannot_share_a_folder() {
 
     IGNORES_CASE.set(true);
     assert_refused(add_partitions(&store, &[["us", "a"]]), "t/c=us would share the folder");
-    fs::create_dir(store.root().join("t/c=FR")).unwrap();
+    fs::create_dir(path(&inside(&store, "t/c=FR"))).unwrap();
     for twins in [&[["us", "b"]][..], &[["US", "A"]], &[["é", "a"]], &[["fr", "a"]], &[["jp", "a"], ["JP", "a"]]] {
         assert_refused(add_partitions(&store, twins), "ignores case");
     }

@@ -2,7 +2,7 @@
 
 mod catalog;
 mod concurrency;
-pub(crate) mod faults;
+mod faults;
 pub(crate) mod file_systems;
 mod guards;
 
@@ -10,10 +10,11 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use combdb_fs::disk::{self, entry_names};
+use combdb_fs::{DataFile, FileSystem, Location};
 use combdb_types::{Column, HiveType};
 use tempfile::TempDir;
 
-use crate::files::entry_names;
 use crate::*;
 
 fn patient() -> Waiter {
@@ -30,13 +31,22 @@ fn open(root: &Path) -> Metastore {
 
 /// The warehouse is a folder inside the temporary one, so that there is room for a user's files beside it.
 fn warehouse() -> (TempDir, Metastore) {
+    disk::FAULT.set(faults::strike);
     let folder = tempfile::tempdir().unwrap();
     let store = open(&folder.path().join("warehouse"));
     (folder, store)
 }
 
-fn beside(store: &Metastore, path: &str) -> PathBuf {
-    store.root().with_file_name(path)
+fn beside(store: &Metastore, path: &str) -> Location {
+    Location::new(store.root().with_file_name(path))
+}
+
+fn inside(store: &Metastore, path: &str) -> Location {
+    Location::new(store.root().join(path))
+}
+
+fn path(location: &Location) -> &Path {
+    location.local_path().unwrap()
 }
 
 fn definition(store: &Metastore, table: &str) -> Table {
@@ -59,10 +69,10 @@ fn commit(store: &Metastore, tables: &[&str], changes: Vec<Change>) -> Result<Ve
     writing(store, tables)?.commit(changes)
 }
 
-fn add_rows(transaction: &Transaction, folder: &Path, rows: &str) -> Result<Change> {
+fn add_rows(transaction: &Transaction, folder: &Location, rows: &str) -> Result<Change> {
     let staged = transaction.staging_folder(folder)?;
-    disk::write_new(&staged.join(part_file_name(0, "")), rows.as_bytes())?;
-    Ok(Change::AddFiles { staged, folder: folder.into() })
+    disk::write_new(path(&staged.join(part_file_name(0, ""))), rows.as_bytes())?;
+    Ok(Change::AddFiles { staged, folder: folder.clone() })
 }
 
 fn insert(store: &Metastore, table: &str, rows: &str) -> Result<()> {
@@ -89,13 +99,13 @@ fn list(store: &Metastore, transaction: &Transaction, table: &str) -> Result<Opt
         folders
             .iter()
             .map(|folder| FileSystem::default().data_files(folder, false))
-            .collect::<Result<Vec<_>>>()?
+            .collect::<Result<Vec<_>, _>>()?
             .concat(),
     ))
 }
 
 fn contents(files: &[DataFile]) -> String {
-    files.iter().map(|file| fs::read_to_string(&file.path).unwrap()).collect()
+    files.iter().map(|file| fs::read_to_string(path(&file.path)).unwrap()).collect()
 }
 
 fn select(store: &Metastore, table: &str) -> Result<Option<String>> {
@@ -111,7 +121,7 @@ fn assert_rows(store: &Metastore, table: &str, rows: &str) {
 }
 
 #[track_caller]
-fn assert_refused<T>(result: Result<T>, reason: &str) {
+fn assert_refused<T>(result: Result<T, impl ToString>, reason: &str) {
     let message = result.err().expect("it was not refused").to_string();
     assert!(message.contains(reason), "{message}");
 }

@@ -5,6 +5,7 @@ use std::sync::{Arc, Mutex};
 use arrow::array::RecordBatch;
 use arrow::buffer::BooleanBuffer;
 use arrow::compute::BatchCoalescer;
+use combdb_threads::lock;
 use datafusion::common::Result;
 use datafusion::execution::memory_pool::{MemoryConsumer, MemoryReservation};
 use datafusion::execution::{SpillFile, TaskContext};
@@ -71,7 +72,7 @@ impl BuildSide {
 
     /// Takes the rows that one prober has matched. The last to finish gets back those that any has.
     pub fn finish_probing(&self, matched: &BooleanBuffer) -> Option<BooleanBuffer> {
-        let mut progress = crate::lock(&self.progress);
+        let mut progress = lock(&self.progress);
         progress.matched = &progress.matched | matched;
         progress.probers_left -= 1;
         (progress.probers_left == 0).then(|| progress.matched.clone())

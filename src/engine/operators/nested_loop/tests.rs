@@ -50,7 +50,7 @@ fn joined(kind: JoinType, build: Plan, probe: Plan, batch_rows: usize, memory: u
     let context = TaskContext::default()
         .with_session_config(SessionConfig::new().with_batch_size(batch_rows))
         .with_runtime(environment.build_arc().unwrap());
-    let batches = crate::execution::runtime().unwrap().block_on(collect(Arc::new(join), Arc::new(context))).unwrap();
+    let batches = crate::base::runtime().unwrap().block_on(collect(Arc::new(join), Arc::new(context))).unwrap();
     let mut rows = Vec::new();
     for batch in batches {
         let columns: Vec<_> = batch.columns().iter().map(|column| cast(column, &DataType::Int32).unwrap()).collect();

@@ -12,6 +12,7 @@ use std::sync::{Arc, Mutex};
 
 use arrow::array::RecordBatch;
 use arrow::compute::BatchCoalescer;
+use combdb_threads::lock;
 use datafusion::common::runtime::{JoinSet, SpawnedTask};
 use datafusion::common::tree_node::{TreeNodeIterator, TreeNodeRecursion};
 use datafusion::common::{DataFusionError, Result, internal_datafusion_err};
@@ -172,7 +173,7 @@ impl ExecutionPlan for ShuffleExec {
     }
 
     fn execute(&self, partition: usize, context: Arc<TaskContext>) -> Result<SendableRecordBatchStream> {
-        let mut outputs = crate::lock(&self.outputs);
+        let mut outputs = lock(&self.outputs);
         if outputs.is_empty() {
             *outputs = self.start(&context)?;
         }

@@ -27,7 +27,7 @@ fn shuffled(shuffle: ShuffleExec, batch_rows: usize, dropped: usize) -> Vec<Resu
     let shuffle: Arc<dyn ExecutionPlan> = Arc::new(shuffle);
     let config = SessionConfig::new().with_batch_size(batch_rows);
     let context = Arc::new(TaskContext::default().with_session_config(config));
-    crate::execution::runtime().unwrap().block_on(async {
+    crate::base::runtime().unwrap().block_on(async {
         let streams = (0..partition_count(&shuffle)).map(|partition| shuffle.execute(partition, context.clone()));
         let reads = streams.collect::<Vec<_>>().into_iter().skip(dropped).map(async |stream| {
             let batches: Vec<RecordBatch> = stream?.try_collect().await?;

@@ -10,6 +10,7 @@ use datafusion::common::tree_node::{Transformed, TreeNode};
 use datafusion::logical_expr::{Expr, LogicalPlan, Projection};
 
 pub(super) use estimate::size_of;
+
 use graph::JoinGraph;
 
 pub(super) fn order(plan: LogicalPlan) -> Result<LogicalPlan> {

@@ -30,10 +30,9 @@ use datafusion::physical_plan::unnest::{ListUnnest, UnnestExec};
 use futures::executor::block_on;
 
 use super::columns::{Columns, narrowed, read_by};
-use crate::activity::Activity;
-use crate::operators::{DeclaredExec, Plan};
+use crate::base::Activity;
+use crate::operators::{DeclaredExec, Host, Plan, TransformExec};
 use crate::scan::ListedTable;
-use crate::transform::{Host, TransformExec};
 use rows::Rows;
 
 type Expression = Arc<dyn PhysicalExpr>;

@@ -1,0 +1,96 @@
+//! What the paths in a statement mean.
+
+use std::path;
+use std::path::{Component, Path, PathBuf};
+
+use combdb_fs::Location;
+
+use crate::{Error, Result};
+
+/// Hive's usual place for the warehouse, which names ours wherever it is.
+const HIVE_WAREHOUSE: &str = "/user/hive/warehouse";
+
+#[derive(Clone, Debug)]
+pub(crate) struct Paths {
+    /// Where new tables go.
+    pub warehouse: Location,
+    pub fs_root: Option<PathBuf>,
+}
+
+impl Paths {
+    /// `local` says that the statement called the path LOCAL.
+    pub(super) fn locate(&self, text: &str, local: bool) -> Result<Location> {
+        if let Some(location) = Location::parse_remote(text) {
+            return location.map_err(Error::semantic);
+        }
+        let (scheme, path) = split_scheme(text);
+        let is_hdfs = match scheme.as_deref() {
+            None => !local && path.starts_with('/'),
+            Some("file") => false,
+            Some("hdfs") => true,
+            Some(other) => return Err(Error::semantic(format!("'{text}': {other}:// paths are not supported"))),
+        };
+        let path = without_dots(&path::absolute(path).map_err(|cause| Error::semantic(format!("'{text}': {cause}")))?);
+        let below = |root: Location, rest: &Path| rest.iter().fold(root, |folder, name| folder.join(name));
+        match (path.strip_prefix(HIVE_WAREHOUSE), &self.fs_root) {
+            _ if !is_hdfs => Ok(Location::Local(path)),
+            (Ok(rest), _) => Ok(below(self.warehouse.clone(), rest)),
+            (Err(_), Some(root)) => Ok(below(Location::Local(root.clone()), path.strip_prefix("/").unwrap_or(&path))),
+            (Err(_), None) if scheme.is_none() => Ok(Location::Local(path)),
+            (Err(_), None) => Err(Error::semantic(format!(
+                "'{text}' is an HDFS path: start combdb with --fs-root DIR to name the folder that stands for its root"
+            ))),
+        }
+    }
+}
+
+/// The scheme of a URI such as `hdfs://host:9000/a` or `file:/a`, and its path.
+fn split_scheme(text: &str) -> (Option<String>, &str) {
+    let is_scheme = |scheme: &str| !scheme.is_empty() && scheme.bytes().all(|byte| byte.is_ascii_alphanumeric());
+    match text.split_once(':') {
+        Some((scheme, rest)) if is_scheme(scheme) && rest.starts_with('/') => {
+            let after_host = |rest: &'_ str| rest.find('/').map(|slash| slash + 2);
+            let start = rest.strip_prefix("//").map_or(Some(0), after_host);
+            (Some(scheme.to_ascii_lowercase()), start.map_or("/", |start| &rest[start..]))
+        }
+        _ => (None, text),
+    }
+}
+
+/// Resolves `..` on the text, as Hadoop does, so that it cannot climb out of the root that is put before it.
+fn without_dots(path: &Path) -> PathBuf {
+    let mut clean = PathBuf::new();
+    for component in path.components() {
+        match component {
+            Component::ParentDir => drop(clean.pop()),
+            other => clean.push(other),
+        }
+    }
+    clean
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn resolve(text: &str, local: bool, fs_root: Option<&str>) -> Result<String> {
+        let paths = Paths { warehouse: Location::new("/w"), fs_root: fs_root.map(PathBuf::from) };
+        Ok(paths.locate(text, local)?.to_string())
+    }
+
+    #[test]
+    fn hives_warehouse_path_names_the_warehouse() {
+        assert_eq!(resolve("/user/hive/warehouse", false, None).unwrap(), "/w");
+        assert_eq!(resolve("hdfs://master:9000/user/hive/warehouse/t/", false, Some("/r")).unwrap(), "/w/t");
+        assert_eq!(resolve("/user/hive/warehouse/t", true, None).unwrap(), "/user/hive/warehouse/t");
+    }
+
+    #[test]
+    fn cluster_paths_stay_below_the_root() {
+        assert_eq!(resolve("hdfs:///a/../../b", false, Some("/r")).unwrap(), "/r/b");
+        assert_eq!(resolve("/a", false, Some("/r")).unwrap(), "/r/a");
+        assert_eq!(resolve("/a", true, Some("/r")).unwrap(), "/a");
+        assert_eq!(resolve("file:///a", false, Some("/r")).unwrap(), "/a");
+        assert!(resolve("hdfs://host/a", false, None).unwrap_err().to_string().contains("--fs-root"));
+    }
+}

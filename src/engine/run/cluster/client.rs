@@ -1,0 +1,141 @@
+//! A session's side of the cluster.
+
+use std::io;
+use std::sync::Arc;
+use std::time::Duration;
+
+use arrow::datatypes::SchemaRef;
+use datafusion::common::ScalarValue;
+use datafusion::common::tree_node::{Transformed, TransformedResult, TreeNode};
+use datafusion::datasource::provider_as_source;
+use datafusion::logical_expr::TableSource;
+use datafusion::physical_plan::limit::GlobalLimitExec;
+use datafusion::physical_plan::projection::ProjectionExec;
+use datafusion::physical_plan::replace_children_if_necessary;
+use datafusion::physical_plan::scalar_subquery::ScalarSubqueryExec;
+use futures::executor::block_on;
+use tokio::time::timeout;
+
+use super::input::Stored;
+use super::link::{Link, Reply, Request};
+use super::{Plan, cut, network, partition_count};
+use crate::operators::GatherExec;
+use crate::run::Prepared;
+use crate::write::Sink;
+use crate::{Error, Result};
+
+/// The scheduler speaks each second.
+const LONGEST_SILENCE: Duration = Duration::from_secs(30);
+
+/// The address of a scheduler. Each request connects anew, so a session outlives a restart of the cluster.
+#[derive(Clone, Debug)]
+pub(crate) struct Cluster(Arc<str>);
+
+impl Cluster {
+    pub fn at(address: &str) -> Result<Self> {
+        match address.rsplit_once(':') {
+            Some((host, port)) if !host.is_empty() && port.parse::<u16>().is_ok() => Ok(Self(address.into())),
+            _ => Err(Error::setting(format!("a scheduler's address is HOST:PORT, not '{address}'"))),
+        }
+    }
+
+    /// How many tasks the executors run at once. Fails if there are none.
+    pub fn slots(&self) -> Result<usize> {
+        let _in_runtime = network()?.enter();
+        match block_on(self.ask(&Request::Slots))? {
+            (Reply::Slots(slots), _) => Ok(slots),
+            _ => Err(Error::internal()),
+        }
+    }
+
+    /// Runs the plan, and returns one that reads its rows from the executors.
+    pub fn fetch(&self, prepared: &Prepared) -> Result<Plan> {
+        self.merged_here(prepared, self.resolved(prepared)?)
+    }
+
+    /// Runs the plan, and leaves its rows on the executors for as long as the source that comes back lives.
+    pub fn keep(&self, prepared: &Prepared, schema: &SchemaRef) -> Result<Arc<dyn TableSource>> {
+        let stored = self.run(prepared, unmerged(prepared, self.resolved(prepared)?), None)?;
+        Ok(provider_as_source(Arc::new(stored.with_schema(schema.clone()))))
+    }
+
+    /// The plan, once its scalar subqueries have run. Each is a job of its own, since all tasks need the one value.
+    pub(super) fn resolved(&self, prepared: &Prepared) -> Result<Plan> {
+        let resolve = |node: Plan| {
+            let Some(holder) = node.downcast_ref::<ScalarSubqueryExec>() else { return Ok(Transformed::no(node)) };
+            for subquery in holder.subqueries() {
+                let plan = self.merged_here(prepared, subquery.plan.clone())?;
+                let batches = prepared.batches(plan.clone()).collect::<Result<Vec<_>>>()?;
+                let value = match batches.as_slice() {
+                    [] => ScalarValue::try_new_null(plan.schema().field(0).data_type())?,
+                    [batch] if batch.num_rows() == 1 => ScalarValue::try_from_array(batch.column(0), 0)?,
+                    _ => return Err(Error::execution("Scalar subquery returned more than one row").into()),
+                };
+                holder.results().set(subquery.index, value)?;
+            }
+            Ok(Transformed::yes(holder.input().clone()))
+        };
+        Ok(prepared.plan.clone().transform_up(resolve).data()?)
+    }
+
+    /// Keeps the last merge in this process, which saves passing all the rows through one executor.
+    fn merged_here(&self, prepared: &Prepared, plan: Plan) -> Result<Plan> {
+        fn ends_in_merge(node: &Plan) -> bool {
+            let is_light = node.is::<ProjectionExec>() || node.is::<GlobalLimitExec>();
+            cut::is_merge(node) || is_light && ends_in_merge(node.children()[0])
+        }
+        let plan = if partition_count(&plan) > 1 { gathered(prepared, plan) } else { plan };
+        if !(prepared.is_divided() && ends_in_merge(&plan)) {
+            return Ok(self.run(prepared, plan, None)?.into_plan());
+        }
+        let input = plan.children()[0].clone();
+        let input = if cut::is_merge(&plan) {
+            self.run(prepared, input, None)?.into_plan()
+        } else {
+            self.merged_here(prepared, input)?
+        };
+        Ok(replace_children_if_necessary(plan, vec![input])?)
+    }
+
+    /// Runs one job to its end. With a sink, each task yields one row, which tells what it has staged.
+    pub(super) fn run(&self, prepared: &Prepared, plan: Plan, sink: Option<&Sink>) -> Result<Stored> {
+        let (job, schema) = cut::job(prepared, plan, sink)?;
+        let (request, activity) = (Request::Run(job), prepared.activity());
+        let _in_runtime = network()?.enter();
+        let answer = block_on(async {
+            tokio::select! {
+                biased;
+                () = activity.cancelled() => Err(Error::cancelled()),
+                answer = self.ask(&request) => answer,
+            }
+        });
+        let (Reply::Done(finished), link) = answer? else { return Err(Error::internal()) };
+        finished.tallies.into_iter().for_each(|tally| tally.add_to(activity));
+        Ok(Stored::new(schema, finished.locations, link))
+    }
+
+    async fn ask(&self, request: &Request) -> Result<(Reply, Link)> {
+        let mut link = Link::connect(&self.0).await?;
+        let failed = |cause: io::Error| Error::execution(format!("the scheduler at {}: {cause}", self.0));
+        link.send(request).await.map_err(failed)?;
+        loop {
+            let silent = |_| Err(io::Error::other("it has stopped answering"));
+            match timeout(LONGEST_SILENCE, link.receive()).await.unwrap_or_else(silent).map_err(failed)? {
+                Reply::Running => {}
+                Reply::Failed(error) => return Err(error),
+                reply => return Ok((reply, link)),
+            }
+        }
+    }
+}
+
+/// The partitions of a plan, one after another.
+pub(super) fn gathered(prepared: &Prepared, plan: Plan) -> Plan {
+    let window = partition_count(&plan);
+    Arc::new(GatherExec::new(plan, window, prepared.look_ahead()))
+}
+
+/// The plan without a last node that only puts its partitions one after another.
+pub(super) fn unmerged(prepared: &Prepared, plan: Plan) -> Plan {
+    if prepared.is_divided() && plan.is::<GatherExec>() { plan.children()[0].clone() } else { plan }
+}

@@ -1,0 +1,73 @@
+//! Our functions travel as their recipes, and DataFusion's by their names.
+
+use std::sync::{Arc, LazyLock};
+
+use combdb_functions::Recipe;
+use datafusion::common::{internal_datafusion_err, internal_err};
+use datafusion::execution::{SessionStateDefaults, TaskContext};
+use datafusion::logical_expr::{AggregateUDF, ScalarUDF, WindowUDF};
+use datafusion_proto::physical_plan::{PhysicalExtensionCodec, PhysicalProtoConverterExtension};
+
+use super::Blob;
+use crate::Error;
+use crate::run::cluster::{Plan, PlanResult};
+
+#[derive(Debug)]
+pub(super) struct Functions;
+
+fn write(recipe: Option<&Recipe>, out: &mut Vec<u8>) -> PlanResult<()> {
+    let Some(recipe) = recipe else { return Ok(()) };
+    Ok(serde_json::to_writer(out, &recipe.map_constants(Blob::of_value)?).map_err(Error::execution)?)
+}
+
+fn read(bytes: &[u8]) -> PlanResult<Recipe> {
+    serde_json::from_slice::<Recipe<Blob>>(bytes).map_err(Error::execution)?.map_constants(Blob::value)
+}
+
+fn named<T>(functions: &[Arc<T>], name_of: fn(&T) -> &str, name: &str) -> PlanResult<Arc<T>> {
+    let found = functions.iter().find(|function| name_of(function) == name);
+    found.cloned().ok_or_else(|| internal_datafusion_err!("an executor has no function {name}"))
+}
+
+impl PhysicalExtensionCodec for Functions {
+    fn try_encode(&self, node: Plan, _: &mut Vec<u8>, _: &dyn PhysicalProtoConverterExtension) -> PlanResult<()> {
+        internal_err!("{} cannot run on a cluster", node.name())
+    }
+
+    fn try_decode(
+        &self,
+        _: &[u8],
+        _: &[Plan],
+        _: &TaskContext,
+        _: &dyn PhysicalProtoConverterExtension,
+    ) -> PlanResult<Plan> {
+        internal_err!("a task has a node of an unknown kind")
+    }
+
+    fn try_encode_udf(&self, function: &ScalarUDF, out: &mut Vec<u8>) -> PlanResult<()> {
+        write(Recipe::of_scalar(function), out)
+    }
+
+    fn try_decode_udf(&self, name: &str, bytes: &[u8]) -> PlanResult<Arc<ScalarUDF>> {
+        if bytes.is_empty() {
+            named(std::slice::from_ref(&combdb_planner::ENSURE), ScalarUDF::name, name)
+        } else {
+            Ok(read(bytes)?.scalar()?)
+        }
+    }
+
+    fn try_encode_udaf(&self, function: &AggregateUDF, out: &mut Vec<u8>) -> PlanResult<()> {
+        write(Recipe::of_aggregate(function), out)
+    }
+
+    fn try_decode_udaf(&self, name: &str, bytes: &[u8]) -> PlanResult<Arc<AggregateUDF>> {
+        static NATIVE: LazyLock<Vec<Arc<AggregateUDF>>> =
+            LazyLock::new(SessionStateDefaults::default_aggregate_functions);
+        if bytes.is_empty() { named(&NATIVE, AggregateUDF::name, name) } else { Ok(read(bytes)?.aggregate()?) }
+    }
+
+    fn try_decode_udwf(&self, name: &str, _: &[u8]) -> PlanResult<Arc<WindowUDF>> {
+        static NATIVE: LazyLock<Vec<Arc<WindowUDF>>> = LazyLock::new(SessionStateDefaults::default_window_functions);
+        named(&NATIVE, WindowUDF::name, name)
+    }
+}

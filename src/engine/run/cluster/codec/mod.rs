@@ -1,0 +1,284 @@
+//! One task's plan as plain data.
+//!
+//! DataFusion's protobuf holds each of its own nodes and expressions. They refer to their children by number, because
+//! the protobuf decoder refuses messages that nest a hundred deep.
+
+mod blob;
+mod functions;
+mod input;
+mod nested_loop;
+mod scan;
+mod window;
+
+use std::cell::{Cell, RefCell};
+use std::sync::Arc;
+
+use arrow::array::RecordBatch;
+use arrow::compute::SortOptions;
+use arrow::datatypes::Schema;
+use combdb_planner::Script;
+use datafusion::common::{ScalarValue, internal_datafusion_err, internal_err};
+use datafusion::execution::TaskContext;
+use datafusion::physical_expr::expressions::lit;
+use datafusion::physical_expr::scalar_subquery::ScalarSubqueryExpr;
+use datafusion::physical_expr::{PhysicalExpr, PhysicalSortExpr};
+use datafusion::physical_plan::empty::EmptyExec;
+use datafusion::physical_plan::limit::GlobalLimitExec;
+use datafusion_proto::physical_plan::to_proto::serialize_physical_expr_with_converter;
+use datafusion_proto::physical_plan::{
+    PhysicalExtensionCodec, PhysicalPlanDecodeContext, PhysicalPlanNodeExt, PhysicalProtoConverterExtension,
+};
+use datafusion_proto::protobuf::physical_expr_node::ExprType;
+use datafusion_proto::protobuf::physical_plan_node::PhysicalPlanType;
+use datafusion_proto::protobuf::{
+    PhysicalExprNode, PhysicalExtensionExprNode, PhysicalExtensionNode, PhysicalPlanNode,
+};
+use serde::{Deserialize, Serialize};
+
+pub(super) use blob::Blob;
+
+use super::{Plan, PlanResult, partition_count};
+use crate::Error;
+use crate::base::Activity;
+use crate::operators::{DeclaredExec, GatherExec, Host, TransformExec};
+use functions::Functions;
+
+type Expression = Arc<dyn PhysicalExpr>;
+
+/// Children come before their parents.
+#[derive(Default, Serialize, Deserialize)]
+pub(super) struct Encoded {
+    nodes: Vec<Node>,
+    expressions: Vec<Blob>,
+}
+
+#[derive(Serialize, Deserialize)]
+enum Node {
+    Native(Blob),
+    Scan(scan::Scan),
+    Input(input::Input),
+    Window(window::Window),
+    Gather { input: usize, window: usize, look_ahead: usize },
+    Declared { input: usize, order: Vec<SortKey> },
+    NestedLoop(nested_loop::NestedLoop),
+    Transform { input: usize, script: Box<Script>, host: Arc<Host> },
+}
+
+#[derive(Serialize, Deserialize)]
+struct SortKey {
+    expression: usize,
+    descending: bool,
+    nulls_first: bool,
+}
+
+pub(super) struct Codec<'a> {
+    activity: &'a Arc<Activity>,
+    direction: Direction<'a>,
+}
+
+enum Direction<'a> {
+    Out { encoded: RefCell<Encoded>, partition: usize, is_particular: Cell<bool> },
+    In { encoded: &'a Encoded, inputs: Vec<Plan>, theirs: Arc<TaskContext> },
+}
+
+impl<'a> Codec<'a> {
+    /// Narrows the plan to one partition. Also tells whether another partition would have come out differently.
+    pub fn encode(plan: &Plan, partition: usize, activity: &'a Arc<Activity>) -> PlanResult<(Encoded, bool)> {
+        let direction = Direction::Out { encoded: RefCell::default(), partition, is_particular: Cell::new(false) };
+        let codec = Self { activity, direction };
+        codec.add(plan)?;
+        match codec.direction {
+            Direction::Out { encoded, is_particular, .. } => Ok((encoded.into_inner(), is_particular.get())),
+            Direction::In { .. } => wrong_direction(),
+        }
+    }
+
+    /// `inputs` are the nodes of Ballista's plan that feed the task, and run in the context `theirs`.
+    pub fn decode(
+        encoded: &'a Encoded,
+        inputs: Vec<Plan>,
+        theirs: Arc<TaskContext>,
+        activity: &'a Arc<Activity>,
+        context: &TaskContext,
+    ) -> PlanResult<Plan> {
+        let codec = Self { activity, direction: Direction::In { encoded, inputs, theirs } };
+        codec.node(encoded.nodes.len().saturating_sub(1), &PhysicalPlanDecodeContext::new(context, &Functions))
+    }
+
+    /// Which of a leaf's partitions the task reads.
+    fn own<'p, T>(&self, partitions: &'p [T]) -> PlanResult<&'p T> {
+        let Direction::Out { partition, is_particular, .. } = &self.direction else { return wrong_direction() };
+        is_particular.set(is_particular.get() || partitions.len() > 1);
+        numbered(partitions, if partitions.len() > 1 { *partition } else { 0 })
+    }
+
+    #[recursive::recursive]
+    fn add(&self, plan: &Plan) -> PlanResult<usize> {
+        let Direction::Out { encoded, .. } = &self.direction else { return wrong_direction() };
+        let node = if let Some(scan) = scan::Scan::of(plan, self)? {
+            Node::Scan(scan)
+        } else if let Some(input) = plan.downcast_ref() {
+            Node::Input(input::Input::of(input, self)?)
+        } else if let Some(window) = window::Window::of(plan, self)? {
+            Node::Window(window)
+        } else if let Some(GatherExec { input, window, look_ahead, .. }) = plan.downcast_ref() {
+            Node::Gather { input: self.add(input)?, window: *window, look_ahead: *look_ahead }
+        } else if let Some(DeclaredExec { input, order, .. }) = plan.downcast_ref() {
+            let key = |PhysicalSortExpr { expr, options }: &_| {
+                let SortOptions { descending, nulls_first } = *options;
+                Ok(SortKey { expression: self.add_expression(expr)?, descending, nulls_first })
+            };
+            Node::Declared { input: self.add(input)?, order: order.iter().map(key).collect::<PlanResult<_>>()? }
+        } else if let Some(join) = plan.downcast_ref() {
+            Node::NestedLoop(nested_loop::NestedLoop::of(join, self)?)
+        } else if let Some(TransformExec { script, host, input, .. }) = plan.downcast_ref() {
+            Node::Transform { input: self.add(input)?, script: Box::new(script.clone()), host: host.clone() }
+        } else {
+            Node::Native(Blob::of(&PhysicalPlanNode::try_from_physical_plan_with_converter(
+                native(plan)?,
+                &Functions,
+                self,
+            )?))
+        };
+        let nodes = &mut encoded.borrow_mut().nodes;
+        nodes.push(node);
+        Ok(nodes.len() - 1)
+    }
+
+    #[recursive::recursive]
+    fn node(&self, number: usize, context: &PhysicalPlanDecodeContext) -> PlanResult<Plan> {
+        let Direction::In { encoded, .. } = &self.direction else { return wrong_direction() };
+        Ok(match numbered(&encoded.nodes, number)? {
+            Node::Native(node) => self.default_proto_to_execution_plan(&node.message()?, context)?,
+            Node::Scan(scan) => scan.plan(self, context)?,
+            Node::Input(input) => input.plan(self)?,
+            Node::Window(window) => window.plan(self, context)?,
+            Node::Gather { input, window, look_ahead } => {
+                Arc::new(GatherExec::new(self.node(*input, context)?, *window, *look_ahead))
+            }
+            Node::Declared { input, order } => {
+                let input = self.node(*input, context)?;
+                let key = |&SortKey { expression, descending, nulls_first }| {
+                    let expression = self.expression(expression, &input.schema(), context)?;
+                    Ok(PhysicalSortExpr::new(expression, SortOptions { descending, nulls_first }))
+                };
+                let order = order.iter().map(key).collect::<PlanResult<_>>()?;
+                DeclaredExec::ordered(input, order)
+            }
+            Node::NestedLoop(join) => join.plan(self, context)?,
+            Node::Transform { input, script, host } => {
+                let host = Arc::new(Host { notices: self.activity.notices.clone(), ..Host::clone(host) });
+                Arc::new(TransformExec::new(script, host, self.node(*input, context)?)?)
+            }
+        })
+    }
+
+    #[recursive::recursive]
+    fn add_expression(&self, expression: &Expression) -> PlanResult<usize> {
+        let Direction::Out { encoded, .. } = &self.direction else { return wrong_direction() };
+        let expression = match expression.is::<ScalarSubqueryExpr>() {
+            // It has run by now.
+            true => {
+                let value = expression.evaluate(&RecordBatch::new_empty(Arc::new(Schema::empty())))?.into_array(1)?;
+                &lit(ScalarValue::try_from_array(&value, 0)?)
+            }
+            false => expression,
+        };
+        let message = serialize_physical_expr_with_converter(expression, &Functions, self)?;
+        let expressions = &mut encoded.borrow_mut().expressions;
+        expressions.push(Blob::of(&message));
+        Ok(expressions.len() - 1)
+    }
+
+    fn add_expressions<'e>(&self, expressions: impl IntoIterator<Item = &'e Expression>) -> PlanResult<Vec<usize>> {
+        expressions.into_iter().map(|expression| self.add_expression(expression)).collect()
+    }
+
+    #[recursive::recursive]
+    fn expression(
+        &self,
+        number: usize,
+        schema: &Schema,
+        context: &PhysicalPlanDecodeContext,
+    ) -> PlanResult<Expression> {
+        let Direction::In { encoded, .. } = &self.direction else { return wrong_direction() };
+        self.default_proto_to_physical_expr(&numbered(&encoded.expressions, number)?.message()?, schema, context)
+    }
+
+    fn expressions(
+        &self,
+        numbers: &[usize],
+        schema: &Schema,
+        context: &PhysicalPlanDecodeContext,
+    ) -> PlanResult<Vec<Expression>> {
+        numbers.iter().map(|number| self.expression(*number, schema, context)).collect()
+    }
+}
+
+/// The node as DataFusion is to write it, unless that would change its rows.
+fn native(plan: &Plan) -> PlanResult<Plan> {
+    let skip = plan.downcast_ref::<GlobalLimitExec>().map(GlobalLimitExec::skip);
+    if plan.fetch().max(skip).is_some_and(|rows| u32::try_from(rows).is_err()) {
+        return Err(Error::semantic(format!("a LIMIT of more than {} rows cannot run on a cluster", u32::MAX)).into());
+    }
+    if plan.is::<EmptyExec>() {
+        return Ok(Arc::new(EmptyExec::new(plan.schema())));
+    }
+    if plan.children().is_empty() && partition_count(plan) > 1 {
+        return internal_err!("{} cannot be divided among tasks", plan.name());
+    }
+    Ok(plan.clone())
+}
+
+fn numbered<T>(items: &[T], number: usize) -> PlanResult<&T> {
+    items.get(number).ok_or_else(|| internal_datafusion_err!("a task has no part {number}"))
+}
+
+fn wrong_direction<T>() -> PlanResult<T> {
+    internal_err!("a task is either written or read")
+}
+
+fn number_in(bytes: &[u8]) -> PlanResult<usize> {
+    bytes.try_into().map(|bytes| u64::from_le_bytes(bytes) as usize).or_else(|_| internal_err!("a task is damaged"))
+}
+
+impl PhysicalProtoConverterExtension for Codec<'_> {
+    fn execution_plan_to_proto(&self, plan: &Plan, _: &dyn PhysicalExtensionCodec) -> PlanResult<PhysicalPlanNode> {
+        let reference =
+            PhysicalExtensionNode { node: (self.add(plan)? as u64).to_le_bytes().into(), inputs: Vec::new() };
+        Ok(PhysicalPlanNode { physical_plan_type: Some(PhysicalPlanType::Extension(reference)) })
+    }
+
+    fn proto_to_execution_plan(
+        &self,
+        node: &PhysicalPlanNode,
+        context: &PhysicalPlanDecodeContext,
+    ) -> PlanResult<Plan> {
+        match &node.physical_plan_type {
+            Some(PhysicalPlanType::Extension(reference)) => self.node(number_in(&reference.node)?, context),
+            _ => self.default_proto_to_execution_plan(node, context),
+        }
+    }
+
+    fn physical_expr_to_proto(
+        &self,
+        expression: &Expression,
+        _: &dyn PhysicalExtensionCodec,
+    ) -> PlanResult<PhysicalExprNode> {
+        let expr = (self.add_expression(expression)? as u64).to_le_bytes().into();
+        let reference = PhysicalExtensionExprNode { expr, inputs: Vec::new() };
+        Ok(PhysicalExprNode { expr_id: None, expr_type: Some(ExprType::Extension(reference)) })
+    }
+
+    fn proto_to_physical_expr(
+        &self,
+        node: &PhysicalExprNode,
+        schema: &Schema,
+        context: &PhysicalPlanDecodeContext,
+    ) -> PlanResult<Expression> {
+        match &node.expr_type {
+            Some(ExprType::Extension(reference)) => self.expression(number_in(&reference.expr)?, schema, context),
+            _ => self.default_proto_to_physical_expr(node, schema, context),
+        }
+    }
+}

@@ -1,0 +1,62 @@
+//! What the cluster can get from DataFusion and Ballista only as text. Neither promises that text, so the test below
+//! fails when either is upgraded.
+
+use std::sync::Arc;
+
+use ballista_core::serde::protobuf::FailedJob;
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
+use datafusion::common::{DataFusionError, internal_err};
+use datafusion::physical_plan::WindowExpr;
+use datafusion::physical_plan::metrics::{Count, Metric, MetricValue, MetricsSet};
+use datafusion::physical_plan::windows::StandardWindowExpr;
+
+use super::PlanResult;
+use super::input::lost;
+use super::task::Tally;
+use crate::Error;
+
+const ERROR_MARK: &str = "|combdb|";
+
+/// Only the function's debugging text tells.
+pub(super) fn ignores_nulls(function: &Arc<dyn WindowExpr>) -> PlanResult<bool> {
+    let Some(standard) = function.as_any().downcast_ref::<StandardWindowExpr>() else { return Ok(false) };
+    let text = format!("{:?}", standard.get_standard_func_expr());
+    match [false, true].into_iter().find(|ignores| text.ends_with(&format!("ignore_nulls: {ignores} }}"))) {
+        Some(ignores) => Ok(ignores),
+        None => internal_err!("the window function {} cannot run on a cluster", function.name()),
+    }
+}
+
+/// Ballista passes on only the debugging text of an error, so ours goes within that. Ballista never retries this kind.
+pub(super) fn packed(error: &Error) -> DataFusionError {
+    let text = BASE64_STANDARD.encode(serde_json::to_vec(error).unwrap_or_default());
+    DataFusionError::Execution(format!("{ERROR_MARK}{text}{ERROR_MARK}"))
+}
+
+/// The error in Ballista's account of why a job failed.
+pub(super) fn error_of(FailedJob { error: account, .. }: &FailedJob) -> Error {
+    // While a session waits, only `Members` cancels its job.
+    if account == "Cancelled" {
+        return lost();
+    }
+    let unpacked = || serde_json::from_slice(&BASE64_STANDARD.decode(account.split(ERROR_MARK).nth(1)?).ok()?).ok();
+    unpacked().unwrap_or_else(|| Error::execution(account.trim_end()))
+}
+
+/// Metrics are all that Ballista takes from a task to the scheduler, so a tally goes as the name of one.
+pub(super) fn as_metrics(tally: &Tally) -> MetricsSet {
+    let mut metrics = MetricsSet::new();
+    let name = serde_json::to_string(tally).unwrap_or_default().into();
+    metrics.push(Arc::new(Metric::new(MetricValue::Count { name, count: Count::new() }, Some(0))));
+    metrics
+}
+
+pub(super) fn tally_in(metric_name: &str) -> Option<Tally> {
+    serde_json::from_str(metric_name).ok()
+}
+
+#[test]
+fn this_file_was_checked_against_these_versions() {
+    assert_eq!([datafusion::DATAFUSION_VERSION, ballista_core::BALLISTA_VERSION], ["55.3.0", "55.0.0"]);
+}

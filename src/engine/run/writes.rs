@@ -1,0 +1,129 @@
+//! All that one statement writes.
+
+use std::collections::BTreeMap;
+
+use combdb_formats::FileFormat;
+use combdb_fs::Location;
+use combdb_metastore::{Change, Table, TableName};
+use combdb_planner::WritePlan;
+
+use super::automatic_compaction::compact_if_due;
+use super::{Prepared, Runner};
+use crate::base::Statement;
+use crate::table::{Layout, Mode, acid, manifests, partitions};
+use crate::write::shape::{bucketed, converted};
+use crate::write::{Sink, Staged, Staging, TableWrite};
+use crate::{Result, table};
+
+/// Every branch is prepared before any runs, so that all of them read the tables as they were.
+pub(crate) struct Writes<'a> {
+    runner: Runner<'a>,
+    tables: BTreeMap<TableName, TableWrite>,
+    branches: Vec<(Prepared, Sink, Destination)>,
+    changes: Vec<Change>,
+}
+
+enum Destination {
+    Table { name: TableName, fixed: Vec<String>, mode: Mode },
+    Directory(Location),
+}
+
+impl<'a> Writes<'a> {
+    pub fn new(runner: Runner<'a>) -> Self {
+        Self { runner, tables: BTreeMap::new(), branches: Vec::new(), changes: Vec::new() }
+    }
+
+    /// Files that come in as they are, for the partition with these values. `changes` remove them from where they were.
+    pub fn load(&mut self, table: Table, values: Vec<String>, mode: Mode, staged: Vec<Staged>, changes: Vec<Change>) {
+        let mut write = TableWrite::new(table, false);
+        write.add_loaded(values, mode, staged);
+        self.tables.insert(write.table.name.clone(), write);
+        self.changes.extend(changes);
+    }
+
+    /// The table comes into being with its rows.
+    pub fn create(&mut self, table: &Table, rows: WritePlan) -> Result<()> {
+        self.tables.insert(table.name.clone(), TableWrite::new(table.clone(), true));
+        self.add_to_table(table, converted(self.runner.statement, table, rows)?, Vec::new(), Mode::Append)
+    }
+
+    /// `fixed` are the values of the static partition columns.
+    pub fn add_to_table(&mut self, table: &Table, rows: WritePlan, fixed: Vec<String>, mode: Mode) -> Result<()> {
+        let statement = self.runner.statement;
+        manifests::check_takes_rows(table, &table.storage)?;
+        let write = self.tables.entry(table.name.clone()).or_insert_with(|| TableWrite::new(table.clone(), false));
+        let rows = if mode == Mode::Delete { rows } else { bucketed(statement, table, rows)? };
+        let sink = write.sink(statement, &rows, &fixed, mode)?;
+        let destination = Destination::Table { name: table.name.clone(), fixed, mode };
+        self.branches.push((self.runner.prepare(rows.plan)?, sink, destination));
+        Ok(())
+    }
+
+    pub fn add_to_directory(&mut self, folder: Location, format: FileFormat, rows: WritePlan) -> Result<()> {
+        let statement = self.runner.statement;
+        statement.metastore.check_export(statement.files(), &folder)?;
+        let staging = Staging::new(statement, format, &folder)?;
+        let sink = Sink { files: rows.reducers, is_distributed: rows.is_distributed, ..Sink::new(statement, staging) };
+        self.branches.push((self.runner.prepare(rows.plan)?, sink, Destination::Directory(folder)));
+        Ok(())
+    }
+
+    pub fn run_and_commit(mut self) -> Result<()> {
+        let statement = self.runner.statement;
+        statement.transaction.finish_listing();
+        let (mut changes, mut summary) = (self.changes, Vec::new());
+        for (rows, sink, destination) in self.branches {
+            let staged = self.runner.stage(rows, &sink)?;
+            match destination {
+                Destination::Table { name, fixed, mode } => {
+                    let Some(write) = self.tables.get_mut(&name) else { continue };
+                    check_partitions(statement, &write.table, &fixed, mode, &staged)?;
+                    write.add(&fixed, mode, staged)?;
+                }
+                Destination::Directory(folder) => {
+                    let mut parts = staged.into_iter().map(|part| part.folder);
+                    changes.extend(parts.next().map(|staged| Change::Export { staged, folder: folder.clone() }));
+                    changes.extend(parts.map(|staged| Change::AddFiles { staged, folder: folder.clone() }));
+                }
+            }
+        }
+        let mut to_compact = Vec::new();
+        for (name, write) in self.tables {
+            summary.push(format!("Loading data to table {name}"));
+            if Layout::of(&write.table).is_transactional() {
+                to_compact.push((name, write.partitions()));
+            }
+            write.finish(statement, &mut changes, &mut summary)?;
+        }
+        table::commit(statement, changes)?;
+        summary.iter().for_each(|line| statement.info(line));
+        for (name, partitions) in to_compact {
+            // The statement has succeeded, whatever becomes of this.
+            if let Err(error) = compact_if_due(statement, &name, &partitions) {
+                statement.warn(&format!("{name} was not compacted: {}", error.message()));
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Refuses existing partitions that cannot take what a branch has staged for them, and guards its deletes.
+fn check_partitions(
+    statement: &Statement,
+    table: &Table,
+    fixed: &[String],
+    mode: Mode,
+    staged: &[Staged],
+) -> Result<()> {
+    if mode == Mode::Overwrite {
+        return Ok(());
+    }
+    let values: Vec<_> = staged.iter().map(|staged| [fixed, &staged.dynamic_values].concat()).collect();
+    let written = partitions::with_values(&statement.metastore, table, &values)?;
+    if mode == Mode::Delete {
+        let folders: BTreeMap<_, _> = values.iter().zip(staged.iter().map(|it| &it.folder)).collect();
+        let deletes: Vec<_> = written.iter().filter_map(|it| Some((it, *folders.get(&it.values)?))).collect();
+        return acid::guard_deletes(statement, table, &deletes);
+    }
+    written.iter().try_for_each(|partition| manifests::check_takes_rows(table, &partition.storage))
+}

@@ -1,0 +1,68 @@
+//! The session's names, as the planner sees them.
+
+use std::sync::Arc;
+
+use arrow::array::RecordBatch;
+use combdb_formats::SerDe;
+use combdb_hiveql::ast::CreateMacro;
+use combdb_metastore::{Field, TableKind, TableName};
+use combdb_planner::{Catalog, Entry, Error, Options, Planner, Read, Result, View};
+use datafusion::datasource::{MemTable, provider_as_source};
+use datafusion::logical_expr::TableSource;
+
+use super::Context;
+use crate::scan::UnlistedTable;
+use crate::table::acid::FETCH_DELETED_ROWS;
+use crate::table::{Layout, bucketing_version};
+
+impl Context<'_> {
+    /// Binds with the session's names and settings. Each table that is named joins the statement's snapshot.
+    pub fn plan<T>(&self, bind: impl FnOnce(&Planner) -> Result<T>) -> crate::Result<T> {
+        let (environment, strict) = (self.environment.clone(), self.strict.clone());
+        let options = Options { environment, strict, ..self.config.binding.clone() };
+        Ok(bind(&Planner { catalog: self, options: &options })?)
+    }
+}
+
+impl Catalog for Context<'_> {
+    fn find(&self, database: &str, name: &str, read: &Read) -> Result<Option<Entry>> {
+        let Some(mut table) = self.transaction.read(&TableName::new(database, name)).map_err(Error::new)? else {
+            return Ok(None);
+        };
+        if let TableKind::View { expanded_text, database, .. } = &table.kind {
+            let columns = table.fields().map(Field::column).collect();
+            return Ok(Some(Entry::View(View { text: expanded_text.clone(), database: database.clone(), columns })));
+        }
+        // Stored with the table, this would have UPDATE bring deleted rows back.
+        table.properties.insert(FETCH_DELETED_ROWS.to_owned(), "false".to_owned());
+        table.properties.extend(read.properties.iter().cloned());
+        Ok(Some(Entry::Table(combdb_planner::Table {
+            columns: table.storage.columns.iter().map(Field::column).collect(),
+            partition_columns: table.partition_columns.iter().map(Field::column).collect(),
+            virtual_columns: Layout::of(&table).virtual_columns(),
+            bucket_columns: table.storage.buckets.as_ref().map(|buckets| buckets.columns.clone()).unwrap_or_default(),
+            bucketing_version: bucketing_version(&table),
+            keeps_field_case: matches!(SerDe::from_class(&table.storage.serde), Ok(SerDe::Orc | SerDe::Parquet)),
+            source: Arc::new(UnlistedTable::new(table, read.sample)),
+        })))
+    }
+
+    fn table_names(&self, database: &str) -> Vec<String> {
+        self.metastore.table_names(database).unwrap_or_default()
+    }
+
+    fn find_macro(&self, name: &str) -> Option<&CreateMacro> {
+        self.session.macros.get(name)
+    }
+
+    fn java_class(&self, name: &str) -> Option<String> {
+        self.session.java_functions.get(name).cloned().or_else(|| {
+            let (database, name) = name.split_once('.').unwrap_or((&self.session.database, name));
+            Some(self.metastore.function(database, name).ok()??.class)
+        })
+    }
+
+    fn constant_rows(&self, rows: RecordBatch) -> Result<Arc<dyn TableSource>> {
+        Ok(provider_as_source(Arc::new(MemTable::try_new(rows.schema(), vec![vec![rows]])?)))
+    }
+}

@@ -1,0 +1,149 @@
+//! One file for each command.
+
+mod alter;
+mod analyze;
+mod compare;
+mod create_table;
+mod database;
+mod definition;
+mod describe;
+mod dfs;
+mod drop;
+mod explain;
+mod function;
+mod insert;
+mod like_file;
+mod load;
+mod misspelt;
+mod modify;
+mod msck;
+mod partition_spec;
+mod query;
+mod resources;
+mod rewrite;
+mod set;
+mod shell;
+mod show;
+mod show_create;
+mod show_files;
+mod truncate;
+mod view;
+
+use combdb_fs::Location;
+use combdb_hiveql::ast::{self, Command, Describe, Show, Statement};
+use combdb_metastore::{Table, TableName};
+
+use crate::session::Context;
+use crate::{Error, Outcome, Result};
+
+pub(super) fn run(context: &mut Context, statement: Statement) -> Result<Outcome> {
+    use Statement::{CreateTable, Delete, Explain, Insert, Merge, Query, Update};
+    if matches!(statement, Query(_) | Insert(_) | Update(_) | Delete(_) | Merge(_) | CreateTable(_) | Explain(_)) {
+        context.strict = context.config.binding.strict.clone();
+    }
+    match statement {
+        Statement::Query(query) => query::rows(context, &query).map(Outcome::Rows),
+        Statement::Insert(insert) => insert::run(context, &insert),
+        Statement::Update(update) => modify::run(context, update.table.clone(), *update, modify::update),
+        Statement::Delete(delete) => modify::run(context, delete.table.clone(), *delete, modify::delete),
+        Statement::Merge(merge) => modify::run(context, merge.table.clone(), *merge, modify::merge),
+        Statement::Load(load) => load::run(context, &load),
+        Statement::Explain(explain) => explain::run(context, &explain),
+        Statement::CreateDatabase(statement) => database::create(context, statement),
+        Statement::AlterDatabase { name, change } => database::alter(context, &name, change),
+        Statement::DropDatabase { name, if_exists, cascade } => database::drop(context, &name, if_exists, cascade),
+        Statement::Use(name) => database::switch(context, &name),
+        Statement::CreateTable(statement) => create_table::run(context, *statement),
+        Statement::AlterTable(statement) => alter::run(context, *statement),
+        Statement::DropTable { name, if_exists, purge } => drop::drop(context, &name, false, if_exists, purge),
+        Statement::UndropTable(name) => drop::undrop(context, &name),
+        Statement::Truncate { table, partition, force } => truncate::run(context, &table, &partition, force),
+        Statement::CreateView(statement) => view::create(context, *statement),
+        Statement::DropView { name, if_exists } => drop::drop(context, &name, true, if_exists, false),
+        Statement::Msck { table, partition, repair, add, drop } => {
+            msck::run(context, &table, &partition, repair && add, repair && drop)
+        }
+        Statement::Analyze { table, partition, noscan, columns } => {
+            analyze::run(context, &table, &partition, noscan, &columns.unwrap_or_default())
+        }
+        Statement::CreateMacro(definition) => function::create_macro(context, definition),
+        Statement::DropMacro { name, if_exists } => function::drop_macro(context, &name, if_exists),
+        Statement::CreateFunction(statement) => function::create(context, statement),
+        Statement::DropFunction { name, temporary, if_exists } => function::drop(context, &name, temporary, if_exists),
+        // Every statement reads the catalog afresh.
+        Statement::ReloadFunctions => Ok(Outcome::Done),
+        Statement::Show(statement) => run_show(context, statement),
+        Statement::Describe(Describe::Database { name, extended }) => describe::database(context, &name, extended),
+        Statement::Describe(Describe::Function { name, extended }) => function::describe(context, &name, extended),
+        Statement::Describe(Describe::Table { name, partition, column, detail }) => {
+            describe::table(context, &name, &partition, &column, detail)
+        }
+        Statement::CompareStorage(statement) => compare::run(context, *statement),
+        Statement::Command(command) => run_command(context, command),
+    }
+}
+
+fn run_show(context: &Context, statement: Show) -> Result<Outcome> {
+    match statement {
+        Show::Databases { pattern } => show::databases(context, pattern.as_deref()),
+        Show::Tables { database, pattern } => show::tables(context, database.as_ref(), pattern.as_deref(), false),
+        Show::Views { database, pattern } => show::tables(context, database.as_ref(), pattern.as_deref(), true),
+        Show::TableExtended { database, pattern, partition } => {
+            show_files::table_extended(context, database.as_ref(), &pattern, &partition)
+        }
+        Show::Columns { table, pattern, sorted } => show::columns(context, &table, pattern.as_deref(), sorted),
+        Show::Partitions { table, partition, filter, order_by, limit } => {
+            show::partitions(context, &table, &partition, filter, &order_by, limit)
+        }
+        Show::CreateDatabase(name) => show_create::database(context, &name),
+        Show::CreateTable(name) => show_create::table(context, &name),
+        Show::TableProperties { table, key } => show::table_properties(context, &table, key.as_deref()),
+        Show::Functions { pattern } => function::show(context, pattern.as_deref()),
+        Show::Conf(key) => set::show_conf(&key),
+        Show::Compactions => rewrite::show_compactions(context),
+        Show::Transactions => show::transactions(),
+        // Locks are on whole tables, so a partition has those of its table.
+        Show::Locks { database, table, partition: _ } => show::locks(context, database.as_ref(), table.as_ref()),
+        Show::Codecs => show_files::codecs(),
+        Show::Files { table, partition } => show_files::files(context, &table, &partition),
+        Show::Storage { table, partition } => show_files::storage(context, &table, &partition),
+    }
+}
+
+fn run_command(context: &mut Context, command: Command) -> Result<Outcome> {
+    match command {
+        Command::Shell(_) | Command::Dfs(_) | Command::Source(_) if context.session.is_confined() => {
+            Err(Error::semantic("!, dfs and SOURCE are not allowed through the server"))
+        }
+        Command::ListSettings { all } => set::list(context, all),
+        Command::ShowSetting(key) => set::show(context, &key),
+        Command::Set { key, value } => set::set(context, &key, &value),
+        Command::Reset(keys) => set::reset(context, &keys),
+        Command::Shell(command) => shell::run(context, &command),
+        Command::Dfs(words) => dfs::run(context, &words),
+        Command::AddResources { kind, paths } => resources::add(context, kind, &paths),
+        Command::ListResources { kind, paths } => resources::list(context, kind, &paths),
+        Command::DeleteResources { kind, paths } => resources::delete(context, kind, &paths),
+        Command::Source(path) => shell::source(context, &path),
+        Command::Quit => Ok(Outcome::Quit),
+    }
+}
+
+/// Takes the write lock of the one table that a statement changes, and reads the table.
+fn lock_table(context: &Context, name: &ast::TableName) -> Result<Table> {
+    context.transaction.lock_for_write(&[context.qualify(name)])?;
+    context.table(name)
+}
+
+/// Takes the write locks of `tables`, and of every table whose files are at, in or around `paths`.
+fn lock_with_owners<'a>(
+    context: &Context,
+    tables: impl IntoIterator<Item = TableName>,
+    paths: impl IntoIterator<Item = &'a Location>,
+) -> Result<()> {
+    let mut tables = Vec::from_iter(tables);
+    for path in paths {
+        tables.extend(context.metastore.tables_using(path)?);
+    }
+    Ok(context.transaction.lock_for_write(&tables)?)
+}

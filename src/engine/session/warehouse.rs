@@ -1,0 +1,126 @@
+use std::path;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use combdb_fs::{Confinement, Location};
+use combdb_metastore::{Durability, Metastore};
+
+use crate::base::settings::Settings;
+use crate::base::{Paths, runtime};
+use crate::run::Cluster;
+use crate::{Error, Result, Session};
+
+/// A folder of tables. Any number of sessions, in any number of processes, may use one at a time.
+#[derive(Clone, Debug)]
+pub struct Warehouse {
+    folder: PathBuf,
+    fs_root: Option<PathBuf>,
+    confinement: Option<Arc<Confinement>>,
+    durability: Durability,
+    settings: Settings,
+    cluster: Option<Cluster>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct WarehouseOptions {
+    /// The folder that stands for the root of `hdfs://` paths and of absolute paths that are not LOCAL.
+    pub fs_root: Option<PathBuf>,
+    /// Confines sessions, as a server's must be. They cannot run programs, `dfs` or SOURCE, read the environment, or
+    /// name a path outside the warehouse, `fs_root` and these folders.
+    pub confined_to: Option<Vec<PathBuf>>,
+    /// What every session starts with and RESET goes back to, over the site files. Keys are as SET takes them.
+    pub settings: Vec<(String, String)>,
+    /// Syncs nothing to disk, so a power cut may damage the warehouse. For tests.
+    pub throw_away: bool,
+    /// The `HOST:PORT` of a scheduler, whose executors are to run the queries. Needs the cargo feature `cluster`.
+    pub cluster: Option<String>,
+}
+
+impl Warehouse {
+    /// The folder is made by the first statement that writes to it.
+    pub fn open(folder: impl AsRef<Path>) -> Result<Self> {
+        Self::open_with(folder, WarehouseOptions::default())
+    }
+
+    pub fn open_with(folder: impl AsRef<Path>, options: WarehouseOptions) -> Result<Self> {
+        if Location::new(folder.as_ref()).is_remote() {
+            let message = "the warehouse folder holds the catalog, so it must be local: put its tables on S3 with \
+                           --hiveconf hive.metastore.warehouse.dir=s3a://BUCKET/FOLDER";
+            return Err(Error::setting(message));
+        }
+        let absolute = |path: &Path| path::absolute(path).map_err(|cause| Error::io(path.display(), cause));
+        let fs_root = options.fs_root.as_deref().map(absolute).transpose()?;
+        let mut settings = Settings::from_site_files()?;
+        for (key, value) in &options.settings {
+            settings.set(key, value)?;
+        }
+        settings.keep_as_defaults();
+        let folder = absolute(folder.as_ref())?;
+        let mut confinement = None;
+        if let Some(folders) = options.confined_to {
+            settings.confine();
+            let folders = folders.iter().chain(&fs_root).map(Location::new);
+            let folders: Vec<_> = folders.chain(settings.config().remote_warehouse.clone()).collect();
+            confinement = Some(Arc::new(Metastore::open(&folder, Durability::Unsynced)?.into_confinement(&folders)?));
+        }
+        Ok(Self {
+            folder,
+            fs_root,
+            confinement,
+            durability: if options.throw_away { Durability::Unsynced } else { Durability::Synced },
+            settings,
+            cluster: options.cluster.as_deref().map(Cluster::at).transpose()?,
+        })
+    }
+
+    /// Learns the machine's memory, cores and time zone, and starts the worker threads. A process does each once, on
+    /// first use, so a server should not leave that to a moment at which it may be short of descriptors.
+    pub fn warm_up(&self) -> Result<()> {
+        Settings::default().config().memory_limit();
+        runtime().map(drop)
+    }
+
+    pub fn session(&self) -> Result<Session> {
+        let metastore = Metastore::open(&self.folder, self.durability)?;
+        let paths = Paths { warehouse: Location::Local(self.folder.clone()), fs_root: self.fs_root.clone() };
+        let session = Session::new(metastore, paths, self.confinement.clone(), self.settings.clone());
+        Ok(Session { cluster: self.cluster.clone(), ..session })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::fs;
+
+    use crate::{Warehouse, WarehouseOptions};
+
+    #[test]
+    fn a_manifest_leads_no_client_out_of_the_servers_folders() {
+        let folder = tempfile::tempdir().unwrap();
+        let path = |name: &str| folder.path().join(name);
+        for name in ["open/manifests", "open/links", "closed"] {
+            fs::create_dir_all(path(name)).unwrap();
+        }
+        fs::write(path("open/rows"), "1\n").unwrap();
+        fs::write(path("closed/rows"), "2\n").unwrap();
+        std::os::unix::fs::symlink(path("closed/rows"), path("open/links/rows")).unwrap();
+        let options =
+            WarehouseOptions { confined_to: Some(vec![path("open")]), throw_away: true, ..Default::default() };
+        let mut session = Warehouse::open_with(path("warehouse"), options).unwrap().session().unwrap();
+        let create = format!(
+            "CREATE EXTERNAL TABLE t (n INT) STORED AS INPUTFORMAT 'org.apache.hadoop.hive.ql.io.SymlinkTextInputFormat' \
+             OUTPUTFORMAT 'org.apache.hadoop.hive.ql.io.HiveIgnoreKeyTextOutputFormat' LOCATION '{}'",
+            path("open/manifests").display()
+        );
+        session.execute(&create).unwrap();
+        let mut select = |target: &str| {
+            fs::write(path("open/manifests/m"), path(target).to_str().unwrap()).unwrap();
+            session.execute("SELECT * FROM t").map(drop)
+        };
+        select("open/rows").unwrap();
+        for target in ["closed/rows", "closed/*", "open/../closed", "open/links", "open/links/rows", "warehouse/_meta"]
+        {
+            assert!(select(target).unwrap_err().message().contains("not allowed"), "{target}");
+        }
+    }
+}

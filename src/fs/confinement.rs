@@ -1,0 +1,141 @@
+//! Keeps a server's clients inside the folders that the server opens.
+//!
+//! Every location that a statement reads, writes or commits passes [`FileSystem::allowed`]. The catalog's own locations
+//! are open too. That is safe because a client's new location passes here on its way in, so any that lies elsewhere was
+//! put there by the warehouse's owner.
+
+use std::collections::HashSet;
+use std::fmt;
+use std::sync::{Arc, Mutex};
+
+use combdb_threads::lock;
+
+use crate::{FileSystem, Location, Result, refuse};
+
+type Holders = Box<dyn Fn(&Location) -> Result<Vec<Location>> + Send + Sync>;
+
+/// The folders that a server opens to all its sessions. All are real locations.
+pub struct Confinement {
+    pub open_folders: Vec<Location>,
+    /// Closed, though it lies in an open folder.
+    pub catalog_folder: Location,
+    /// In the catalog's folder. It has a folder with a random name, which no other can list, for each statement's staged
+    /// files and each session's temporary tables.
+    pub work_folder: Location,
+    /// Gives the locations of the tables and partitions that are at a location or above it.
+    pub holders: Holders,
+}
+
+impl fmt::Debug for Confinement {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.debug_tuple("Confinement").field(&self.open_folders).finish()
+    }
+}
+
+impl Confinement {
+    fn opens(&self, real: &Location) -> bool {
+        !climbs(real)
+            && !real.is_within(&self.catalog_folder)
+            && self.open_folders.iter().any(|folder| real.is_within(folder))
+    }
+
+    /// The files at the top of the work folder are the catalog's.
+    fn is_in_work_folder(&self, real: &Location) -> bool {
+        let Some(below) = real.below(&self.work_folder) else { return false };
+        let is_folder = |id| self.work_folder.join(id).local_path().is_ok_and(|path| path.is_dir());
+        let mut names = below.iter();
+        names.next().is_some_and(is_folder) && names.next().is_some()
+    }
+}
+
+fn climbs(location: &Location) -> bool {
+    location.names().any(|name| name == "..")
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Access {
+    /// Follows the links in a table's folder, which no client can have made.
+    Read,
+    Write,
+    /// Takes a link itself, and not what it leads to.
+    Remove,
+}
+
+/// Checks the locations of one statement.
+#[derive(Debug)]
+pub(crate) struct Guard {
+    confinement: Arc<Confinement>,
+    /// The other folders that are open to this statement. They stay so even if their tables are dropped meanwhile.
+    granted: Mutex<HashSet<Location>>,
+}
+
+impl Guard {
+    fn allows(&self, location: &Location, access: Access) -> Result<bool> {
+        let confinement = &self.confinement;
+        let real = if access == Access::Remove { location.real_place() } else { location.real() }?;
+        if confinement.opens(&real) {
+            return Ok(true);
+        }
+        if real.is_within(&confinement.catalog_folder) {
+            return Ok(confinement.is_in_work_folder(&real));
+        }
+        let is_granted = || self.is_granted(&real) || (access == Access::Read && self.is_granted(location));
+        if is_granted() {
+            return Ok(true);
+        }
+        for holder in [(confinement.holders)(location)?, (confinement.holders)(&real)?].concat() {
+            let spellings = [holder.real()?, holder];
+            lock(&self.granted).extend(spellings);
+        }
+        Ok(is_granted())
+    }
+
+    fn is_granted(&self, location: &Location) -> bool {
+        let granted = lock(&self.granted);
+        !climbs(location) && location.ancestors().any(|above| granted.contains(&above))
+    }
+}
+
+impl FileSystem {
+    /// For one statement.
+    pub fn confined(mut self, confinement: Option<Arc<Confinement>>) -> Self {
+        self.guard = confinement.map(|confinement| Arc::new(Guard { confinement, granted: Mutex::default() }));
+        self
+    }
+
+    /// For what combdb looks at or tidies on its own account.
+    pub fn unconfined(&self) -> Self {
+        self.clone().confined(None)
+    }
+
+    pub(crate) fn allowed<'a>(&self, location: &'a Location, access: Access) -> Result<&'a Location> {
+        match &self.guard {
+            Some(guard) if !location.is_nowhere() && !guard.allows(location, access)? => {
+                refuse(format!("the path '{location}' is not allowed: it is outside the folders that the server opens"))
+            }
+            _ => Ok(location),
+        }
+    }
+
+    /// Refuses a location that the statement may not have a commit change.
+    pub fn check_writable(&self, location: &Location) -> Result<()> {
+        self.allowed(location, Access::Write).map(drop)
+    }
+
+    pub fn check_removable(&self, location: &Location) -> Result<()> {
+        self.allowed(location, Access::Remove).map(drop)
+    }
+
+    /// Whether a location is in an open folder, wherever its links lead. A statement may spell out no other.
+    pub fn may_name(&self, location: &Location) -> bool {
+        self.guard.as_ref().is_none_or(|guard| location.real().is_ok_and(|real| guard.confinement.opens(&real)))
+    }
+
+    /// Opens a folder that combdb has chosen to the statement. If it is a link, what it leads to is not opened.
+    pub fn grant(&self, folder: &Location) -> Result<()> {
+        if let Some(guard) = &self.guard {
+            lock(&guard.granted).insert(folder.real_place()?);
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,139 @@
+//! Keeps a statement from the files that are not its own to change.
+
+use std::path::PathBuf;
+
+use combdb_fs::{FileSystem, Location};
+
+use crate::catalog::{Catalog, Tenant};
+use crate::error::refuse;
+use crate::folders::{Folders, is_private};
+use crate::names::is_job_output;
+use crate::{Change, Metastore, Result, Table, TableName};
+
+/// Refuses changes that reach outside the folders to which `files` is confined.
+pub(super) fn check_confined(store: &Metastore, files: &FileSystem, changes: &[Change]) -> Result<()> {
+    for change in changes {
+        match change {
+            // The warehouse's owner may have put it anywhere.
+            Change::AlterDatabase(new) if store.database(&new.name)?.is_some_and(|it| it.location == new.location) => {}
+            Change::Remove { path, .. } => files.check_removable(path)?,
+            Change::RemoveLoaded(file) => files.check_removable(&file.path)?,
+            _ => change.places().into_iter().try_for_each(|place| files.check_writable(place))?,
+        }
+    }
+    Ok(())
+}
+
+/// What no statement may remove.
+#[derive(Clone, Copy)]
+enum Protected {
+    Warehouse,
+    Catalog,
+    Bucket,
+}
+
+/// Each method that says so takes a real location.
+pub(crate) struct Guards<'a> {
+    pub catalog: &'a Catalog,
+    pub folders: &'a Folders,
+}
+
+impl Guards<'_> {
+    fn protected(&self, real: &Location) -> Option<Protected> {
+        let is_below = |folder: PathBuf| real.below(&Location::Local(folder)).is_some_and(|rest| rest != "");
+        if Location::Local(self.folders.root.clone()).is_within(real) {
+            Some(Protected::Warehouse)
+        } else if real.is_within(&Location::Local(self.folders.meta())) {
+            (!is_below(self.folders.work()) && !is_below(self.folders.trash())).then_some(Protected::Catalog)
+        } else {
+            real.parent().is_none().then_some(Protected::Bucket)
+        }
+    }
+
+    pub fn check_removable(&self, real: &Location) -> Result<()> {
+        match self.protected(real) {
+            Some(Protected::Warehouse) => refuse(format!("{real} holds the warehouse itself")),
+            Some(Protected::Catalog) => refuse(format!("{real} belongs to the warehouse's catalog")),
+            Some(Protected::Bucket) => refuse(format!("{real} is a whole bucket")),
+            None => Ok(()),
+        }
+    }
+
+    pub fn check_can_be_emptied(&self, real: &Location) -> Result<()> {
+        match self.protected(real) {
+            Some(Protected::Bucket) => Ok(()),
+            _ => self.check_removable(real),
+        }
+    }
+
+    /// Names a database, or a table that `counts`, which lives in this folder or inside it.
+    pub fn resident(&self, real: &Location, counts: impl Fn(&Tenant) -> bool) -> Result<Option<String>> {
+        if let Some(Tenant { table, .. }) = self.catalog.tenants(real)?.into_iter().find(counts) {
+            return Ok(Some(format!("the files of table {table}")));
+        }
+        Ok(self.catalog.database_inside(real)?.map(|name| format!("database {name}")))
+    }
+
+    /// Names what keeps the folder of a dropped table or partition in place: something that `survives`, or worse.
+    pub fn reason_to_keep(&self, real: &Location, survives: impl Fn(&Tenant) -> bool) -> Result<Option<String>> {
+        match self.protected(real) {
+            Some(Protected::Warehouse | Protected::Catalog) => Ok(Some("the warehouse's catalog".to_owned())),
+            Some(Protected::Bucket) => Ok(Some("a whole bucket".to_owned())),
+            None => self.resident(real, survives),
+        }
+    }
+
+    /// Refuses a table that would own more than its own files. `name` is what it is called until this commit.
+    pub fn check_location(&self, table: &Table, name: &TableName) -> Result<()> {
+        if !table.owns_files() {
+            return Ok(());
+        }
+        let real = table.location.real()?;
+        let reason = match self.check_removable(&real) {
+            Err(error) => error.to_string(),
+            Ok(()) => match self.resident(&real, |tenant| tenant.table != *name)? {
+                Some(resident) => format!("{real} holds {resident}"),
+                None => return Ok(()),
+            },
+        };
+        refuse(format!(
+            "{reason}, and dropping the managed table {} would remove it: choose another LOCATION, or make the table \
+             EXTERNAL",
+            table.name
+        ))
+    }
+
+    /// See [`Metastore::check_export`].
+    pub fn check_export(&self, files: &FileSystem, folder: &Location) -> Result<()> {
+        let refuse = |reason: String| refuse(format!("INSERT OVERWRITE DIRECTORY refuses {folder}: {reason}"));
+        let real = folder.real()?;
+        self.check_can_be_emptied(&real)?;
+        if let Some(table) = self.table_of_export(&real)? {
+            return refuse(format!("it belongs to table {table}; use INSERT OVERWRITE TABLE"));
+        }
+        if files.status(folder)?.is_some_and(|status| !status.is_folder) {
+            return refuse("it is a file".to_owned());
+        }
+        for (name, status) in files.entries(folder)? {
+            if !is_private(&name) && (status.is_folder || !is_job_output(&name)) {
+                return refuse(format!("it holds {}, which is not the output of a job", name.display()));
+            }
+        }
+        Ok(())
+    }
+
+    /// A new folder in a partitioned table belongs to none: scripts fill one, and then add it as a partition.
+    fn table_of_export(&self, real: &Location) -> Result<Option<TableName>> {
+        if let Some(inside) = self.catalog.tenants(real)?.into_iter().next() {
+            return Ok(Some(inside.table));
+        }
+        for above in self.catalog.enclosing(real)? {
+            if above.partition.is_some() || !self.catalog.existing_table(&above.table)?.is_partitioned() {
+                return Ok(Some(above.table));
+            }
+        }
+        let Some(parent) = real.parent() else { return Ok(None) };
+        let is_parent = |tenant: &Tenant| tenant.partition.is_some() && parent.is_within(&tenant.location);
+        Ok(self.catalog.tenants(&parent)?.into_iter().find(is_parent).map(|tenant| tenant.table))
+    }
+}

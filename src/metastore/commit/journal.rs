@@ -1,0 +1,156 @@
+//! The commit protocol. With its files staged and synced, and its tables' gates held, a statement:
+//!
+//! 1. syncs a journal of the steps that it plans;
+//! 2. takes the steps, and syncs the folders that they changed;
+//! 3. commits one SQLite transaction with its catalog changes and its id: this is the commit point;
+//! 4. settles: undoes the steps unless the id is in the catalog, removes the journal, and only then empties staging.
+//!
+//! On S3, step 2 only adds keys, and step 4 hands the new ones or the old over to `leftovers`, to be deleted.
+//!
+//! Settling is the one routine for success, failure and crash recovery, and can be repeated. Whoever finds a journal
+//! for a table that it has locked settles it first.
+
+use std::ffi::OsStr;
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use combdb_fs::disk::{self, entry_names, is_there};
+use combdb_fs::{FileSystem, IoContext, if_found};
+use serde::{Deserialize, Serialize};
+
+use super::local::{self, Step};
+use super::s3::{Held, KeyChanges, Leftovers, Markers, Requests};
+use super::work_folder::WorkFolder;
+use crate::{Metastore, Result, TableName};
+
+#[derive(Default, Serialize, Deserialize)]
+pub(super) struct Journal {
+    pub tables: Vec<TableName>,
+    pub steps: Vec<Step>,
+    #[serde(default)]
+    pub keys: KeyChanges,
+}
+
+impl Journal {
+    /// Steps 1 to 4. `commit_point` is given the id to record, if there is a journal to settle by it. Returns a notice
+    /// if old keys are left on S3.
+    pub fn commit(
+        &self,
+        store: &Metastore,
+        files: &FileSystem,
+        work: WorkFolder,
+        commit_point: impl FnOnce(Option<&str>) -> Result<()>,
+    ) -> Result<Option<String>> {
+        let take_steps = || -> Result<()> {
+            self.keys.begin(files.s3(), &work.id)?;
+            Ok(local::take(&self.steps, &work, store.durability())?)
+        };
+        // A crash that leaves only an empty folder changes no table, so such a statement saves the journal's syncs.
+        if self.steps.iter().all(|step| matches!(step, Step::CreateFolder(_))) && !self.keys.need_journal() {
+            let outcome = take_steps().and_then(|()| commit_point(None));
+            if outcome.is_err() && local::undo(&self.steps, &work, store.durability()).is_ok() {
+                let _ = self.keys.undo(files.s3(), &work.id, Markers::Deleted);
+            }
+            let _ = settle_own(store, files, work, Requests::Answered);
+            return outcome.map(|()| None);
+        }
+        let outcome =
+            self.write(store, &work.id).and_then(|()| take_steps()).and_then(|()| commit_point(Some(&work.id)));
+        // SQLite can report an error for a transaction that did commit.
+        if let Err(error) = outcome
+            && !store.is_committed(&work.id).unwrap_or(false)
+        {
+            // What cannot be settled now is settled by the next statement that uses these tables.
+            let _ = settle_own(store, files, work, Requests::MayBeUnderWay);
+            return Err(error);
+        }
+        match settle_own(store, files, work, Requests::Answered) {
+            Err(cause) if self.keys.remove_files() => {
+                Ok(Some(format!("Old files may be left on S3 until the next statement that uses them: {cause}")))
+            }
+            _ => Ok(None),
+        }
+    }
+
+    fn write(&self, store: &Metastore, id: &str) -> Result<()> {
+        let folders = store.folders();
+        let relative = |path: &Path| path.strip_prefix(&folders.root).unwrap_or(path).into();
+        let steps = self.steps.iter().map(|step| step.map_paths(relative)).collect();
+        let stored = Self { tables: self.tables.clone(), steps, keys: self.keys.clone() };
+        let file = folders.journals().join(id);
+        disk::write_new(&file, &serde_json::to_vec(&stored)?)?;
+        Ok(disk::sync([file, folders.journals()], store.durability())?)
+    }
+
+    /// `None` also for a journal that is not whole: none of its steps can have been taken.
+    fn read(store: &Metastore, id: &OsStr) -> Result<Option<Self>> {
+        let file = store.folders().journals().join(id);
+        let bytes = if_found(fs::read(&file)).context("read", &file)?;
+        Ok(bytes.and_then(|bytes| serde_json::from_slice(&bytes).ok()))
+    }
+}
+
+/// Sends no request: what is to be removed from S3 is recorded, and handed back.
+fn settle(store: &Metastore, work: WorkFolder) -> Result<Option<Held>> {
+    let folders = store.folders();
+    let file = folders.journals().join(&work.id);
+    let has_journal = is_there(&file)?;
+    let Journal { tables, steps, keys } = Journal::read(store, work.id.as_ref())?.unwrap_or_default();
+    let is_committed = has_journal && store.is_committed(&work.id)?;
+    let leftovers = Leftovers::record(store, &work, tables, keys, is_committed)?;
+    if is_committed {
+        disk::remove_file(&file)?;
+    } else if has_journal {
+        let absolute = |path: &Path| PathBuf::from_iter(folders.root.components().chain(path.components()));
+        let steps: Vec<_> = steps.iter().map(|step| step.map_paths(absolute)).collect();
+        local::undo(&steps, &work, store.durability())?;
+        disk::remove_file(&file)?;
+        // Were this journal to come back once staging is empty, the old files would pass for new ones.
+        disk::sync([folders.journals()], store.durability())?;
+    }
+    work.remove()?;
+    Ok(leftovers)
+}
+
+/// Ends a statement of this session.
+pub(super) fn settle_own(store: &Metastore, files: &FileSystem, work: WorkFolder, requests: Requests) -> Result<()> {
+    match settle(store, work)? {
+        Some(leftovers) => leftovers.clear_own(files, requests),
+        None => Ok(()),
+    }
+}
+
+/// Settles the journals that name any of these tables. The caller holds their gates or write locks, so the journals'
+/// statements are over.
+pub(super) fn recover(store: &Metastore, tables: &[TableName]) -> Result<()> {
+    for id in entry_names(&store.folders().journals())? {
+        if Journal::read(store, &id)?.is_some_and(|journal| journal.tables.iter().any(|table| tables.contains(table))) {
+            settle(store, WorkFolder::lock(store.folders(), &id.to_string_lossy())?)?;
+        }
+    }
+    Ok(())
+}
+
+/// Settles and removes whatever dead processes have left. A leftover that resists does not stop this statement.
+pub(super) fn sweep(store: &Metastore) -> Result<()> {
+    let folders = store.folders();
+    for id in entry_names(&folders.journals())? {
+        // A power cut can keep the journal and lose its work folder.
+        let _ = disk::create_folder(&folders.work().join(id));
+    }
+    for id in entry_names(&folders.work())? {
+        if let Ok(Some(work)) = WorkFolder::lock_if_abandoned(folders, &id.to_string_lossy()) {
+            let _ = settle(store, work);
+        }
+    }
+    Ok(())
+}
+
+/// The earlier commits whose ids need no longer be kept. Ask before a new journal is written, whose sync makes the
+/// absence of theirs durable.
+pub(super) fn settled_commits(store: &Metastore) -> Result<Vec<String>> {
+    let mut commits = store.catalog()?.permanent().commits()?;
+    let journals = entry_names(&store.folders().journals())?;
+    commits.retain(|id| !journals.iter().any(|journal| journal == id.as_str()));
+    Ok(commits)
+}
