@@ -1,11 +1,13 @@
-//! Hive's types, how [`arrays`] hold them, and how each [`value`] is parsed and printed.
+//! Hive's types, how [`arrays`] hold them, which [`fit`] which, and how each [`value`] is parsed and printed.
 
 #![forbid(unsafe_code)]
 
 pub mod arrays;
 pub mod calendar;
 mod error;
+pub mod fit;
 mod hive_type;
+pub mod nested;
 pub mod value;
 
 pub use error::{Error, Result};

@@ -4,12 +4,12 @@
 //! not fit its new type is NULL too, and is counted in [`Misfits`].
 
 use std::collections::HashMap;
-use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef, AsArray, ListArray, MapArray, StructArray, new_null_array};
-use arrow::buffer::{NullBuffer, OffsetBuffer};
-use arrow::compute::{cast, filter, is_not_null};
-use combdb_types::arrays::{arrow_type, element_field, entries_field, entry_fields, struct_fields, union_fields};
+use arrow::array::{Array, ArrayRef, new_null_array};
+use arrow::compute::cast;
+use combdb_types::arrays::arrow_type;
+use combdb_types::fit::keeps_values;
+use combdb_types::nested::{convert_parts, parts};
 use combdb_types::value::{self, ColumnBuilder, ColumnView, POWERS_OF_TEN, TextRules, Values, Zone, civil, evident};
 use combdb_types::{Column, HiveType};
 
@@ -70,20 +70,6 @@ pub fn follow_renames(file: &[&str], table: &[Column], properties: &Properties, 
     }
 }
 
-/// Whether every value of `from` is the same [`crate::Literal`] in `to`, so that a file's statistics still apply.
-pub fn keeps_values(from: &HiveType, to: &HiveType) -> bool {
-    use HiveType::*;
-    match (from, to) {
-        (TinyInt, SmallInt | Int | BigInt) | (SmallInt, Int | BigInt) | (Int, BigInt) => true,
-        (Char(_) | Varchar(_), String) => true,
-        (Char(old), Char(new) | Varchar(new)) | (Varchar(old), Varchar(new)) => old <= new,
-        (Decimal { precision: old, scale: old_scale }, Decimal { precision, scale }) => {
-            old_scale == scale && old <= precision
-        }
-        _ => from == to,
-    }
-}
-
 /// How arrays are converted from one Hive type to another.
 #[derive(Clone, Copy, Debug)]
 pub struct Evolution {
@@ -139,86 +125,36 @@ impl Evolution {
         if keeps_values(from, to) {
             return Ok(if from == to { array.clone() } else { cast(array, &arrow_type(to))? });
         }
-        let refused = || mismatch(from, to);
-        let mut convert = |array, from, to| self.convert_by(rules, array, from, to, misfits);
-        let nulls = array.nulls().cloned();
-        let missing = |ty| new_null_array(&arrow_type(ty), array.len());
-        match (from, to) {
-            (Void, _) => Ok(missing(to)),
-            (Array(old), Array(new)) => {
-                let list = array.as_list_opt::<i32>().ok_or_else(refused)?;
-                let elements = convert(list.values(), old, new)?;
-                Ok(Arc::new(ListArray::try_new(element_field(new), list.offsets().clone(), elements, nulls)?))
-            }
-            (Map(old_key, old_value), Map(key, value)) => {
-                let map = array.as_map_opt().ok_or_else(refused)?;
-                let entries = [convert(map.keys(), old_key, key)?, convert(map.values(), old_value, value)?];
-                map_array(key, value, map.offsets().clone(), entries, nulls)
-            }
+        let mut old = parts(from);
+        let in_order = |count: usize| (0..parts(to).len()).map(|at| (at < count).then_some(at)).collect();
+        let sources = match (from, to) {
+            (Void, _) => return Ok(new_null_array(&arrow_type(to), array.len())),
+            (Array(_), Array(_)) | (Map(..), Map(..)) => in_order(old.len()),
             // Parquet stores a map as a list of pairs, and Hive reads any list of structs as one.
-            (Array(pair), Map(key, value)) if rules == Rules::Parquet => {
-                let Struct(parts) = &**pair else { return Err(refused()) };
-                let list = array.as_list_opt::<i32>().ok_or_else(refused)?;
-                let pairs = list.values().as_struct_opt().ok_or_else(refused)?;
-                let ([old_key, old_value, ..], [keys, values, ..]) = (&parts[..], pairs.columns()) else {
-                    return Err(refused());
-                };
-                let entries = [convert(keys, &old_key.ty, key)?, convert(values, &old_value.ty, value)?];
-                map_array(key, value, list.offsets().clone(), entries, nulls)
+            (Array(pair), Map(..))
+                if rules == Rules::Parquet && matches!(&**pair, Struct(fields) if fields.len() >= 2) =>
+            {
+                old = parts(pair);
+                in_order(2)
             }
-            (Struct(old), Struct(new)) => {
-                let children = array.as_struct_opt().ok_or_else(refused)?.columns();
-                let sources = match_fields(old.iter().map(|field| field.name.as_str()), new, self.fields);
-                let children = new.iter().zip(sources).map(|(field, source)| match source {
-                    Some(at) => convert(children.get(at).ok_or_else(refused)?, &old[at].ty, &field.ty),
-                    None => Ok(missing(&field.ty)),
-                });
-                let children = children.collect::<Result<_>>()?;
-                Ok(Arc::new(StructArray::try_new_with_length(struct_fields(new), children, nulls, array.len())?))
-            }
-            (Union(old), Union(new)) if old.len() <= new.len() => {
-                let parts = array.as_struct_opt().and_then(|union| union.columns().split_first());
-                let (tags, variants) = parts.ok_or_else(refused)?;
-                let mut children = vec![tags.clone()];
-                for ((variant, old), new) in variants.iter().zip(old).zip(new) {
-                    children.push(convert(variant, old, new)?);
-                }
-                children.extend(new[old.len()..].iter().map(missing));
-                Ok(Arc::new(StructArray::try_new(union_fields(new), children, nulls)?))
-            }
+            (Struct(old), Struct(new)) => match_fields(old.iter().map(|field| field.name.as_str()), new, self.fields),
+            (Union(variants), Union(new)) if variants.len() <= new.len() => in_order(old.len()),
             _ if is_convertible(from, to) => {
                 let source = ColumnView::new(array, from)?;
-                Scalars { source, rules, reading: self.text, text: Vec::new() }.convert(array.len(), to, misfits)
+                return Scalars { source, rules, reading: self.text, text: Vec::new() }.convert(
+                    array.len(),
+                    to,
+                    misfits,
+                );
             }
-            _ => Err(refused()),
-        }
+            _ => return Err(mismatch(from, to)),
+        };
+        convert_parts(array, to, sources, |source, part, to| self.convert_by(rules, part, old[source], to, misfits))
     }
 }
 
 pub fn mismatch(from: &HiveType, to: &HiveType) -> Error {
     Error::invalid(format!("values that were written as {from} cannot be read as {to}"))
-}
-
-/// Builds maps from their keys and values. An entry whose key is NULL is dropped.
-pub fn map_array(
-    key: &HiveType,
-    value: &HiveType,
-    mut offsets: OffsetBuffer<i32>,
-    mut entries: [ArrayRef; 2],
-    nulls: Option<NullBuffer>,
-) -> Result<ArrayRef> {
-    if entries[0].logical_null_count() > 0 {
-        let has_key = is_not_null(&entries[0])?;
-        let kept =
-            |ends: &[i32]| has_key.values().slice(ends[0] as usize, (ends[1] - ends[0]) as usize).count_set_bits();
-        let (first, length) = (offsets[0] as usize, entries[0].len() - offsets[0] as usize);
-        offsets = OffsetBuffer::from_lengths(offsets.windows(2).map(kept));
-        for array in &mut entries {
-            *array = filter(&array.slice(first, length), &has_key.slice(first, length))?;
-        }
-    }
-    let entries = StructArray::try_new(entry_fields(key, value), entries.into(), None)?;
-    Ok(Arc::new(MapArray::try_new(entries_field(key, value), offsets, entries, nulls, false)?))
 }
 
 fn is_convertible(from: &HiveType, to: &HiveType) -> bool {
@@ -243,7 +179,7 @@ struct Scalars {
 
 impl Scalars {
     fn convert(mut self, rows: usize, to: &HiveType, misfits: &mut Misfits) -> Result<ArrayRef> {
-        let is_integer = matches!(to, HiveType::TinyInt | HiveType::SmallInt | HiveType::Int | HiveType::BigInt);
+        let is_integer = to.is_integer();
         let mut builder = ColumnBuilder::new(to, rows);
         for row in 0..rows {
             if self.source.is_null(row) {
@@ -405,9 +341,14 @@ impl Scalars {
 
 #[cfg(test)]
 mod tests {
+    use std::sync::Arc;
+
     use HiveType::{BigInt, Boolean, Char, Date, Double, Float, Int, Timestamp, TinyInt, Varchar};
-    use arrow::array::StringViewArray;
+    use arrow::array::{StringViewArray, StructArray};
+    use arrow::buffer::OffsetBuffer;
     use chrono_tz::Tz;
+    use combdb_types::arrays::struct_fields;
+    use combdb_types::nested::map_array;
     use combdb_types::value::Printer;
 
     use super::*;

@@ -3,6 +3,7 @@
 pub mod evolve;
 pub(crate) mod misfits;
 pub mod skip;
+pub(crate) mod strings;
 pub(crate) mod verdicts;
 
 use std::collections::BTreeMap;

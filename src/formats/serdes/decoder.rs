@@ -13,7 +13,7 @@ use arrow::buffer::Buffer;
 use combdb_types::Column;
 
 use super::charset::Charset;
-use super::columns::{ColumnReader, Text, ValueSyntax};
+use super::columns::{ColumnReader, ValueSyntax};
 use super::csv::{CsvReader, QuoteTracker, UNCLOSED};
 use super::delimited::Delimited;
 use super::grid::{Grid, Row, Rows};
@@ -25,6 +25,7 @@ use super::tally::Tally;
 use super::{CellDecoder, LineDecoder, RowDecoder, Span, not_for_rows};
 use crate::scan::no_offsets;
 use crate::scan::skip::{LazyColumns, Sieve};
+use crate::scan::strings::Text;
 use crate::{Error, FileFormat, Notices, Result, Scan, SerDe};
 
 /// Marks a table that was created with one column, whose empty lines stay rows whatever columns it gains.

@@ -32,49 +32,8 @@ pub(crate) use self::decoder::TextDecoder;
 pub(crate) use self::decoder::had_one_column;
 pub use self::encoder::row_encoder;
 pub(crate) use self::properties::literal;
+pub use crate::scan::strings::Span;
 use crate::{Container, Error, FileFormat, Notices, Result, Scan, SerDe};
-
-/// Where a record or a field lies in a buffer, which is therefore under 4 GB.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Span {
-    pub start: u32,
-    pub end: u32,
-}
-
-impl Span {
-    /// A field that is missing or NULL. It is empty, and lies outside any buffer.
-    pub(crate) const NULL: Self = Self { start: u32::MAX, end: u32::MAX };
-
-    #[inline]
-    fn is_null(self) -> bool {
-        self.start == Self::NULL.start
-    }
-
-    fn covering(spans: &[Self]) -> Range<usize> {
-        let (start, end) =
-            spans.iter().fold((u32::MAX, 0), |(start, end), span| (start.min(span.start), end.max(span.end)));
-        start.min(end) as usize..end as usize
-    }
-
-    #[inline]
-    pub fn range(self) -> Range<usize> {
-        self.start as usize..self.end as usize
-    }
-
-    /// Keeps the spans at `rows`, which ascend, or all of them.
-    pub fn keep(spans: &mut Vec<Self>, rows: Option<&arrow::array::UInt32Array>) {
-        let Some(rows) = rows else { return };
-        rows.values().iter().enumerate().for_each(|(kept, &row)| spans[kept] = spans[row as usize]);
-        spans.truncate(rows.len());
-    }
-}
-
-impl From<Range<usize>> for Span {
-    #[inline]
-    fn from(range: Range<usize>) -> Self {
-        Self { start: range.start as u32, end: range.end as u32 }
-    }
-}
 
 /// Records laid end to end.
 #[derive(Debug, Default)]

@@ -2,12 +2,12 @@
 
 mod primitive;
 
-use std::sync::Arc;
-
-use arrow::array::{Array, ArrayRef, AsArray, ListArray, StructArray, new_null_array};
-use arrow::datatypes::{Decimal128Type, Fields};
+use arrow::array::{Array, ArrayRef, AsArray, new_null_array};
+use arrow::datatypes::Decimal128Type;
 use combdb_types::HiveType;
-use combdb_types::arrays::{arrow_type, element_field, struct_fields, union_fields};
+use combdb_types::arrays::arrow_type;
+use combdb_types::fit::{is_held_alike, is_widening};
+use combdb_types::nested::{convert_parts, parts};
 use combdb_types::value::write_decimal_trimmed;
 use datafusion_expr::Expr;
 use datafusion_expr::expr::Cast;
@@ -26,6 +26,7 @@ pub fn cast(value: Typed, to: &HiveType, environment: &Environment) -> Result<Ty
     if is_held_alike(&value.ty, to) {
         return Ok(Typed::new(value.expr, to.clone()));
     }
+    // DataFusion looks through its own casts when it prunes, which is sound only for those that cannot fail.
     if is_widening(&value.ty, to) && value.constant().is_none() {
         return Ok(Typed::new(Expr::Cast(Cast::new(value.expr.into(), arrow_type(to))), to.clone()));
     }
@@ -59,87 +60,38 @@ pub fn condition(value: Typed, environment: &Environment) -> Result<Typed> {
     cast(value, &HiveType::Boolean, environment)
 }
 
-/// Whether every value of `from` is, as it stands, a value of `to`.
-fn is_held_alike(from: &HiveType, to: &HiveType) -> bool {
-    use HiveType::*;
-    match (from, to) {
-        (Varchar(_) | Char(_), String) => true,
-        (Varchar(from) | Char(from), Varchar(to)) | (Char(from), Char(to)) => from <= to,
-        (Array(from), Array(to)) => is_held_alike(from, to),
-        _ => from == to,
-    }
-}
-
-/// DataFusion looks through its own casts when it prunes, which is sound only for those that cannot fail.
-fn is_widening(from: &HiveType, to: &HiveType) -> bool {
-    use HiveType::*;
-    matches!(
-        (from, to),
-        (TinyInt, SmallInt)
-            | (TinyInt | SmallInt, Int)
-            | (TinyInt | SmallInt | Int, BigInt)
-            | (TinyInt | SmallInt | Int | BigInt, Float)
-            | (TinyInt | SmallInt | Int | BigInt | Float, Double)
-    )
-}
-
 /// `None` if Hive has no such conversion.
 fn converter(from: &HiveType, to: &HiveType, environment: &Environment) -> Result<Option<Converter>> {
     use HiveType::*;
-    let parts = |pairs: Vec<(&HiveType, &HiveType)>| -> Result<Option<Vec<Converter>>> {
-        pairs.into_iter().map(|(from, to)| converter(from, to, environment)).collect()
+    let (old, new, ty) = (parts(from), parts(to), to.clone());
+    let first = match (from, to) {
+        _ if is_held_alike(from, to) => return Ok(Some(Box::new(|array| Ok(array.clone())))),
+        (Void, _) => return Ok(Some(all_null(to))),
+        (Array(_), Array(_)) | (Map(..), Map(..)) | (Struct(_), Struct(_)) | (Union(_), Union(_))
+            if old.len() == new.len() =>
+        {
+            0
+        }
+        // The tag is left out.
+        (Union(variants), Struct(fields)) if variants.len() == fields.len() => 1,
+        _ => {
+            let in_seconds = environment.integer_timestamps_in_seconds;
+            return Ok(primitive::converter(from, to, environment.text_rules()?, in_seconds));
+        }
     };
-    Ok(match (from, to) {
-        _ if is_held_alike(from, to) => Some(Box::new(|array| Ok(array.clone()))),
-        (Void, _) => Some(all_null(to)),
-        (Array(from), Array(to)) => converter(from, to, environment)?.map(|convert| elements(convert, to)),
-        (Map(from_key, from), Map(key, value)) => {
-            parts(vec![(from_key, key), (from, value)])?.map(|convert| entries(convert, key, value))
-        }
-        (Struct(from), Struct(to)) if from.len() == to.len() => {
-            let pairs = from.iter().zip(to).map(|(from, to)| (&from.ty, &to.ty));
-            parts(pairs.collect())?.map(|convert| fields(convert, struct_fields(to)))
-        }
-        (Union(from), Union(to)) if from.len() == to.len() => {
-            let pairs = std::iter::once((&TinyInt, &TinyInt)).chain(from.iter().zip(to));
-            parts(pairs.collect())?.map(|convert| fields(convert, union_fields(to)))
-        }
-        (Union(from), Struct(to)) if from.len() == to.len() => {
-            let pairs = from.iter().zip(to).map(|(from, to)| (from, &to.ty));
-            parts(pairs.collect())?.map(|convert| fields(convert, struct_fields(to)))
-        }
-        _ => primitive::converter(from, to, environment.text_rules()?, environment.integer_timestamps_in_seconds),
-    })
+    let converters = old[first..].iter().zip(new).map(|(from, to)| converter(from, to, environment));
+    let Some(converters) = converters.collect::<Result<Option<Vec<_>>>>()? else { return Ok(None) };
+    Ok(Some(Box::new(move |array| {
+        let sources = (first..).map(Some);
+        let array = convert_parts(array, &ty, sources, |source, part, _| converters[source - first](part))?;
+        let (Map(key, value), Some(map)) = (&ty, array.as_map_opt()) else { return Ok(array) };
+        // Keys that differed may now be equal.
+        let types = [(**key).clone(), (**value).clone()];
+        map_array(&types, map.offsets(), map.keys().clone(), map.values().clone(), map.nulls().cloned())
+    })))
 }
 
 fn all_null(ty: &HiveType) -> Converter {
     let ty = arrow_type(ty);
     Box::new(move |array| Ok(new_null_array(&ty, array.len())))
-}
-
-fn elements(convert: Converter, element: &HiveType) -> Converter {
-    let field = element_field(element);
-    Box::new(move |array| {
-        let (_, offsets, elements, nulls) = array.as_list::<i32>().clone().into_parts();
-        Ok(Arc::new(ListArray::try_new(field.clone(), offsets, convert(&elements)?, nulls)?))
-    })
-}
-
-fn entries(convert: Vec<Converter>, key: &HiveType, value: &HiveType) -> Converter {
-    let types = [key.clone(), value.clone()];
-    Box::new(move |array| {
-        let map = array.as_map();
-        map_array(&types, map.offsets(), convert[0](map.keys())?, convert[1](map.values())?, map.nulls().cloned())
-    })
-}
-
-/// Converts the last fields, which leaves out the tag where a union becomes a struct.
-fn fields(convert: Vec<Converter>, fields: Fields) -> Converter {
-    Box::new(move |array| {
-        let columns = array.as_struct().columns();
-        let columns =
-            columns[columns.len() - convert.len()..].iter().zip(&convert).map(|(column, convert)| convert(column));
-        let (columns, nulls) = (columns.collect::<Result<_>>()?, array.nulls().cloned());
-        Ok(Arc::new(StructArray::try_new_with_length(fields.clone(), columns, nulls, array.len())?))
-    })
 }

@@ -1,12 +1,11 @@
 //! The commands that rewrite a table's files and keep its rows: CONCATENATE and COMPACT.
 
 use chrono::DateTime;
-use combdb_formats::scan::evolve::keeps_values;
 use combdb_formats::{Container, FileFormat};
 use combdb_fs::DataFile;
 use combdb_hiveql::ast::{self, PartitionSpec};
 use combdb_metastore::{Change, Table, TableName};
-use combdb_types::HiveType;
+use combdb_types::fit::survives_rewrite;
 
 use super::partition_spec;
 use crate::base::CountedFile;
@@ -65,7 +64,7 @@ fn check_nothing_is_lost(context: &Context, format: &FileFormat, file: &DataFile
         let is_unnamed = own.name == format!("_col{position}");
         let by_name = format.columns.iter().find(|column| column.name == own.name);
         let column = by_name.or(if is_unnamed { format.columns.get(position) } else { None });
-        if !column.is_some_and(|column| holds(&column.ty, &own.ty)) {
+        if !column.is_some_and(|column| survives_rewrite(&own.ty, &column.ty)) {
             return Err(Error::semantic(format!(
                 "CONCATENATE could lose values of column {} {} in {}, which the table no longer has in that form. \
                  INSERT OVERWRITE keeps only what a query shows",
@@ -74,21 +73,6 @@ fn check_nothing_is_lost(context: &Context, format: &FileFormat, file: &DataFile
         }
     }
     Ok(())
-}
-
-fn holds(wide: &HiveType, narrow: &HiveType) -> bool {
-    match (wide, narrow) {
-        (_, HiveType::Void) => true,
-        (HiveType::Array(wide), HiveType::Array(narrow)) => holds(wide, narrow),
-        (HiveType::Map(key, value), HiveType::Map(own_key, own_value)) => {
-            holds(key, own_key) && holds(value, own_value)
-        }
-        (HiveType::Struct(fields), HiveType::Struct(own_fields)) => own_fields.iter().all(|own| {
-            fields.iter().any(|field| field.name.eq_ignore_ascii_case(&own.name) && holds(&field.ty, &own.ty))
-        }),
-        // Parquet records no length for text.
-        _ => wide == narrow || wide.is_text() && *narrow == HiveType::String || keeps_values(narrow, wide),
-    }
 }
 
 /// `overrides` are table properties for this compaction alone.

@@ -2,10 +2,10 @@
 
 use arrow::array::{ArrayRef, RecordBatch, RecordBatchOptions, new_null_array};
 use combdb_types::arrays::{arrow_schema, arrow_type};
+use combdb_types::fit::keeps_values;
 
 use super::statistics::Judge;
 use super::{File, Origin, Projection};
-use crate::scan::evolve::keeps_values;
 use crate::scan::skip::array_of_literals;
 
 /// Two rows: each column's least value, and its greatest. `None` unless the footer has all of them exactly.

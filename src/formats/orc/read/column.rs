@@ -9,6 +9,7 @@ use arrow::datatypes::{Date32Type, Float32Type, Float64Type, Int8Type, Int16Type
 use combdb_types::HiveType;
 use combdb_types::arrays::{NANOS, arrow_type, element_field, struct_fields, union_fields};
 use combdb_types::calendar::hybrid_to_proleptic_days;
+use combdb_types::nested::map_array;
 use combdb_types::value::Zone;
 use orc_rust::proto::column_encoding::Kind as Encoding;
 use orc_rust::proto::stream::Kind;
@@ -24,7 +25,7 @@ use super::timestamps::{Timestamps, WriterClock};
 use crate::orc::encoding::byte_runs::ByteRuns;
 use crate::orc::options::ReadOptions;
 use crate::orc::schema::FileColumn;
-use crate::scan::evolve::{Evolution, map_array, match_fields, mismatch};
+use crate::scan::evolve::{Evolution, match_fields, mismatch};
 use crate::scan::misfits::Reporter;
 use crate::{Error, Misfits, Result};
 
@@ -376,7 +377,7 @@ fn read_repeated(lengths: &[i64], children: &mut [ColumnReader], selection: &Sel
     match children {
         [key, value] => {
             let entries = [key.read(&elements)?, value.read(&elements)?];
-            map_array(&key.table_type, &value.table_type, offsets, entries, nulls)
+            Ok(map_array(&key.table_type, &value.table_type, offsets, entries, nulls)?)
         }
         _ => {
             let values = children[0].read(&elements)?;

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 
 use bytes::Bytes;
+use combdb_types::fit::keeps_values;
 use orc_rust::proto;
 use orc_rust::proto::stream::Kind;
 use prost::Message;
@@ -14,7 +15,6 @@ use super::stripe::Stripe;
 use super::{File, Origin, Projection};
 use crate::orc::bloom::BloomFilter;
 use crate::orc::messages::{List, RowIndexEntry};
-use crate::scan::evolve::keeps_values;
 use crate::scan::skip::{Summaries, Summary};
 use crate::{Literal, Predicate, Result};
 

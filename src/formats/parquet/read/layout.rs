@@ -2,12 +2,13 @@
 
 use std::sync::Arc;
 
+use combdb_types::fit::keeps_values;
 use combdb_types::{Column, HiveType};
 use parquet::basic::{ConvertedType, Repetition};
 use parquet::schema::types::{SchemaDescriptor, Type};
 
 use super::plain::{Leaf, Origin};
-use crate::scan::evolve::{Matching, keeps_values, match_fields};
+use crate::scan::evolve::{Matching, match_fields};
 use crate::{Error, Result};
 
 /// A top-level column of a file.

@@ -6,10 +6,10 @@ use arrow::array::{Array, ArrayRef, ListArray, StructArray};
 use arrow::buffer::{NullBuffer, OffsetBuffer};
 use arrow::datatypes::DataType;
 use combdb_types::arrays::{arrow_type, element_field};
+use combdb_types::nested::map_array;
 
 use super::layout::{Node, Shape, Slot};
 use super::leaf::{Cells, Levels};
-use crate::scan::evolve::map_array;
 use crate::{Error, Result};
 
 /// `values` yields each leaf's values, without NULLs, in the order of `levels`.
@@ -38,7 +38,7 @@ pub fn assemble(node: &Node, levels: &[Levels], values: &mut impl Iterator<Item 
             if entries[0].len() != entries[1].len() {
                 return Err(contradiction());
             }
-            map_array(&key.ty, &value.ty, offsets(own, node.slot, key.slot)?, entries, nulls)
+            Ok(map_array(&key.ty, &value.ty, offsets(own, node.slot, key.slot)?, entries, nulls)?)
         }
         _ => values
             .next()

@@ -2,9 +2,7 @@
 
 use std::sync::Arc;
 
-use arrow::array::{
-    Array, ArrayRef, AsArray, BinaryViewArray, BooleanArray, NullArray, PrimitiveArray, make_view, new_empty_array,
-};
+use arrow::array::{Array, ArrayRef, AsArray, BooleanArray, NullArray, PrimitiveArray, new_empty_array};
 use arrow::buffer::Buffer;
 use arrow::datatypes::{
     ArrowPrimitiveType, Date32Type, Decimal128Type, Float16Type, Float32Type, Float64Type, Int8Type, Int16Type,
@@ -13,16 +11,18 @@ use arrow::datatypes::{
 use bytes::{Buf, Bytes};
 use combdb_types::HiveType;
 use combdb_types::arrays::arrow_type;
-use combdb_types::value::{ColumnBuilder, civil};
+use combdb_types::value::civil;
 use parquet::basic::{ConvertedType, LogicalType, TimeUnit, Type as Physical};
 use parquet::schema::types::ColumnDescPtr;
 
 use super::losses::{Loss, Reader};
+use crate::io::cursor::cut_short;
 use crate::io::wire::{read_array, read_bytes, unscaled_decimal};
 use crate::logical::clock::Clock;
 use crate::logical::wide_decimal::{decimal_type, fit_decimal};
 use crate::parquet::JULIAN_DAY_OF_1970;
 use crate::parquet::footer::Clocks;
+use crate::scan::strings::{Span, binaries, strings, view};
 use crate::{Error, Misfits, Notices, Result};
 
 /// What all the leaves of one file share.
@@ -229,43 +229,30 @@ impl Leaf {
 
     /// Strings and binaries are views into the page.
     fn decode_byte_arrays(&self, data: &mut Bytes, count: usize) -> Result<ArrayRef> {
-        let (mut input, width) = (&data[..], self.width());
-        let mut views = Vec::with_capacity(count.min(input.len()));
-        let mut all_lengths = 0;
-        for _ in 0..count {
-            let value = read_value(&mut input, width)?;
-            all_lengths |= value.len();
-            views.push(make_view(value, 0, (data.len() - input.len() - value.len()) as u32));
+        let (page, mut input, width) = (&data[..], &data[..], self.width());
+        if count > page.len() {
+            return Err(cut_short());
         }
-        let bytes = data.split_to(data.len() - input.len());
-        // Lengths below 128 are ASCII themselves, so then one pass over the page checks every string and its ends.
-        let is_text = self.ty == HiveType::String
-            && width.is_none()
-            && all_lengths < 128
-            && simdutf8::basic::from_utf8(&bytes).is_ok();
-        // SAFETY: each view was made from a slice of `bytes`, at its offset there.
-        let values = unsafe { BinaryViewArray::new_unchecked(views.into(), vec![Buffer::from(bytes)], None) };
-        match self.ty {
-            HiveType::Void => Ok(Arc::new(NullArray::new(count))),
-            HiveType::Binary => Ok(Arc::new(values)),
-            HiveType::String if is_text || values.bytes_iter().all(|text| simdutf8::basic::from_utf8(text).is_ok()) => {
-                // SAFETY: every value was just found to be UTF-8.
-                Ok(Arc::new(unsafe { values.to_string_view_unchecked() }))
+        let (mut spans, mut views) = (vec![Span::default(); count], vec![0; count]);
+        // Each length waits for the last, which leaves time to make a view.
+        for (span, slot) in spans.iter_mut().zip(&mut views) {
+            let length = read_value(&mut input, width)?.len();
+            let end = page.len() - input.len();
+            *span = (end - length..end).into();
+            *slot = view(page, *span);
+        }
+        let bytes = Buffer::from(data.split_to(data.len() - input.len()));
+        let Origin { file, notices, .. } = &*self.origin;
+        let report = |value: &[u8]| notices.report(&self.column.path().string(), Notices::NOT_UTF8, 1, file, value);
+        Ok(match self.ty {
+            HiveType::Void => Arc::new(NullArray::new(count)),
+            HiveType::Binary => Arc::new(binaries(bytes, views, None)),
+            HiveType::String => Arc::new(strings(bytes, (&mut spans, views), None, report)),
+            _ => {
+                let digits = spans.iter().map(|span| unscaled_decimal(&bytes[span.range()]));
+                self.array::<Decimal128Type>(digits.collect::<Result<_>>()?)
             }
-            HiveType::String => self.repair_text(&values),
-            _ => Ok(self.array::<Decimal128Type>(values.bytes_iter().map(unscaled_decimal).collect::<Result<_>>()?)),
-        }
-    }
-
-    fn repair_text(&self, values: &BinaryViewArray) -> Result<ArrayRef> {
-        let mut builder = ColumnBuilder::new(&self.ty, values.len());
-        if let ColumnBuilder::Text(text) = &mut builder {
-            for value in values.bytes_iter().filter(|value| !text.append_bytes(value)) {
-                let Origin { file, notices, .. } = &*self.origin;
-                notices.report(&self.column.path().string(), Notices::NOT_UTF8, 1, file, value);
-            }
-        }
-        Ok(builder.finish()?)
+        })
     }
 
     /// The number that one stored value stands for, if its type holds integers, days, nanoseconds or digits.

@@ -8,7 +8,6 @@ mod scalars;
 mod spellings;
 mod strings;
 
-use std::cell::OnceCell;
 use std::ops::Range;
 
 use arrow::array::ArrayRef;
@@ -20,45 +19,10 @@ use self::spellings::Spellings;
 use super::Span;
 use super::properties::excerpt;
 use super::tally::Tally;
+use crate::scan::strings::Text;
 use crate::{Error, FileFormat, Notices, Result};
 
 const NULL_FOR_MISFITS: &str = "use.null.for.invalid.data";
-
-/// The buffer that spans point into.
-pub struct Text {
-    buffer: Buffer,
-    range: Range<usize>,
-    is_ascii: bool,
-    is_utf8: OnceCell<bool>,
-}
-
-impl Text {
-    /// Spans lie in `range`. `is_ascii` may be true only if every byte that they can cover is ASCII.
-    pub fn new(buffer: Buffer, range: Range<usize>, is_ascii: bool) -> Self {
-        Self { buffer, range, is_ascii, is_utf8: OnceCell::new() }
-    }
-
-    /// A new text that holds what `write` makes of each value. The spans are moved to it.
-    pub fn rewrite(bytes: &[u8], spans: &mut [Span], mut write: impl FnMut(&[u8], &mut Vec<u8>)) -> Self {
-        let mut out = Vec::with_capacity(spans.iter().map(|span| span.range().len()).sum());
-        for span in spans.iter_mut().filter(|span| !span.is_null()) {
-            let start = out.len();
-            write(&bytes[span.range()], &mut out);
-            *span = (start..out.len()).into();
-        }
-        let (range, is_ascii) = (0..out.len(), out.is_ascii());
-        Self::new(Buffer::from_vec(out), range, is_ascii)
-    }
-
-    pub fn buffer(&self) -> &Buffer {
-        &self.buffer
-    }
-
-    #[inline]
-    pub fn bytes(&self) -> &[u8] {
-        &self.buffer
-    }
-}
 
 /// How a SerDe spells values.
 pub trait ValueSyntax: Send {

@@ -11,7 +11,8 @@ use combdb_types::{Column, HiveType};
 use hashbrown::HashMap;
 
 use super::scalars::MISFIT;
-use super::{ColumnReader, Text, ValueSyntax, nulls_of};
+use super::{ColumnReader, ValueSyntax, nulls_of};
+use crate::scan::strings::Text;
 use crate::serdes::Span;
 use crate::{Error, Result};
 

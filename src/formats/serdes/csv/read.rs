@@ -1,7 +1,8 @@
 use std::ops::Range;
 
 use super::quotes::{Dialect, QuoteTracker, UNCLOSED, Walk};
-use crate::serdes::columns::{Text, ValueSyntax};
+use crate::scan::strings::Text;
+use crate::serdes::columns::ValueSyntax;
 use crate::serdes::decoder::{Batch, Fault, RowSyntax};
 use crate::serdes::delimited::note_odd_rows;
 use crate::serdes::grid::{Grid, Row, Rows};

@@ -2,8 +2,9 @@ use combdb_types::value::parse_integer;
 use combdb_types::{Column, HiveType};
 
 use super::Dialect;
+use crate::scan::strings::Text;
 use crate::serdes::Span;
-use crate::serdes::columns::{Nesting, Text, ValueSyntax};
+use crate::serdes::columns::{Nesting, ValueSyntax};
 use crate::serdes::decoder::{Batch, Fault, RowSyntax};
 use crate::serdes::grid::{Rows, even_width};
 use crate::serdes::marks::Needles;

@@ -6,8 +6,9 @@ use combdb_types::{Column, HiveType};
 use super::lenient::write_lowered;
 use super::names::Names;
 use super::scanner::{MAX_DEPTH, Scanner};
+use crate::scan::strings::Text;
 use crate::serdes::Span;
-use crate::serdes::columns::{Nesting, Text};
+use crate::serdes::columns::Nesting;
 
 pub struct JsonNesting {
     pub names: Names,

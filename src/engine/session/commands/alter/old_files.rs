@@ -1,10 +1,11 @@
 //! What a change of columns or format means for the files that a table already has. ALTER converts none of them.
 
-use combdb_formats::scan::evolve::{FORMER_NAMES, keeps_values};
+use combdb_formats::scan::evolve::FORMER_NAMES;
 use combdb_formats::{Container, FileFormat, SerDe, lists_paths};
 use combdb_fs::Location;
 use combdb_metastore::{Field, Storage, Table};
 use combdb_types::HiveType;
+use combdb_types::fit::holds_all;
 
 use crate::session::Context;
 use crate::session::commands::{definition, partition_spec};
@@ -112,18 +113,4 @@ fn has_same_bytes(from: &HiveType, to: &HiveType) -> bool {
                 | (Decimal { .. }, Decimal { .. })
                 | (Char(_) | Varchar(_) | String, Char(_) | Varchar(_) | String)
         )
-}
-
-/// Whether no value of `from` becomes NULL in `to`.
-fn holds_all(from: &HiveType, to: &HiveType) -> bool {
-    use HiveType::{Date, Decimal, Double, String, Timestamp};
-    match (from, to) {
-        (_, String) => from.is_primitive(),
-        (_, Double) => from.is_numeric(),
-        (Date, Timestamp) => true,
-        (Decimal { precision: old, scale: old_scale }, Decimal { precision, scale }) => {
-            old_scale <= scale && old + scale <= precision + old_scale
-        }
-        _ => keeps_values(from, to),
-    }
 }
