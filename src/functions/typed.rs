@@ -60,7 +60,10 @@ impl Typed {
     }
 
     pub(crate) fn constant_integer(&self) -> Option<i64> {
-        match *self.constant().filter(|_| self.ty.is_integer())? {
+        if !self.ty.is_integer() {
+            return None;
+        }
+        match *self.constant()? {
             ScalarValue::Int8(value) => value.map(i64::from),
             ScalarValue::Int16(value) => value.map(i64::from),
             ScalarValue::Int32(value) => value.map(i64::from),

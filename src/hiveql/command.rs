@@ -58,7 +58,8 @@ fn parse_command(text: &str) -> Result<Command, String> {
 
 /// Hadoop's file commands are built in. With a pipe or a redirection the line needs a real shell.
 fn shell(line: &str) -> Command {
-    let built_in = arguments(line).ok().filter(|_| !line.contains(['|', '<', '>', '`']) && !line.contains("&&"));
+    let needs_shell = line.contains(['|', '<', '>', '`']) || line.contains("&&");
+    let built_in = if needs_shell { None } else { arguments(line).ok() };
     match built_in.as_deref() {
         Some([program, command, rest @ ..])
             if matches!((program.as_str(), command.as_str()), ("hdfs" | "hadoop", "dfs") | ("hadoop", "fs")) =>

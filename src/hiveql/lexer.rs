@@ -51,7 +51,7 @@ pub(crate) fn tokenize(text: &str) -> Result<(Vec<Token>, Position), ParseError>
         if tokens.len() == MAX_TOKENS {
             return Err(ParseError::new(position, format!("the statement has more than {MAX_TOKENS} tokens")));
         }
-        let touching = text[..start].chars().next_back().filter(|_| start == offset);
+        let touching = if start == offset { text[..start].chars().next_back() } else { None };
         let (kind, length) = next_token(rest, touching).map_err(|message| ParseError::new(position, message))?;
         offset = start + length;
         match (tokens.last_mut(), kind) {
@@ -118,7 +118,8 @@ fn next_token(text: &str, touching: Option<char>) -> Result<(TokenKind, usize), 
         true => is_word(last) || matches!(last, '`' | ')' | ']'),
         false => last == '.',
     });
-    if let Some(token) = number(text).filter(|_| !in_path).or_else(|| charset_string(text)) {
+    let number = if in_path { None } else { number(text) };
+    if let Some(token) = number.or_else(|| charset_string(text)) {
         return Ok(token);
     }
     let word_length = word_length(text);
@@ -232,7 +233,7 @@ fn numeric_escape(text: &str) -> Option<(char, &str)> {
 
 fn code_unit(text: &str) -> Option<(u16, &str)> {
     let (digits, rest) = text.strip_prefix('u')?.split_at_checked(4)?;
-    Some((u16::from_str_radix(digits, 16).ok().filter(|_| !digits.starts_with('+'))?, rest))
+    if digits.starts_with('+') { None } else { Some((u16::from_str_radix(digits, 16).ok()?, rest)) }
 }
 
 #[cfg(test)]

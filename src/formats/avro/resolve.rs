@@ -81,7 +81,7 @@ impl Resolver {
             Schema::Union(branches) => Plan::Branches(branches.iter().map(branch).collect::<Result<_>>()?),
             _ => branch(written)?,
         };
-        Ok((plan, types.pop().filter(|_| types.is_empty()).unwrap_or_else(|| wanted.hive_type())))
+        Ok((plan, if types.len() == 1 { types.remove(0) } else { wanted.hive_type() }))
     }
 
     /// Neither schema is a union.

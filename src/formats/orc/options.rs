@@ -88,7 +88,7 @@ impl WriteOptions {
             compression,
             stripe_bytes: format.number(key("orc.stripe.size"), 64 << 20, 1..=isize::MAX as usize)?,
             stripe_rows: format.number("orc.stripe.row.count", MAX_INT, 1..=MAX_INT)?,
-            stride: stride.filter(|_| has_index),
+            stride: if has_index { stride } else { None },
             has_bloom_filter: listed_columns(format, "orc.bloom.filter.columns", root),
             false_positive_rate: format.number(key("orc.bloom.filter.fpp"), 0.01, 1e-12..=0.999)?,
             is_direct: listed_columns(format, "orc.column.encoding.direct", root),

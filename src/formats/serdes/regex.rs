@@ -134,7 +134,7 @@ impl RegexWriter {
         Ok(Self {
             pieces,
             tail: tail + rest,
-            reader: Some(pattern(format)?).filter(|_| !format.is_exact()),
+            reader: (!format.is_exact()).then_some(pattern(format)?),
             columns: format.columns.clone(),
             zone: format.time_zone,
             has_lines: format.has_lines(),

@@ -67,12 +67,10 @@ impl Adviser {
     pub fn new(format: &FileFormat, header: usize, occasion: Occasion, notices: &Notices) -> Result<Self> {
         Ok(Self {
             delimiter: field_delimiter(format)?,
-            quote: format
-                .raw_property("quoteChar")
-                .unwrap_or("\"")
-                .bytes()
-                .next()
-                .filter(|_| format.serde == SerDe::OpenCsv),
+            quote: match format.serde {
+                SerDe::OpenCsv => format.raw_property("quoteChar").unwrap_or("\"").bytes().next(),
+                _ => None,
+            },
             columns: format.columns.clone(),
             header,
             has_whole_lines: format.columns.len() == 1 || (occasion == Occasion::Query && had_one_column(format)?),
@@ -100,7 +98,7 @@ impl Adviser {
         let finder = memmem::Finder::new(delimiter);
         let rows: Vec<_> = lines.iter().map(|line| split(line, &finder, self.quote)).collect();
         let is_cut = text.len() == BYTES && lines.len() == 1;
-        let too_few = || self.too_few_fields(&rows).filter(|_| self.occasion == Occasion::Load && !is_cut);
+        let too_few = || if self.occasion == Occasion::Load && !is_cut { self.too_few_fields(&rows) } else { None };
         let findings = [self.other_delimiter(&lines, &rows).or_else(too_few), self.header(&rows), self.padding(&rows)];
         for (line, problem) in findings.into_iter().flatten() {
             self.notices.report_file(&problem, file, lines[line]);
@@ -148,8 +146,9 @@ impl Adviser {
 
     /// Lines without any delimiter are counted as they are read.
     fn too_few_fields(&self, rows: &[Fields]) -> Option<(usize, String)> {
-        let (line, longest) = rows.iter().enumerate().max_by_key(|(_, row)| row.len())?;
-        let first_missing = &self.columns.get(longest.len()).filter(|_| longest.len() > 1)?.name;
+        let (line, longest) =
+            rows.iter().enumerate().max_by_key(|(_, row)| row.len()).filter(|(_, row)| row.len() > 1)?;
+        let first_missing = &self.columns.get(longest.len())?.name;
         let fields = longest.len();
         Some((line, format!("to have only {fields} fields, so the columns from {first_missing} on are read as NULL")))
     }

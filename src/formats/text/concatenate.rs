@@ -30,7 +30,9 @@ pub fn concatenate(
     for (number, file) in files.enumerate() {
         let file = file?;
         let mut margins = margins;
-        if let Some(quotes) = QuoteTracker::new(format)?.filter(|_| margins.header > 0) {
+        if let Some(quotes) = QuoteTracker::new(format)?
+            && margins.header > 0
+        {
             let lines = header_lines(open(&file, Margins::NONE)?, Lead::of_header(quotes, margins.header));
             margins.header = margins.header.max(lines.map_err(|e| e.at(file.name(), 0))?);
         }

@@ -202,8 +202,10 @@ impl Fold for Binned {
         let histograms = states.iter().map(|histogram| self.settled(histogram));
         if let Some(fractions) = &self.fractions {
             return fractions.finish(histograms.map(|histogram| {
-                let wanted = fractions.values.iter().filter(|_| !histogram.bins.is_empty());
-                wanted.map(|&fraction| histogram.quantile(fraction)).collect()
+                if histogram.bins.is_empty() {
+                    return Vec::new();
+                }
+                fractions.values.iter().map(|&fraction| histogram.quantile(fraction)).collect()
             }));
         }
         let groups: Vec<_> = histograms.map(|histogram| histogram.bins).collect();

@@ -164,7 +164,8 @@ impl Call<'_> {
         };
         let builtin = Builtin { recipe: Recipe::new(&self, result.clone()), signature, kernel };
         // A constant that fails is left to fail when it runs: it may be in a branch that no row takes.
-        if let Some(constants) = constants.filter(|_| volatility == Volatility::Immutable)
+        if volatility == Volatility::Immutable
+            && let Some(constants) = constants
             && let Ok(ColumnarValue::Scalar(value)) = builtin.evaluate(&constants, 1)
         {
             return Typed::literal(value, result);

@@ -154,9 +154,11 @@ fn search<'a>(
     let order = comparator(values, &needle.array)?;
     let nulls = needle.nulls(rows);
     Ok((0..rows).map(move |row| {
-        let found =
-            elements(collection, haystack.index(row)).find(|&at| order(at, needle.index(row)) == Ordering::Equal);
-        found.filter(|_| nulls.as_ref().is_none_or(|nulls| nulls.is_valid(row))).map(|at| at as u32)
+        if nulls.as_ref().is_some_and(|nulls| nulls.is_null(row)) {
+            return None;
+        }
+        let mut places = elements(collection, haystack.index(row));
+        places.find(|&at| order(at, needle.index(row)) == Ordering::Equal).map(|at| at as u32)
     }))
 }
 

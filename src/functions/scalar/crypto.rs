@@ -68,8 +68,11 @@ where
         bytes.chunks_exact_mut(BLOCK_BYTES).for_each(|block| cipher.encrypt_block(block.into()));
         return Some(());
     }
+    if !bytes.len().is_multiple_of(BLOCK_BYTES) {
+        return None;
+    }
     bytes.chunks_exact_mut(BLOCK_BYTES).for_each(|block| cipher.decrypt_block(block.into()));
     let padding = *bytes.last().filter(|&&padding| (1..=BLOCK_BYTES).contains(&padding.into()))?;
-    let length = bytes.len().checked_sub(padding.into()).filter(|_| bytes.len().is_multiple_of(BLOCK_BYTES))?;
+    let length = bytes.len().checked_sub(padding.into())?;
     bytes.drain(length..).all(|byte| byte == padding).then_some(())
 }

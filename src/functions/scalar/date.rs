@@ -279,7 +279,7 @@ fn unix_timestamp(mut call: Call) -> Result<Typed> {
             })
         }
         [time] if time.ty.is_text() => call.map(Text, BIGINT, move |text| {
-            let time = value::parse_real_timestamp(text.as_bytes()).filter(|_| text.contains(':'));
+            let time = if text.contains(':') { value::parse_real_timestamp(text.as_bytes()) } else { None };
             time.map(|time| seconds(zone.to_instant(time)))
         }),
         [time, ..] if time.ty.is_numeric() => Err(call.wrong_type(0, "a time or text")),

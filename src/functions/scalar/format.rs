@@ -87,14 +87,14 @@ impl Pattern {
     /// `number` is the text that it is cast to. A binary number is rounded by its exact value.
     fn write(&self, number: &str, is_binary: bool, out: &mut Vec<u8>) {
         let is_negative = number.starts_with('-');
-        let negative_affixes = self.negative_affixes.as_ref().filter(|_| is_negative);
+        let negative_affixes = if is_negative { self.negative_affixes.as_ref() } else { None };
         let [before, after] = negative_affixes.unwrap_or(&self.affixes);
         out.extend((is_negative && negative_affixes.is_none()).then_some(b'-'));
         out.push_str(before);
         match Numeral::parse(number) {
             Some(mut numeral) => {
                 numeral.shift(self.shift);
-                self.write_digits(numeral, number.parse().ok().filter(|_| is_binary), out);
+                self.write_digits(numeral, if is_binary { number.parse().ok() } else { None }, out);
             }
             None => out.push_str(if number == "NaN" { "NaN" } else { "∞" }),
         }
@@ -112,7 +112,9 @@ impl Pattern {
                 numeral.round(self.most, Rounding::HalfEven);
                 exponent += excess;
             }
-        } else if let Some(exact) = exact.filter(|_| numeral.places() > self.most) {
+        } else if let Some(exact) = exact
+            && numeral.places() > self.most
+        {
             let scaled = exact * 10_f64.powi(self.shift);
             numeral = Numeral::parse(&format!("{scaled:.*}", self.most)).unwrap_or(numeral);
         }

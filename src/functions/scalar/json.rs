@@ -194,8 +194,11 @@ pub fn members(json: &str, names: &[&str], push: Push) {
         values.iter_mut().zip(names).filter(|(_, name)| is_named(key, name)).for_each(|(slot, _)| *slot = value);
         Some(())
     });
+    if scanned.is_none() {
+        return;
+    }
     let mut text = vec![];
-    for value in values.into_iter().filter(|_| scanned.is_some()) {
+    for value in values {
         text.clear();
         push(write_plain(value, &mut text).and_then(|()| str::from_utf8(&text).ok()));
     }

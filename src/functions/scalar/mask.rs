@@ -92,7 +92,7 @@ fn mask(mut call: Call, first: usize, hidden: impl Fn(usize) -> Range<usize> + S
             for (index, c) in text.chars().enumerate() {
                 let kinds = [(c.is_uppercase(), upper), (c.is_lowercase(), lower), (c.is_numeric(), digit)];
                 let replacement = kinds.iter().find(|(is_kind, _)| *is_kind).map_or(other, |(_, with)| *with);
-                out.push_char(replacement.filter(|_| hidden.contains(&index)).unwrap_or(c));
+                out.push_char(if hidden.contains(&index) { replacement.unwrap_or(c) } else { c });
             }
         }),
         _ if ty.is_integer() => call.map(BIGINT, BIGINT, move |value| {

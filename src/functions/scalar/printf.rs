@@ -94,7 +94,7 @@ impl Field {
     fn write(&self, text: Option<&str>, ty: &HiveType, out: &mut Vec<u8>) -> Result<()> {
         let is_float = matches!(ty, HiveType::Float | HiveType::Double);
         let cut = |text: &str| truncate_chars(text, self.precision.unwrap_or(usize::MAX)).to_owned();
-        let integer = text.and_then(|text| text.parse::<i64>().ok()).filter(|_| ty.is_integer());
+        let integer = if ty.is_integer() { text.and_then(|text| text.parse::<i64>().ok()) } else { None };
         let mut shown = match (self.conversion.to_ascii_lowercase(), text, integer) {
             ('b' | 's', Some(text), _) if *ty == HiveType::Boolean => cut(&text.to_ascii_lowercase()),
             ('b', text, _) => cut(&text.is_some().to_string()),

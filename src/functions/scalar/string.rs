@@ -177,7 +177,10 @@ fn within_limit(bytes: usize) -> Result<()> {
 
 fn pad(call: Call, at_start: bool) -> Result<Typed> {
     call.write((Text, INT, Text), move |(text, length, pad), out| -> Result<Option<()>> {
-        let Some(length) = usize::try_from(length).ok().filter(|_| !pad.is_empty()) else { return Ok(None) };
+        if length < 0 || pad.is_empty() {
+            return Ok(None);
+        }
+        let length = length as usize;
         within_limit(length)?;
         let text = truncate_chars(text, length);
         let (before, after) = if at_start { ("", text) } else { (text, "") };

@@ -14,7 +14,9 @@ define! { Scalar:
         if call.arguments.len() == 2 {
             return call.slice(Text, |url, part| Url::parse(url)?.part(part));
         }
-        call.slice((Text, Text), |url, (part, key)| Url::parse(url).filter(|_| part == "QUERY")?.parameter(key))
+        call.slice((Text, Text), |url, (part, key)| {
+            if part == "QUERY" { Url::parse(url)?.parameter(key) } else { None }
+        })
     };
 }
 

@@ -280,7 +280,9 @@ impl Parser<'_, '_> {
             }
         }
         query.limit = self.after("limit", Self::integer)?;
-        if let Some(offset) = query.limit.filter(|_| self.eat(",")) {
+        if let Some(offset) = query.limit
+            && self.eat(",")
+        {
             (query.offset, query.limit) = (offset, Some(self.integer()?));
         } else {
             query.offset = self.after("offset", Self::integer)?.unwrap_or(0);

@@ -282,7 +282,10 @@ pub struct UnionBuilder {
 impl UnionBuilder {
     /// Starts a value, and gives the builder to append it to. Appends nothing if there is no such tag.
     pub fn variant(&mut self, tag: usize) -> Option<&mut ColumnBuilder> {
-        self.tags.append_value(i8::try_from(tag).ok().filter(|_| tag < self.variants.len())?);
+        if tag >= self.variants.len() {
+            return None;
+        }
+        self.tags.append_value(i8::try_from(tag).ok()?);
         let others = self.variants.iter_mut().enumerate().filter(|(other, _)| *other != tag);
         others.for_each(|(_, other)| other.append_null());
         self.variants.get_mut(tag)

@@ -126,7 +126,8 @@ impl Written {
 /// Exactly `digits` digits.
 fn number_of(cursor: &mut Cursor, digits: usize) -> Option<i64> {
     let before = cursor.0.len();
-    cursor.number(digits).filter(|_| before - cursor.0.len() == digits)
+    let number = cursor.number(digits)?;
+    (before - cursor.0.len() == digits).then_some(number)
 }
 
 /// `2021-03-04`, `2021/3/4`, `2021.03.04` or `20210304`, and the years beyond 0 to 9999 as they are printed.

@@ -104,7 +104,10 @@ pub fn write_float(out: &mut Vec<u8>, value: f32) {
 /// round off only those that are worth less than a quarter of the gap to the next number.
 fn whole_digits(value: f64, bits: u32) -> Option<i128> {
     let whole = value.abs() as u64;
-    let quarter_gap = (whole >> bits).checked_ilog2().filter(|_| whole < 1 << 63).map(|log| (1_u64 << log) / 2)?;
+    if whole >= 1 << 63 {
+        return None;
+    }
+    let quarter_gap = (1_u64 << (whole >> bits).checked_ilog2()?) / 2;
     let unit = 10_u64.pow(quarter_gap.checked_ilog10().unwrap_or(0));
     Some(i128::from((whole + unit / 2) / unit * unit) * value.signum() as i128)
 }

@@ -146,9 +146,9 @@ impl Records {
         if !self.split.has_record()? {
             return Ok(None);
         }
-        match self.header.codec.filter(|_| self.header.compresses_blocks) {
-            Some(codec) => self.read_block(codec).map(Some),
-            None => self.read_records().map(Some),
+        match self.header.codec {
+            Some(codec) if self.header.compresses_blocks => self.read_block(codec).map(Some),
+            _ => self.read_records().map(Some),
         }
     }
 

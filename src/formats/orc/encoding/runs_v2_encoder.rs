@@ -126,7 +126,9 @@ impl EncoderV2 {
         if shape.min == shape.max {
             return self.repeat(values, out);
         }
-        if let Some(bits) = shape.step_bits().filter(|_| count > 2) {
+        if count > 2
+            && let Some(bits) = shape.step_bits()
+        {
             let width = if bits == 0 { 0 } else { self.width(bits) };
             if direct_width.div_ceil(7) + 4 + packed_bytes(count - 2, width) < direct_bytes {
                 // The first step gives the direction, so it must not be zero.

@@ -10,6 +10,9 @@ use crate::scan::skip::array_of_literals;
 
 /// Two rows: each column's least value, and its greatest. `None` unless the footer has all of them exactly.
 pub fn rows_of_bounds(file: &File, projection: &Projection, columns: &[usize]) -> Option<RecordBatch> {
+    if file.rows() == 0 {
+        return None;
+    }
     let bounds = |&number: &usize| -> Option<ArrayRef> {
         let ty = &projection.columns[number].ty;
         match &projection.origins[number] {
@@ -21,7 +24,7 @@ pub fn rows_of_bounds(file: &File, projection: &Projection, columns: &[usize]) -
             _ => None,
         }
     };
-    let arrays = columns.iter().map(bounds).collect::<Option<_>>().filter(|_| file.rows() > 0)?;
+    let arrays = columns.iter().map(bounds).collect::<Option<_>>()?;
     let schema = arrow_schema(columns.iter().map(|&number| &projection.columns[number]));
     RecordBatch::try_new_with_options(schema, arrays, &RecordBatchOptions::new().with_row_count(Some(2))).ok()
 }

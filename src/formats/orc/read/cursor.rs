@@ -44,7 +44,9 @@ impl Cursor {
     }
 
     pub fn read(&mut self, stripe: &Stripe, batch: &Range<usize>, rows: Option<&UInt32Array>) -> Result<ArrayRef> {
-        if let Some(keys) = self.keys.take().filter(|_| self.row == batch.end) {
+        if let Some(keys) = self.keys.take()
+            && self.row == batch.end
+        {
             return match rows {
                 Some(rows) => self.reader.look_up(take(&keys, rows, None)?.as_primitive()),
                 None => self.reader.look_up(&keys),
@@ -69,9 +71,9 @@ impl Cursor {
             Some(false) => return Ok(BooleanBuffer::new_unset(batch.len())),
             None => {}
         }
-        let keys = match self.keys.take().filter(|_| self.row == batch.end) {
-            Some(keys) => keys,
-            None => {
+        let keys = match self.keys.take() {
+            Some(keys) if self.row == batch.end => keys,
+            _ => {
                 self.enter(stripe, batch)?;
                 self.reader.read_keys(&Selection::new(batch.len(), None))?
             }

@@ -226,9 +226,9 @@ impl Reader {
         }
         let File { storage, footer, .. } = &self.table.file;
         let reads_streams = !self.ids.is_empty();
-        storage.will_read(
-            shares.iter().filter(|_| reads_streams).map(|share| footer_range(&footer.stripes[share.number])),
-        );
+        if reads_streams {
+            storage.will_read(shares.iter().map(|share| footer_range(&footer.stripes[share.number])));
+        }
         let open =
             |share: &Share| reads_streams.then(|| Stripe::open(storage, &footer.stripes[share.number])).transpose();
         let stripes: Vec<_> = shares.iter().map(open).collect::<Result<_>>()?;

@@ -101,8 +101,10 @@ impl Pruner {
     /// Those of the `wanted` row groups that may hold a passing row.
     pub fn admitted_groups(&self, stripe: &Stripe, groups: RowGroups, wanted: Range<usize>) -> Result<Vec<usize>> {
         let mut indexes = BTreeMap::new();
-        for (judge, _) in self.judges.values().filter(|_| groups.count > 1) {
-            indexes.extend(stripe.index(judge.id, Kind::RowIndex, groups.count)?.map(|index| (judge.id, index)));
+        if groups.count > 1 {
+            for (judge, _) in self.judges.values() {
+                indexes.extend(stripe.index(judge.id, Kind::RowIndex, groups.count)?.map(|index| (judge.id, index)));
+            }
         }
         let evidence = |group: usize| {
             let rows = groups.stride.min(stripe.rows - group * groups.stride);

@@ -49,8 +49,9 @@ impl Judge {
                 let strings = statistics.string_statistics.as_ref()?;
                 self.writer.is_java && strings.lower_bound.is_none() && strings.upper_bound.is_none()
             }
+            HiveType::Timestamp if !self.writer.is_java => return None,
             HiveType::Timestamp => {
-                let times = statistics.timestamp_statistics.as_ref().filter(|_| self.writer.is_java)?;
+                let times = statistics.timestamp_statistics.as_ref()?;
                 let time = |millis: Option<i64>, nanos: Option<i32>| {
                     let millis = millis.filter(|&millis| millis >= MILLIS_PER_DAY)?;
                     Some(Literal::Integer(i128::from(millis) * 1_000_000 + i128::from(nanos?) - 1))
@@ -79,7 +80,8 @@ impl Judge {
             // Some writers count nothing when they write no index.
             return (statistics.has_null == Some(true) && !shows_values(statistics)).then_some(Summary::ALL_NULL);
         }
-        let (min, max) = self.bounds(statistics).filter(|_| self.writer.version >= SOUND_BOUNDS).unzip();
+        let (min, max) =
+            if self.writer.version >= SOUND_BOUNDS { self.bounds(statistics).unzip() } else { (None, None) };
         if min > max || !has_possible_sum(statistics) {
             return None;
         }
@@ -109,7 +111,10 @@ impl Judge {
             }
             HiveType::Decimal { precision, scale } => {
                 let is_faulty = self.writer.is_java && self.writer.version == SOUND_DECIMALS - 1 && precision <= 18;
-                let bounds = statistics.decimal_statistics.as_ref().filter(|_| !is_faulty)?;
+                if is_faulty {
+                    return None;
+                }
+                let bounds = statistics.decimal_statistics.as_ref()?;
                 let parse = |bound: &Option<String>| parse_decimal(bound.as_ref()?.as_bytes(), precision, scale);
                 integers(parse(&bounds.minimum)?, parse(&bounds.maximum)?)
             }

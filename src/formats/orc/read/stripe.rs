@@ -66,7 +66,7 @@ impl Stripe {
     pub fn index_ranges(&self, columns: impl Iterator<Item = (usize, bool)>) -> impl Iterator<Item = Range<u64>> {
         columns.flat_map(|(id, with_filters)| {
             let filters = self.range(id, Kind::BloomFilterUtf8).or_else(|| self.range(id, Kind::BloomFilter));
-            self.range(id, Kind::RowIndex).into_iter().chain(filters.filter(|_| with_filters))
+            self.range(id, Kind::RowIndex).into_iter().chain(if with_filters { filters } else { None })
         })
     }
 
@@ -75,7 +75,7 @@ impl Stripe {
         let has_dictionary =
             self.encoding(id).is_ok_and(|(kind, _)| matches!(kind, Encoding::Dictionary | Encoding::DictionaryV2));
         let margin = self.storage.compression.block_size as u64;
-        let seeks = self.range(id, Kind::RowIndex).filter(|_| rows.len() < self.rows);
+        let seeks = if rows.len() < self.rows { self.range(id, Kind::RowIndex) } else { None };
         let kinds = [Kind::Present, Kind::Data, Kind::Length, Kind::DictionaryData, Kind::Secondary];
         let streams = kinds.into_iter().filter_map(move |kind| {
             let Range { start, end } = self.range(id, kind)?;

@@ -128,8 +128,10 @@ impl StoredStream {
     pub fn add_positions(&self, group: usize, compression: Compression, positions: &mut Vec<u64>) {
         let Some(mark) = self.marks.get(group) else { return };
         // Java's reader cannot seek to the very end. A row group that starts there reads nothing, so near it will do.
-        let (offset, within_chunk) =
-            self.last_byte.filter(|_| mark.offset == self.length).unwrap_or((mark.offset, mark.within_chunk));
+        let (offset, within_chunk) = match self.last_byte {
+            Some(last_byte) if mark.offset == self.length => last_byte,
+            _ => (mark.offset, mark.within_chunk),
+        };
         positions.push(offset as u64);
         positions.extend(compression.codec().map(|_| within_chunk as u64));
         match mark.unit {

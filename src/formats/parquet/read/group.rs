@@ -117,17 +117,17 @@ impl LazyColumns for GroupReader {
             let judge = || self.evolution.read_parquet(&dictionary, &leaf.ty, &needed.column.ty, &mut misfits);
             let entries = (dictionary.len() <= self.rows_to_read / 2).then(judge).transpose()?;
             // Values that do not fit are counted as their rows are decoded.
-            let entries = entries.filter(|_| misfits.is_empty());
+            let entries = if misfits.is_empty() { entries } else { None };
             // Only the levels tell which rows are NULL. A wrong count in the statistics would let those rows pass.
             let may_have_nulls = leaf.column.max_def_level() > 0;
             let verdicts = entries.and_then(|entries| Verdicts::new(filter, entries, may_have_nulls));
             self.verdicts.insert(filter_number, verdicts);
         }
         let Some(Some(verdicts)) = self.verdicts.get(&filter_number) else { return Ok(None) };
-        match verdicts.unanimous.filter(|_| reader.is_all_keys) {
-            Some(true) => return Ok(Some(BooleanBuffer::new_set(self.batch.len()))),
-            Some(false) => return Ok(Some(BooleanBuffer::new_unset(self.batch.len()))),
-            None => {}
+        match verdicts.unanimous {
+            Some(true) if reader.is_all_keys => return Ok(Some(BooleanBuffer::new_set(self.batch.len()))),
+            Some(false) if reader.is_all_keys => return Ok(Some(BooleanBuffer::new_unset(self.batch.len()))),
+            _ => {}
         }
         let cells = reader.read_flat(&self.batch, &*self.source)?;
         let passing = match &cells {
@@ -150,7 +150,9 @@ impl ColumnReader {
     }
 
     fn read_flat(&mut self, batch: &Range<usize>, source: &dyn ByteSource) -> Result<Cells> {
-        if let Some(cells) = self.held.take().filter(|_| self.row == batch.end) {
+        if let Some(cells) = self.held.take()
+            && self.row == batch.end
+        {
             return Ok(cells);
         }
         self.skip_to(batch.start, source)?;

@@ -87,7 +87,7 @@ impl Layout {
 
     /// The only leaf of a column that is not nested.
     pub fn flat_leaf(&self) -> Option<&Arc<Leaf>> {
-        self.leaves.first().filter(|_| matches!(self.root.shape, Shape::Leaf))
+        if matches!(self.root.shape, Shape::Leaf) { self.leaves.first() } else { None }
     }
 
     /// That leaf, if its statistics are in the terms of a column of type `wanted`.

@@ -58,8 +58,10 @@ impl Pages {
             return Err(Error::invalid(format!("its pages are in another file, {path}")));
         }
         let Range { start: offset, end } = extent(chunk);
-        let values = usize::try_from(chunk.num_values()).ok().filter(|_| end <= source.size());
-        let values_left = values.ok_or_else(|| Error::corrupt("the footer puts its pages outside the file"))?;
+        let values_left = match usize::try_from(chunk.num_values()) {
+            Ok(values) if end <= source.size() => values,
+            _ => return Err(Error::corrupt("the footer puts its pages outside the file")),
+        };
         let (codec, fetched) = (chunk.compression_codec(), Bytes::new());
         let (read_ahead, page_offset) = (MIN_FETCH, offset);
         Ok(Self { source, codec, creator, fetched, offset, end, read_ahead, next: None, values_left, page_offset })

@@ -173,8 +173,9 @@ impl Leaf {
     }
 
     fn decode_as_stored(&self, data: &mut Bytes, count: usize) -> Result<ArrayRef> {
-        let Some(width) = self.width().filter(|_| !matches!(self.ty, HiveType::String | HiveType::Binary)) else {
-            return self.decode_byte_arrays(data, count);
+        let width = match self.width() {
+            Some(width) if !matches!(self.ty, HiveType::String | HiveType::Binary) => width,
+            _ => return self.decode_byte_arrays(data, count),
         };
         let whole = data.clone();
         self.skip(data, count)?;

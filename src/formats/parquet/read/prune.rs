@@ -201,7 +201,7 @@ struct Claim<'a> {
 impl Claim<'_> {
     /// `None` if its parts contradict one another.
     fn summary(&self, leaf: &Leaf, trust: Trust) -> Option<Summary> {
-        let nulls = self.nulls.filter(|_| trust.null_counts);
+        let nulls = if trust.null_counts { self.nulls } else { None };
         let most_nulls = if leaf.column.max_def_level() > 0 { self.rows } else { 0 };
         // Polars calls a page all NULL, and counts no NULL in it, if it holds a NaN.
         if nulls.is_some_and(|nulls| nulls > most_nulls || self.is_all_null != (nulls == self.rows)) {
@@ -210,7 +210,7 @@ impl Claim<'_> {
         if self.is_all_null {
             return Some(if nulls.is_some() { Summary::ALL_NULL } else { Summary::UNKNOWN });
         }
-        let bounds = self.bounds.filter(|_| trust.bounds);
+        let bounds = if trust.bounds { self.bounds } else { None };
         let (min, max) = bounds.and_then(|(min, max)| literal(leaf, min).zip(literal(leaf, max))).unzip();
         if min > max {
             return None;

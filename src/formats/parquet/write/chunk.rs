@@ -101,7 +101,9 @@ impl<'a> ChunkEncoder<'a> {
         }
 
         let mut bloom_filter = None;
-        if let Some(error) = self.bloom_filter_error.filter(|_| physical != Physical::BOOLEAN) {
+        if let Some(error) = self.bloom_filter_error
+            && physical != Physical::BOOLEAN
+        {
             let distinct = dictionary.as_ref().map_or(written, |dictionary| dictionary.values.len());
             let filter = bloom_filter.insert(Sbbf::new_with_ndv_fpp(distinct as u64, error)?);
             let mut bytes = Vec::new();

@@ -89,9 +89,10 @@ pub fn fixed(bytes: &[u8], span: Span) -> Option<Fixed> {
     }
     let point_from = |at: usize| Some(at + points(word_at(bytes, start + at)? ^ ZEROS).trailing_zeros() as usize / 8);
     let point = point_from(0).filter(|&point| point < 8).or_else(|| point_from(8))?;
-    let Some(scale) = length.checked_sub(point + 1).filter(|_| point < 16) else {
+    if point >= length || point >= 16 {
         return Some(Fixed { negative, digits: unsigned(bytes, start, length)?, scale: 0 });
-    };
+    }
+    let scale = length - point - 1;
     let fraction = unsigned(bytes, start + point + 1, scale)?;
     Some(Fixed { negative, digits: unsigned(bytes, start, point)? * POWERS_OF_TEN[scale] + fraction, scale })
 }

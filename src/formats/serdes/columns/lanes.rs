@@ -114,7 +114,7 @@ mod tests {
         fn agrees_with_the_full_parser(text in "-?[0-9]{0,5}\\.?[0-9]{0,5}|[-0-9./:é]{0,9}") {
             let bytes = format!("{text}1.345678");
             let Draft { values, pending } = Draft::of_short_numbers(bytes.as_bytes(), &[(0..text.len()).into()], |short| (short.double(), true));
-            let expected = parse_double(text.as_bytes()).filter(|_| text.len() <= 8);
+            let expected = if text.len() <= 8 { parse_double(text.as_bytes()) } else { None };
             assert_eq!((pending[0] == 0).then(|| values[0].to_bits()), expected.map(f64::to_bits));
         }
     }

@@ -219,7 +219,10 @@ impl Fields<'_> {
             (unscaled < limit).then_some(if fixed.negative { -unscaled } else { unscaled })
         };
         let values = self.finish(draft, quick, &|text, _| {
-            value::parse_decimal(text, precision, scale).filter(|_| !spellings.exact || value::trim(text) == text)
+            if spellings.exact && value::trim(text) != text {
+                return None;
+            }
+            value::parse_decimal(text, precision, scale)
         });
         self.array::<Decimal128Type>(values)
     }
@@ -228,8 +231,9 @@ impl Fields<'_> {
         let spellings = self.spellings;
         let separators = [b' ', if spellings.exact { b' ' } else { b'T' }];
         // A pattern comes first, and may read the usual layout in another way.
-        let quick =
-            |bytes: &[u8], span| digits::timestamp(bytes, span, separators).filter(|_| !spellings.has_patterns());
+        let quick = |bytes: &[u8], span| {
+            if spellings.has_patterns() { None } else { digits::timestamp(bytes, span, separators) }
+        };
         self.one_by_one::<Decimal128Type>(quick, &|text, tally| {
             let nanos = noting(spellings.timestamp(text)?, text, tally);
             if spellings.may_be_other_unit(text, nanos) {

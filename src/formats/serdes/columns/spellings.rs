@@ -133,8 +133,8 @@ impl Spellings {
             return Some(Reading::plain(nanos));
         }
         if self.exact {
-            let nanos = value::parse_timestamp(text).filter(|_| value::trim(text).contains(&b' '))?;
-            return Some(Reading::plain(nanos));
+            let has_time = value::trim(text).contains(&b' ');
+            return if has_time { value::parse_timestamp(text).map(Reading::plain) } else { None };
         }
         let (evident, number) =
             (|| evident::timestamp(text, self.zone.into()), || self.since_1970(text).map(Reading::plain));

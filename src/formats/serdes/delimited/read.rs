@@ -158,7 +158,10 @@ impl ValueSyntax for Delimited {
     }
 
     fn unquote(&self, bytes: &[u8], spans: &mut [Span], _: &mut Tally) -> Option<Text> {
-        let escape = self.dialect.escape.filter(|_| self.may_have_escapes)?;
+        if !self.may_have_escapes {
+            return None;
+        }
+        let escape = self.dialect.escape?;
         spans.iter().find(|span| !span.is_null() && find_either(bytes, span.range(), [escape; 2]).is_some())?;
         Some(Text::rewrite(bytes, spans, |mut value, out| {
             while let Some(at) = memchr::memchr(escape, value).filter(|at| at + 1 < value.len()) {

@@ -32,7 +32,7 @@ impl DelimitedWriter {
         let (dialect, exact, has_lines) = (Dialect::new(format)?, format.is_exact(), format.has_lines());
         let mut is_special = [false; 256];
         let escapes_line_ends = has_lines && !exact || format.flag("serialization.escape.crlf", false)?;
-        let line_ends = [b'\n', b'\r'].into_iter().filter(|_| escapes_line_ends);
+        let line_ends = if escapes_line_ends { vec![b'\n', b'\r'] } else { Vec::new() };
         for byte in dialect.delimiters.iter().map(|delimiter| delimiter[0]).chain(dialect.escape).chain(line_ends) {
             is_special[usize::from(byte)] = true;
         }

@@ -39,7 +39,7 @@ pub fn take_decimal(bytes: &mut &[u8], precision: u8, scale: u8, misfits: &mut M
         return Some(Some(value));
     }
     let (stored_scale, count) = (take_int(bytes)?, take_length(bytes)?);
-    let digits = bytes.split_off(..count).filter(|_| count <= 16)?;
+    let digits = bytes.split_off(..count).filter(|digits| digits.len() <= 16)?;
     let sign = i128::from(*digits.first()? as i8 >> 7);
     let value = digits.iter().fold(sign, |value, &byte| value << 8 | i128::from(byte));
     let fitted = rescale_decimal(value, stored_scale, precision, scale);
