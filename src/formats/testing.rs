@@ -5,9 +5,9 @@ use std::ops::Range;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex};
 
-use arrow::array::{ArrayRef, AsArray, RecordBatch};
+use arrow::array::{ArrayRef, AsArray, BooleanArray, RecordBatch};
 use arrow::buffer::BooleanBuffer;
-use arrow::compute::concat_batches;
+use arrow::compute::{concat_batches, filter_record_batch};
 use arrow::datatypes::Int32Type;
 use combdb_types::arrays::arrow_schema;
 use combdb_types::value::{ColumnBuilder, POWERS_OF_TEN, Printer};
@@ -155,6 +155,19 @@ pub fn read_file(format: &FileFormat, file: &[u8], split_bytes: usize, scan: &Sc
         batches.extend(format.read(source.clone(), range, scan)?.collect::<Result<Vec<_>>>()?);
     }
     Ok(concat_batches(&arrow_schema(scan.projection.iter().map(|&column| &format.columns[column])), &batches)?)
+}
+
+pub fn read_all(format: &FileFormat, file: &[u8]) -> RecordBatch {
+    read_file(format, file, usize::MAX, &all_columns(format)).unwrap()
+}
+
+/// What a scan must make of these rows.
+pub fn filtered(rows: &RecordBatch, scan: &Scan) -> RecordBatch {
+    let apply = |rows: RecordBatch, filter: &Arc<dyn RowFilter>| {
+        let passing = filter.evaluate(&[rows.column(filter.columns()[0]).clone()]).unwrap();
+        filter_record_batch(&rows, &BooleanArray::new(passing, None)).unwrap()
+    };
+    scan.filters.iter().fold(rows.clone(), apply).project(&scan.projection).unwrap()
 }
 
 /// Each row as the command line prints it.

@@ -190,7 +190,6 @@ fn aligned<T: ArrowNativeTypeOp>(operation: Arithmetic, left: T, right: T) -> Op
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;
-    use proptest::test_runner::RngSeed;
 
     use super::*;
 
@@ -206,7 +205,7 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
+        #![proptest_config(crate::canonical::tests::seeded())]
 
         #[test]
         fn the_quick_rounding_of_doubles_agrees_with_the_exact(digits in -99_999_999..99_999_999, places in 0..6) {

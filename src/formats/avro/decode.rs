@@ -6,7 +6,7 @@ use super::schema::Schema;
 use crate::io::wire::{read_array, read_bytes, read_zigzag};
 use crate::logical::clock::Clock;
 use crate::logical::wide_decimal::fit_decimal;
-use crate::{Error, Misfits, Notices, Result};
+use crate::{Error, Misfits, Result};
 
 /// How many values that take no bytes, such as NULLs, one column of a row may hold, and how many such rows a block.
 const MAX_EMPTY_VALUES: u64 = 1 << 16;
@@ -105,12 +105,7 @@ impl Plan {
             }
             (Self::Double, ColumnBuilder::Double(out)) => out.append_value(f64::from_le_bytes(read_array(input)?)),
             (Self::Bytes(length), ColumnBuilder::Binary(out)) => out.append_value(bytes(input, *length)?),
-            (Self::Bytes(length), ColumnBuilder::Text(out)) => {
-                let text = bytes(input, *length)?;
-                if !out.append_bytes(text) {
-                    tally.misfits.add(Notices::NOT_UTF8, |out| out.extend(text));
-                }
-            }
+            (Self::Bytes(length), ColumnBuilder::Text(out)) => tally.misfits.append_text(out, bytes(input, *length)?),
             (Self::Decimal { length, scale: stored_scale }, ColumnBuilder::Decimal { values, precision, scale }) => {
                 let stored = bytes(input, *length)?;
                 values.append_option(fit_decimal(stored, *stored_scale, *precision, *scale, &mut tally.misfits));

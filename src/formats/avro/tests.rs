@@ -1,8 +1,5 @@
 use std::sync::Arc;
 
-use arrow::array::AsArray;
-use arrow::compute::filter_record_batch;
-use arrow::datatypes::Int32Type;
 use combdb_types::{Column, HiveType};
 
 use super::container::{BlockCodec, Header, SCHEMA_KEY};
@@ -57,10 +54,7 @@ fn any_rows_round_trip_in_every_codec_and_any_splits() {
         assert_eq!(read_file(&format, &file, 1000 + 900 * seed as usize, &all_columns(&format)).unwrap(), rows);
 
         let scan = Scan { projection: vec![17, 9], filters: vec![Arc::new(IsPositive([0]))], ..Scan::default() };
-        let is_positive =
-            rows.column(0).as_primitive::<Int32Type>().iter().map(|value| Some(value > Some(0))).collect();
-        let expected = filter_record_batch(&rows.project(&scan.projection).unwrap(), &is_positive).unwrap();
-        assert_eq!(read_file(&format, &file, 20_000, &scan).unwrap(), expected);
+        assert_eq!(read_file(&format, &file, 20_000, &scan).unwrap(), filtered(&rows, &scan));
     }
 }
 

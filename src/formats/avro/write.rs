@@ -1,7 +1,4 @@
-//! Writes one file. Runs of batches are encoded and compressed into blocks on all cores.
-
-use std::mem;
-use std::sync::Arc;
+//! Writes one file, as a row of blocks.
 
 use arrow::array::RecordBatch;
 use combdb_types::Column;
@@ -11,12 +8,14 @@ use super::container::{BlockCodec, CODEC_KEY, Header, Marker, SCHEMA_KEY};
 use super::encode::encode;
 use super::schema::Field;
 use super::{SCHEMA_LITERAL, WRITER_PROLEPTIC, table_schema};
-use crate::io::parallel::Pipeline;
+use crate::io::groups::{Group, GroupWriter, Layout, Limits};
 use crate::logical::clock::{Calendar, WRITER_ZONE};
 use crate::scan::evolve::{Evolution, Matching};
-use crate::{Error, FileFormat, FileWriter, Output, Result, Scan, SerDe, Written};
+use crate::serdes::Encoded;
+use crate::{Error, FileFormat, FileWriter, Output, Result, SerDe};
 
-const MAX_JOB_BYTES: usize = 4 << 20;
+/// A row may take no bytes.
+const MAX_BLOCK_ROWS: usize = 1 << 20;
 
 struct Encoder {
     columns: Vec<Column>,
@@ -50,29 +49,28 @@ impl Encoder {
         };
         Ok((encoder, json))
     }
+}
 
-    fn blocks(&self, batches: &[RecordBatch]) -> Result<Vec<u8>> {
-        let (mut out, mut data, mut rows) = (Vec::new(), Vec::new(), 0);
-        for batch in batches {
-            let views = self.columns.iter().zip(&self.fields).zip(batch.columns()).map(|((column, field), array)| {
-                let ty = field.schema.hive_type();
-                Ok(ColumnView::new(&self.evolution.convert(array, &column.ty, &ty)?, &ty)?)
-            });
-            let views: Vec<_> = views.collect::<Result<_>>()?;
-            for row in 0..batch.num_rows() {
-                for (field, view) in self.fields.iter().zip(&views) {
-                    encode(&field.schema, view, row, self.calendar, &mut data).map_err(|e| e.in_column(&field.name))?;
-                }
-                rows += 1;
-                if data.len() >= self.block_bytes {
-                    self.codec.write_block(mem::take(&mut rows), &data, self.marker, &mut out)?;
-                    data.clear();
-                }
+impl Layout for Encoder {
+    fn encode(&self, batch: &RecordBatch) -> Result<Vec<Encoded>> {
+        let views = self.columns.iter().zip(&self.fields).zip(batch.columns()).map(|((column, field), array)| {
+            let ty = field.schema.hive_type();
+            Ok(ColumnView::new(&self.evolution.convert(array, &column.ty, &ty)?, &ty)?)
+        });
+        let (views, mut rows) = (views.collect::<Result<Vec<_>>>()?, Encoded::default());
+        for row in 0..batch.num_rows() {
+            for (field, view) in self.fields.iter().zip(&views) {
+                encode(&field.schema, view, row, self.calendar, &mut rows.bytes)
+                    .map_err(|e| e.in_column(&field.name))?;
             }
+            rows.end_record();
         }
-        if rows > 0 {
-            self.codec.write_block(rows, &data, self.marker, &mut out)?;
-        }
+        Ok(vec![rows])
+    }
+
+    fn frame(&self, group: &Group) -> Result<Vec<u8>> {
+        let mut out = Vec::new();
+        self.codec.write_block(group.rows, &Vec::from_iter(group.slices(0)).concat(), self.marker, &mut out)?;
         Ok(out)
     }
 }
@@ -95,58 +93,6 @@ pub fn write(format: &FileFormat, output: Output) -> Result<Box<dyn FileWriter>>
     ];
     let metadata = metadata.map(|(key, value)| (key.to_owned(), value.into_bytes())).into();
     let header = Header { metadata, marker: encoder.marker }.to_bytes();
-    let (encoder, encoding) = (Arc::new(encoder), Pipeline::default());
-    Ok(Box::new(Writer { output, header, encoder, held: Vec::new(), held_rows: 0, held_bytes: 0, encoding }))
-}
-
-struct Writer {
-    output: Output,
-    /// Until it is written, with the first blocks.
-    header: Vec<u8>,
-    encoder: Arc<Encoder>,
-    held: Vec<RecordBatch>,
-    held_rows: usize,
-    held_bytes: usize,
-    encoding: Pipeline<Vec<u8>>,
-}
-
-impl Writer {
-    fn submit(&mut self) -> Result<()> {
-        let (batches, encoder) = (mem::take(&mut self.held), self.encoder.clone());
-        self.held_rows = 0;
-        let done = self.encoding.submit(mem::take(&mut self.held_bytes), move || encoder.blocks(&batches))?;
-        done.map_or(Ok(()), |blocks| self.append(&blocks))
-    }
-
-    fn append(&mut self, blocks: &[u8]) -> Result<()> {
-        self.output.write_all(&mem::take(&mut self.header))?;
-        Ok(self.output.write_all(blocks)?)
-    }
-}
-
-impl FileWriter for Writer {
-    fn write(&mut self, batch: &RecordBatch) -> Result<()> {
-        self.held.push(batch.clone());
-        self.held_rows += batch.num_rows();
-        self.held_bytes += batch.get_array_memory_size();
-        if self.held_rows >= Scan::BATCH_ROWS || self.held_bytes >= MAX_JOB_BYTES { self.submit() } else { Ok(()) }
-    }
-
-    fn buffered_bytes(&self) -> usize {
-        self.held_bytes + self.encoding.buffered_bytes()
-    }
-
-    fn flush(&mut self) -> Result<()> {
-        self.submit()?;
-        while let Some(blocks) = self.encoding.pop()? {
-            self.append(&blocks)?;
-        }
-        Ok(())
-    }
-
-    fn close(mut self: Box<Self>) -> Result<Written> {
-        self.flush()?;
-        self.output.flush()?;
-        Ok(Written::default())
-    }
+    let limits = Limits { bytes: encoder.block_bytes, rows: MAX_BLOCK_ROWS, row_overhead: 0 };
+    Ok(GroupWriter::open(encoder, limits, &header, output)?)
 }

@@ -1,7 +1,7 @@
 //! Ties Hive's class names to containers and SerDes, and hands each file to its container.
 
 pub mod classes;
-mod concatenate;
+pub mod concatenate;
 pub mod inspect;
 mod properties;
 

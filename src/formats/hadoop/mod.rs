@@ -1,6 +1,5 @@
 //! Hadoop's containers, SequenceFile and RCFile, which share a header and sync markers.
 
-mod groups;
 pub(crate) mod rcfile;
 pub mod sequencefile;
 mod sync;

@@ -2,12 +2,11 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use arrow::array::{
-    Array, ArrayRef, AsArray, BooleanArray, Int32Array, Int64Array, RecordBatch, Scalar, StringViewArray, StructArray,
-    new_null_array,
+    Array, ArrayRef, AsArray, Int32Array, Int64Array, RecordBatch, Scalar, StringViewArray, StructArray, new_null_array,
 };
 use arrow::buffer::BooleanBuffer;
 use arrow::compute::kernels::cmp;
-use arrow::compute::{cast, concat_batches, filter_record_batch, sort};
+use arrow::compute::{cast, concat_batches, sort};
 use arrow::datatypes::{DataType, Decimal128Type, Float64Type, Int32Type, Int64Type};
 use combdb_types::arrays::{arrow_schema, arrow_type};
 use combdb_types::{Column, HiveType};
@@ -35,10 +34,6 @@ fn batch(columns: &[Column], arrays: Vec<ArrayRef>) -> RecordBatch {
 
 fn parsed<S: AsRef<str>>(ty: &HiveType, texts: impl IntoIterator<Item = S>) -> ArrayRef {
     EVOLUTION.convert(&(Arc::new(StringViewArray::from_iter_values(texts)) as _), &HiveType::String, ty).unwrap()
-}
-
-fn read_all(format: &FileFormat, file: &[u8]) -> RecordBatch {
-    read_file(format, file, file.len(), &all_columns(format)).unwrap()
 }
 
 fn stripe_count(file: &[u8]) -> usize {
@@ -92,14 +87,6 @@ impl RowFilter for Compare {
         let passing = kernel(&columns[0], &Scalar::new(&self.2))?;
         Ok(passing.nulls().map_or(passing.values().clone(), |nulls| passing.values() & nulls.inner()))
     }
-}
-
-fn filtered(rows: &RecordBatch, scan: &Scan) -> RecordBatch {
-    let apply = |rows: RecordBatch, filter: &Arc<dyn RowFilter>| {
-        let passing = filter.evaluate(&[rows.column(filter.columns()[0]).clone()]).unwrap();
-        filter_record_batch(&rows, &BooleanArray::new(passing, None)).unwrap()
-    };
-    scan.filters.iter().fold(rows.clone(), apply).project(&scan.projection).unwrap()
 }
 
 #[test]
@@ -380,7 +367,8 @@ fn transactional_files_give_their_rows_ids() {
             .to_string()
             .contains("transactional")
     );
-    let metadata = super::read::user_metadata(&MemorySource::new("f", events([2, 2]))).unwrap();
-    assert_eq!(metadata["hive.acid.key.index"], b"7,9,2099;7,9,2599;");
-    assert_eq!(metadata["hive.acid.stats"], b"0,0,2500");
+    let metadata = super::read::File::open(&MemorySource::new("f", events([2, 2]))).unwrap().unwrap().footer.metadata;
+    let value = |name| metadata.iter().find(|item| item.name() == name).unwrap().value();
+    assert_eq!(value("hive.acid.key.index"), b"7,9,2099;7,9,2599;");
+    assert_eq!(value("hive.acid.stats"), b"0,0,2500");
 }

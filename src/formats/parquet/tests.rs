@@ -33,10 +33,6 @@ fn parquet_types() -> Vec<Column> {
     columns
 }
 
-fn read_all(format: &FileFormat, file: &[u8]) -> RecordBatch {
-    read_file(format, file, file.len(), &all_columns(format)).unwrap()
-}
-
 /// Rows that repeat, so that dictionaries are worth having.
 fn repetitive_rows(columns: &[Column], seed: u64) -> RecordBatch {
     concat_batches(&arrow_schema(columns), &vec![random_rows(columns, 40, seed); 15]).unwrap()

@@ -81,7 +81,7 @@ pub struct Evolution {
 
 /// Hive's Parquet reader has conversions of its own.
 #[derive(Clone, Copy, PartialEq)]
-enum Rules {
+pub(crate) enum Rules {
     Common,
     /// A number with a fraction is no integer, a FLOAT widens by its bits, and a BOOLEAN's text is in lower case.
     Parquet,
@@ -99,21 +99,11 @@ impl Evolution {
 
     /// [`Self::convert`], for a file's values, whose losses the user is told of.
     pub fn read(self, array: &ArrayRef, from: &HiveType, to: &HiveType, misfits: &mut Misfits) -> Result<ArrayRef> {
-        self.convert_by(Rules::Common, array, from, to, misfits)
+        self.read_by(Rules::Common, array, from, to, misfits)
     }
 
-    /// [`Self::read`], for values from a Parquet file.
-    pub fn read_parquet(
-        self,
-        array: &ArrayRef,
-        from: &HiveType,
-        to: &HiveType,
-        misfits: &mut Misfits,
-    ) -> Result<ArrayRef> {
-        self.convert_by(Rules::Parquet, array, from, to, misfits)
-    }
-
-    fn convert_by(
+    /// [`Self::read`], by the rules of a format.
+    pub(crate) fn read_by(
         self,
         rules: Rules,
         array: &ArrayRef,
@@ -149,7 +139,7 @@ impl Evolution {
             }
             _ => return Err(mismatch(from, to)),
         };
-        convert_parts(array, to, sources, |source, part, to| self.convert_by(rules, part, old[source], to, misfits))
+        convert_parts(array, to, sources, |source, part, to| self.read_by(rules, part, old[source], to, misfits))
     }
 }
 

@@ -2,6 +2,8 @@
 
 use std::sync::Arc;
 
+use combdb_types::value::{TextBuilder, write_decimal};
+
 use crate::Notices;
 
 /// Counts one column's values by problem, so that a batch takes the statement's lock only once.
@@ -29,9 +31,17 @@ impl Misfits {
     #[cold]
     pub fn add_decimal(&mut self, digits: i128, scale: i32) {
         self.add(Self::READ_AS_NULL, |out| match u8::try_from(scale) {
-            Ok(scale) => combdb_types::value::write_decimal(out, digits, scale),
+            Ok(scale) => write_decimal(out, digits, scale),
             Err(_) => out.extend(format!("{digits}E{}", -i64::from(scale)).bytes()),
         });
+    }
+
+    /// Appends text, and counts it if it is not UTF-8.
+    #[inline]
+    pub fn append_text(&mut self, builder: &mut TextBuilder, text: &[u8]) {
+        if !builder.append_bytes(text) {
+            self.add(Notices::NOT_UTF8, |out| out.extend(text));
+        }
     }
 
     pub fn is_empty(&self) -> bool {

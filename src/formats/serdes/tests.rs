@@ -1,4 +1,6 @@
-use combdb_types::value::{ColumnBuilder, Printer};
+use arrow::array::StringViewArray;
+use combdb_types::arrays::arrow_schema;
+use combdb_types::value::Printer;
 use combdb_types::{Column, HiveType};
 use proptest::prelude::*;
 
@@ -35,12 +37,8 @@ pub(super) fn rows(format: &FileFormat, text: impl AsRef<[u8]>) -> Vec<String> {
 }
 
 pub(super) fn strings(format: &FileFormat, values: &[String]) -> RecordBatch {
-    let mut builder = ColumnBuilder::new(&HiveType::String, 0);
-    let ColumnBuilder::Text(text) = &mut builder else { panic!() };
-    values.iter().for_each(|value| text.append_value(value));
-    let column = builder.finish().unwrap();
-    RecordBatch::try_new(combdb_types::arrays::arrow_schema(&format.columns), vec![column; format.columns.len()])
-        .unwrap()
+    let column = Arc::new(StringViewArray::from_iter_values(values)) as _;
+    RecordBatch::try_new(arrow_schema(&format.columns), vec![column; format.columns.len()]).unwrap()
 }
 
 #[test]

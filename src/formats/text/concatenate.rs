@@ -9,16 +9,13 @@ use super::lead::Lead;
 use super::write::{PIECE, piece_writer};
 use super::{BYTE_ORDER_MARK, Margins};
 use crate::codec::{Codec, Piece, PieceWriter, SplitReader};
+use crate::format::concatenate::Files;
 use crate::io::parallel::Pipeline;
 use crate::serdes::QuoteTracker;
 use crate::{ByteSource, FileFormat, Output, Result, SerDe, Written};
 
 /// Keeps the first file's header and the last file's footer.
-pub fn concatenate(
-    format: &FileFormat,
-    files: impl Iterator<Item = Result<Arc<dyn ByteSource>>>,
-    output: Output,
-) -> Result<Written> {
+pub fn concatenate(format: &FileFormat, files: impl Files, output: Output) -> Result<Written> {
     let (margins, utf16) = (Margins::new(format)?, format.utf16()?);
     let open = |file: &Arc<dyn ByteSource>, margins| {
         let split = SplitReader::open(file.clone(), Codec::from_path(file.name()), 0..file.size());

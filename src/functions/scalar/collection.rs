@@ -5,14 +5,14 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use arrow::array::{
-    Array, ArrayRef, AsArray, BooleanArray, Int32Array, ListArray, MapArray, StructArray, UInt32Array, new_empty_array,
+    Array, ArrayRef, AsArray, BooleanArray, Int32Array, ListArray, MapArray, UInt32Array, new_empty_array,
 };
 use arrow::buffer::{NullBuffer, OffsetBuffer};
 use arrow::compute::{interleave, take};
 use arrow::datatypes::{Field, Int32Type};
-use combdb_types::HiveType;
-use combdb_types::arrays::{arrow_type, entries_field, entry_fields};
+use combdb_types::arrays::arrow_type;
 use combdb_types::value::ColumnView;
+use combdb_types::{HiveType, nested};
 
 use crate::call::Call;
 use crate::canonical::comparator;
@@ -91,9 +91,8 @@ pub fn map_array(
         }
         lengths.push(kept_keys.len() - first);
     }
-    let columns = vec![pick(&keys, kept_keys)?, pick(&values, kept_values)?];
-    let entries = StructArray::try_new(entry_fields(key, value), columns, None)?;
-    Ok(Arc::new(MapArray::try_new(entries_field(key, value), offsets(lengths)?, entries, nulls, false)?))
+    let entries = [pick(&keys, kept_keys)?, pick(&values, kept_values)?];
+    Ok(nested::map_array(key, value, offsets(lengths)?, entries, nulls)?)
 }
 
 pub fn pick(values: &dyn Array, indexes: impl Into<UInt32Array>) -> Result<ArrayRef> {

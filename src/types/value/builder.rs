@@ -5,15 +5,15 @@ use std::sync::Arc;
 
 use arrow::array::{
     Array, ArrayRef, BinaryViewBuilder, BooleanBuilder, Date32Builder, Decimal128Builder, Float32Builder,
-    Float64Builder, Int8Builder, Int16Builder, Int32Builder, Int64Builder, ListArray, MapArray, NullArray,
-    NullBufferBuilder, StringViewBuilder, StructArray,
+    Float64Builder, Int8Builder, Int16Builder, Int32Builder, Int64Builder, ListArray, NullArray, NullBufferBuilder,
+    StringViewBuilder, StructArray,
 };
 use arrow::buffer::{NullBuffer, OffsetBuffer};
-use arrow::compute::{filter, is_not_null};
 use arrow::datatypes::{FieldRef, Fields};
 
 use super::enforce_length;
-use crate::arrays::{arrow_type, element_field, entries_field, entry_fields, struct_fields, union_fields};
+use crate::arrays::{arrow_type, element_field, struct_fields, union_fields};
+use crate::nested::map_array;
 use crate::{Error, HiveType, Result};
 
 /// A decoder matches on the variant and appends to it. A nested value is appended to the children, and then ended.
@@ -44,6 +44,27 @@ pub enum ColumnBuilder {
     Map(Box<MapBuilder>),
     Struct(StructBuilder),
     Union(UnionBuilder),
+}
+
+/// A `match` in which `$primitive` serves every variant that holds one of Arrow's builders, as `$values`.
+macro_rules! match_builder {
+    ($builder:expr, $values:ident => $primitive:expr, { $($other_arms:tt)* }) => {
+        match $builder {
+            Self::Boolean($values) => $primitive,
+            Self::TinyInt($values) => $primitive,
+            Self::SmallInt($values) => $primitive,
+            Self::Int($values) | Self::IntervalYearMonth($values) => $primitive,
+            Self::BigInt($values) => $primitive,
+            Self::Float($values) => $primitive,
+            Self::Double($values) => $primitive,
+            Self::Decimal { values: $values, .. } | Self::IntervalDayTime($values) => $primitive,
+            Self::Timestamp($values) | Self::TimestampLocalTz($values) => $primitive,
+            Self::Text(TextBuilder { values: $values, .. }) => $primitive,
+            Self::Binary($values) => $primitive,
+            Self::Date($values) => $primitive,
+            $($other_arms)*
+        }
+    };
 }
 
 impl ColumnBuilder {
@@ -77,8 +98,7 @@ impl ColumnBuilder {
             HiveType::Map(key, value) => Self::Map(Box::new(MapBuilder {
                 keys: Self::new(key, rows),
                 values: Self::new(value, rows),
-                field: entries_field(key, value),
-                entry_fields: entry_fields(key, value),
+                types: [(**key).clone(), (**value).clone()],
                 ends: Ends::new(rows),
             })),
             HiveType::Struct(fields) => Self::Struct(StructBuilder {
@@ -98,46 +118,18 @@ impl ColumnBuilder {
     #[inline]
     pub fn rows(&self) -> usize {
         use arrow::array::ArrayBuilder as _;
-        match self {
+        match_builder!(self, values => values.len(), {
             Self::Void(rows) => *rows,
-            Self::Boolean(values) => values.len(),
-            Self::TinyInt(values) => values.len(),
-            Self::SmallInt(values) => values.len(),
-            Self::Int(values) | Self::IntervalYearMonth(values) => values.len(),
-            Self::BigInt(values) => values.len(),
-            Self::Float(values) => values.len(),
-            Self::Double(values) => values.len(),
-            Self::Decimal { values, .. }
-            | Self::Timestamp(values)
-            | Self::TimestampLocalTz(values)
-            | Self::IntervalDayTime(values) => values.len(),
-            Self::Text(text) => text.values.len(),
-            Self::Binary(values) => values.len(),
-            Self::Date(values) => values.len(),
             Self::Array(array) => array.ends.nulls.len(),
             Self::Map(map) => map.ends.nulls.len(),
             Self::Struct(fields) => fields.nulls.len(),
             Self::Union(union) => union.tags.len(),
-        }
+        })
     }
 
     pub fn append_null(&mut self) {
-        match self {
+        match_builder!(self, values => values.append_null(), {
             Self::Void(rows) => *rows += 1,
-            Self::Boolean(values) => values.append_null(),
-            Self::TinyInt(values) => values.append_null(),
-            Self::SmallInt(values) => values.append_null(),
-            Self::Int(values) | Self::IntervalYearMonth(values) => values.append_null(),
-            Self::BigInt(values) => values.append_null(),
-            Self::Float(values) => values.append_null(),
-            Self::Double(values) => values.append_null(),
-            Self::Decimal { values, .. }
-            | Self::Timestamp(values)
-            | Self::TimestampLocalTz(values)
-            | Self::IntervalDayTime(values) => values.append_null(),
-            Self::Text(text) => text.values.append_null(),
-            Self::Binary(values) => values.append_null(),
-            Self::Date(values) => values.append_null(),
             Self::Array(array) => array.ends.push(array.elements.rows(), false),
             Self::Map(map) => map.ends.push(map.keys.rows(), false),
             Self::Struct(fields) => {
@@ -148,32 +140,21 @@ impl ColumnBuilder {
                 union.variants.iter_mut().for_each(Self::append_null);
                 union.tags.append_null();
             }
-        }
+        })
     }
 
     /// Takes out what has been appended, and starts again.
     pub fn finish(&mut self) -> Result<ArrayRef> {
-        Ok(match self {
+        Ok(match_builder!(self, values => Arc::new(values.finish()), {
             Self::Void(rows) => Arc::new(NullArray::new(mem::take(rows))),
-            Self::Boolean(values) => Arc::new(values.finish()),
-            Self::TinyInt(values) => Arc::new(values.finish()),
-            Self::SmallInt(values) => Arc::new(values.finish()),
-            Self::Int(values) | Self::IntervalYearMonth(values) => Arc::new(values.finish()),
-            Self::BigInt(values) => Arc::new(values.finish()),
-            Self::Float(values) => Arc::new(values.finish()),
-            Self::Double(values) => Arc::new(values.finish()),
-            Self::Decimal { values, .. }
-            | Self::Timestamp(values)
-            | Self::TimestampLocalTz(values)
-            | Self::IntervalDayTime(values) => Arc::new(values.finish()),
-            Self::Text(text) => Arc::new(text.values.finish()),
-            Self::Binary(values) => Arc::new(values.finish()),
-            Self::Date(values) => Arc::new(values.finish()),
             Self::Array(array) => {
                 let (offsets, nulls) = array.ends.finish()?;
                 Arc::new(ListArray::try_new(array.field.clone(), offsets, array.elements.finish()?, nulls)?)
             }
-            Self::Map(map) => Arc::new(map.finish()?),
+            Self::Map(map) => {
+                let ((offsets, nulls), [key, value]) = (map.ends.finish()?, &map.types);
+                map_array(key, value, offsets, [map.keys.finish()?, map.values.finish()?], nulls)?
+            }
             Self::Struct(StructBuilder { fields, schema, nulls }) => {
                 let rows = nulls.len();
                 let arrays = fields.iter_mut().map(Self::finish).collect::<Result<_>>()?;
@@ -185,7 +166,7 @@ impl ColumnBuilder {
                 let arrays = [Ok(tags)].into_iter().chain(variants.iter_mut().map(Self::finish));
                 Arc::new(StructArray::try_new(schema.clone(), arrays.collect::<Result<_>>()?, nulls)?)
             }
-        })
+        }))
     }
 }
 
@@ -231,8 +212,7 @@ impl ArrayBuilder {
 pub struct MapBuilder {
     pub keys: ColumnBuilder,
     pub values: ColumnBuilder,
-    field: FieldRef,
-    entry_fields: Fields,
+    types: [HiveType; 2],
     ends: Ends,
 }
 
@@ -241,19 +221,6 @@ impl MapBuilder {
     #[inline]
     pub fn end_row(&mut self) {
         self.ends.push(self.keys.rows(), true);
-    }
-
-    fn finish(&mut self) -> Result<MapArray> {
-        let (mut offsets, nulls) = self.ends.finish()?;
-        let (mut keys, mut values) = (self.keys.finish()?, self.values.finish()?);
-        if keys.logical_null_count() > 0 {
-            let kept = is_not_null(&keys)?;
-            let count = |ends: &[i32]| (ends[0]..ends[1]).filter(|&entry| kept.value(entry as usize)).count();
-            offsets = OffsetBuffer::from_lengths(offsets.windows(2).map(count));
-            (keys, values) = (filter(&keys, &kept)?, filter(&values, &kept)?);
-        }
-        let entries = StructArray::try_new(self.entry_fields.clone(), vec![keys, values], None)?;
-        Ok(MapArray::try_new(self.field.clone(), offsets, entries, nulls, false)?)
     }
 }
 

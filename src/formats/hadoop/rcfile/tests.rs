@@ -1,15 +1,15 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use arrow::array::{BooleanArray, RecordBatch, StringViewArray};
-use arrow::compute::{concat_batches, filter_record_batch};
+use arrow::array::{RecordBatch, StringViewArray};
+use arrow::compute::concat_batches;
 use combdb_types::arrays::arrow_schema;
 use combdb_types::{Column, HiveType};
 
 use super::read::SplitCells;
 use crate::codec::Codec;
 use crate::testing::*;
-use crate::{ByteSource, Container, FileFormat, MemorySource, RowFilter, Scan, SerDe};
+use crate::{ByteSource, Container, FileFormat, MemorySource, Scan, SerDe};
 
 const SMALL_GROUPS: (&str, &str) = ("hive.io.rcfile.record.buffer.size", "3000");
 
@@ -43,10 +43,8 @@ fn a_scan_filters_and_projects_groups_of_several_batches() {
     let format = binary_format("lz4", every_type()[..5].to_vec(), ("hive.io.rcfile.record.interval", "20000"));
     let rows = random_rows(&format.columns, 30_000, 3);
     let file = write_file(&format, &rows, 3000).unwrap();
-    let passing = BooleanArray::from(IsPositive([0]).evaluate(rows.columns()).unwrap());
     let scan = Scan { projection: vec![4, 1], filters: vec![Arc::new(IsPositive([0]))], ..Scan::default() };
-    let read = read_file(&format, &file, 50_000, &scan).unwrap();
-    assert_eq!(read, filter_record_batch(&rows.project(&[4, 1]).unwrap(), &passing).unwrap());
+    assert_eq!(read_file(&format, &file, 50_000, &scan).unwrap(), filtered(&rows, &scan));
 
     let counts = format.read(Arc::new(MemorySource::new("f", file)), 0..u64::MAX, &Scan::default()).unwrap();
     assert_eq!(counts.map(|batch| batch.unwrap().num_rows()).collect::<Vec<_>>(), [8192, 8192, 3616, 8192, 1808]);
@@ -96,7 +94,7 @@ fn files_with_fewer_columns_are_read_and_concatenated() {
     let wide = binary_format("zstd", every_type(), SMALL_GROUPS);
     let narrow = binary_format("none", every_type()[..3].to_vec(), SMALL_GROUPS);
     let files = [&narrow, &wide].map(|format| write_file(format, &random_rows(&format.columns, 30, 5), 30).unwrap());
-    let read = |file: &[u8]| read_file(&wide, file, usize::MAX, &all_columns(&wide)).unwrap();
+    let read = |file: &[u8]| read_all(&wide, file);
     let parts = [read(&files[0]), read(&files[1])];
     assert_eq!(parts[0].columns()[..3], *random_rows(&narrow.columns, 30, 5).columns());
     assert!(parts[0].columns()[3..].iter().all(|column| column.null_count() == 30));

@@ -5,11 +5,12 @@ use arrow::array::{Array, NullArray, RecordBatch};
 use super::read::SplitCells;
 use super::{COLUMN_COUNT, not_columnar};
 use crate::codec::Codec;
-use crate::hadoop::groups::{Group, GroupWriter, Layout, Limits};
+use crate::format::concatenate::Files;
 use crate::hadoop::sync::{Header, RCFILE_CLASSES, new_marker, output_codec};
+use crate::io::groups::{Group, GroupWriter, Layout, Limits};
 use crate::io::writable::{MAX_LENGTH, int_length, put_text, put_vlong};
 use crate::serdes::{self, CellEncoder, Encoded, lazybinary};
-use crate::{ByteSource, FileFormat, FileWriter, Output, Result, SerDe, Written};
+use crate::{FileFormat, FileWriter, Output, Result, SerDe, Written};
 
 pub fn validate(format: &FileFormat) -> Result<()> {
     output_codec(format)?;
@@ -40,11 +41,7 @@ fn encoder(format: &FileFormat) -> Result<Arc<dyn CellEncoder>> {
 }
 
 /// Copies each cell's bytes as they are, so that a value which does not parse is kept.
-pub fn concatenate(
-    format: &FileFormat,
-    files: impl Iterator<Item = Result<Arc<dyn ByteSource>>>,
-    output: Output,
-) -> Result<Written> {
+pub fn concatenate(format: &FileFormat, files: impl Files, output: Output) -> Result<Written> {
     let (mut writer, encoder) = (writer(format, output)?, encoder(format)?);
     for file in files {
         let mut cells = SplitCells::open(file?, 0..u64::MAX)?;

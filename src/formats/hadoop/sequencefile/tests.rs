@@ -1,13 +1,12 @@
 use std::sync::Arc;
 
-use arrow::array::BooleanArray;
-use arrow::compute::{concat_batches, filter_record_batch};
+use arrow::compute::concat_batches;
 use combdb_types::{Column, HiveType};
 
 use super::as_text;
 use crate::codec::Codec;
 use crate::testing::*;
-use crate::{ByteSource, Container, FileFormat, MemorySource, Result, RowFilter, Scan, SerDe};
+use crate::{ByteSource, Container, FileFormat, MemorySource, Result, Scan, SerDe};
 
 fn binary_format(codec: &str, kind: &str, columns: Vec<Column>) -> FileFormat {
     let blocks = [("mapreduce.output.fileoutputformat.compress.type", kind), ("io.seqfile.compress.blocksize", "3000")];
@@ -58,10 +57,11 @@ fn a_large_file_keeps_its_order_and_is_shared_among_splits() {
 fn a_scan_filters_and_projects() {
     let format = binary_format("snappy", "BLOCK", every_type());
     let rows = random_rows(&format.columns, 100, 3);
-    let passing = BooleanArray::from(IsPositive([0]).evaluate(rows.columns()).unwrap());
     let scan = Scan { projection: vec![17, 9], filters: vec![Arc::new(IsPositive([0]))], ..Scan::default() };
-    let read = read_file(&format, &write_file(&format, &rows, 100).unwrap(), usize::MAX, &scan).unwrap();
-    assert_eq!(read, filter_record_batch(&rows.project(&[17, 9]).unwrap(), &passing).unwrap());
+    assert_eq!(
+        read_file(&format, &write_file(&format, &rows, 100).unwrap(), usize::MAX, &scan).unwrap(),
+        filtered(&rows, &scan)
+    );
 }
 
 #[test]
@@ -69,7 +69,7 @@ fn columns_that_the_table_gained_are_null() {
     let (narrow, wide) = (binary_format("none", "NONE", every_type()[..7].to_vec()), every_type());
     let rows = random_rows(&narrow.columns, 10, 4);
     let wide = FileFormat { columns: wide, ..narrow.clone() };
-    let read = read_file(&wide, &write_file(&narrow, &rows, 10).unwrap(), usize::MAX, &all_columns(&wide)).unwrap();
+    let read = read_all(&wide, &write_file(&narrow, &rows, 10).unwrap());
     assert_eq!(read.columns()[..7], *rows.columns());
     assert!(read.columns()[7..].iter().all(|column| column.null_count() == 10));
 }
@@ -115,7 +115,7 @@ fn concatenates_files_of_different_codecs() {
     let files = [write_file(&first, &rows[0], 9).unwrap(), Vec::new(), write_file(&second, &rows[1], 9).unwrap()];
     let output = SharedOutput::default();
     merged.concatenate(files.into_iter().map(|file| Ok(source(file))), Box::new(output.clone())).unwrap();
-    let read = read_file(&merged, &output.bytes(), usize::MAX, &all_columns(&merged)).unwrap();
+    let read = read_all(&merged, &output.bytes());
     assert_eq!(read, concat_batches(&read.schema(), &rows).unwrap());
 }
 

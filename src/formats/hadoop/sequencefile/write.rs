@@ -5,11 +5,12 @@ use arrow::array::RecordBatch;
 use super::read::{Records, Writables};
 use super::{BYTES_CLASS, TEXT_CLASS};
 use crate::codec::Codec;
-use crate::hadoop::groups::{Group, GroupWriter, Layout, Limits};
+use crate::format::concatenate::Files;
 use crate::hadoop::sync::{Header, new_marker, output_codec};
+use crate::io::groups::{Group, GroupWriter, Layout, Limits};
 use crate::io::writable::{MAX_LENGTH, int_length, put_text, put_vlong};
 use crate::serdes::{self, Encoded, RowEncoder, lazybinary};
-use crate::{ByteSource, Error, FileFormat, FileWriter, Output, Result, SerDe, Written};
+use crate::{Error, FileFormat, FileWriter, Output, Result, SerDe, Written};
 
 /// An empty `BytesWritable`.
 const KEY: [u8; 4] = [0; 4];
@@ -45,11 +46,7 @@ pub fn validate(format: &FileFormat) -> Result<()> {
 }
 
 /// Copies each row's bytes as they are, so that a value which does not parse is kept.
-pub fn concatenate(
-    format: &FileFormat,
-    files: impl Iterator<Item = Result<Arc<dyn ByteSource>>>,
-    output: Output,
-) -> Result<Written> {
+pub fn concatenate(format: &FileFormat, files: impl Files, output: Output) -> Result<Written> {
     let mut writer = writer(format, output)?;
     for file in files {
         let mut records = Records::open(file?, 0..u64::MAX, false)?;

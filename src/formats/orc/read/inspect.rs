@@ -19,13 +19,6 @@ pub fn file_columns(source: &dyn ByteSource) -> Result<Vec<Column>> {
         .collect())
 }
 
-/// The names and values that the writer added to the footer.
-#[cfg(test)]
-pub fn user_metadata(source: &dyn ByteSource) -> Result<std::collections::BTreeMap<String, Vec<u8>>> {
-    let items = File::open(source)?.map(|file| file.footer.metadata).unwrap_or_default();
-    Ok(items.into_iter().map(|item| (item.name.unwrap_or_default(), item.value.unwrap_or_default())).collect())
-}
-
 pub fn summarize(source: &dyn ByteSource) -> Result<FileSummary> {
     let Some(file) = File::open(source)? else {
         return Ok(FileSummary { codec: "none".into(), rows: Some(0), columns: Vec::new() });

@@ -34,8 +34,6 @@ use orc_rust::proto::StripeInformation;
 use self::batch::{Batch, StripeScan, Table};
 use self::cursor::RowGroups;
 pub use self::file::File;
-#[cfg(test)]
-pub use self::inspect::user_metadata;
 pub use self::inspect::{file_columns, summarize};
 use self::pruning::Pruner;
 use self::stripe::{Stripe, footer_range};

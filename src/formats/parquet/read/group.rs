@@ -16,7 +16,7 @@ use super::leaf::{Cells, LeafReader};
 use super::nested::assemble;
 use super::pages::Pages;
 use crate::parquet::creator::Creator;
-use crate::scan::evolve::Evolution;
+use crate::scan::evolve::{Evolution, Rules};
 use crate::scan::misfits::Reporter;
 use crate::scan::skip::{LazyColumns, take_rows};
 use crate::scan::verdicts::Verdicts;
@@ -97,9 +97,9 @@ impl LazyColumns for GroupReader {
             Some(_) => reader.read_flat(&self.batch, &*self.source)?.gather(rows)?,
             None => take_rows(reader.read_nested(layout, &self.batch, &*self.source)?, rows)?,
         };
-        needed
-            .reporter
-            .watch(|misfits| self.evolution.read_parquet(&array, &layout.root.ty, &needed.column.ty, misfits))
+        needed.reporter.watch(|misfits| {
+            self.evolution.read_by(Rules::Parquet, &array, &layout.root.ty, &needed.column.ty, misfits)
+        })
     }
 
     fn shortcut(&mut self, filter_number: usize, filter: &dyn RowFilter) -> Result<Option<BooleanBuffer>> {
@@ -114,7 +114,8 @@ impl LazyColumns for GroupReader {
         let Some(dictionary) = dictionary else { return Ok(None) };
         if !self.verdicts.contains_key(&filter_number) {
             let mut misfits = Misfits::default();
-            let judge = || self.evolution.read_parquet(&dictionary, &leaf.ty, &needed.column.ty, &mut misfits);
+            let judge =
+                || self.evolution.read_by(Rules::Parquet, &dictionary, &leaf.ty, &needed.column.ty, &mut misfits);
             let entries = (dictionary.len() <= self.rows_to_read / 2).then(judge).transpose()?;
             // Values that do not fit are counted as their rows are decoded.
             let entries = if misfits.is_empty() { entries } else { None };

@@ -26,7 +26,7 @@ use self::plain::Origin;
 use self::prune::{Pruner, Tested};
 use super::footer::{Clocks, Footer};
 use crate::io::source::PLANNED_TOGETHER;
-use crate::scan::evolve::{Evolution, Matching, match_fields};
+use crate::scan::evolve::{Evolution, Matching, Rules, match_fields};
 use crate::scan::misfits::Reporter;
 use crate::scan::skip::{Sieve, array_of_literals};
 use crate::{Batches, ByteSource, FileFormat, Misfits, Notices, Predicate, Result, Scan};
@@ -120,7 +120,7 @@ impl Split {
             let find = |source| {
                 let layout = Layout::new(schema, source, Some(&column.ty), matching, &origin)?;
                 let nothing = new_empty_array(&arrow_type(&layout.root.ty));
-                evolution.read_parquet(&nothing, &layout.root.ty, &column.ty, &mut Misfits::default())?;
+                evolution.read_by(Rules::Parquet, &nothing, &layout.root.ty, &column.ty, &mut Misfits::default())?;
                 Ok(layout)
             };
             let layout: Result<_> = sources[number].map(find).transpose();

@@ -3,10 +3,11 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef, AsArray, Int8Array, ListArray, MapArray, StructArray, UInt32Array};
+use arrow::array::{Array, ArrayRef, AsArray, Int8Array, ListArray, StructArray, UInt32Array};
 use arrow::buffer::OffsetBuffer;
 use arrow::compute::take;
-use combdb_types::arrays::{element_field, entries_field, entry_fields, struct_fields, union_fields};
+use combdb_types::arrays::{element_field, struct_fields, union_fields};
+use combdb_types::nested::map_array;
 use combdb_types::{Column, HiveType};
 use hashbrown::HashMap;
 
@@ -81,8 +82,7 @@ impl ColumnReader {
                     self.tally.add(REPEATED_KEY, bytes.get(lost.range()).unwrap_or_default())
                 })?;
                 let values = self.values(syntax, value, level + 2, text, values)?;
-                let entries = StructArray::try_new(entry_fields(key, value), vec![keys, values], None)?;
-                Arc::new(MapArray::try_new(entries_field(key, value), offsets, entries, nulls_of(&spans), false)?)
+                map_array(key, value, offsets, [keys, values], nulls_of(&spans))?
             }
             HiveType::Struct(fields) => {
                 let mut cells = vec![Span::NULL; rows * fields.len()];

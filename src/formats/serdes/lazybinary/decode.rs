@@ -225,12 +225,7 @@ impl Appender<'_> {
             ColumnBuilder::Decimal { values, precision, scale } => {
                 values.append_option(take_decimal(bytes, *precision, *scale, self.misfits)?);
             }
-            ColumnBuilder::Text(values) => {
-                let text = body(bytes, take_length)?;
-                if !values.append_bytes(text) {
-                    self.misfits.add(Notices::NOT_UTF8, |out| out.extend(text));
-                }
-            }
+            ColumnBuilder::Text(values) => self.misfits.append_text(values, body(bytes, take_length)?),
             ColumnBuilder::Binary(values) => values.append_value(body(bytes, take_length)?),
             ColumnBuilder::Date(values) => values.append_value(take_int(bytes)?),
             ColumnBuilder::Timestamp(values) | ColumnBuilder::TimestampLocalTz(values) => {

@@ -1,4 +1,4 @@
-//! The writer of containers that hold rows in groups of bounded size: SequenceFile and RCFile.
+//! The writer of containers that hold rows in groups of bounded size: SequenceFile, RCFile and Avro.
 //!
 //! 1. Each batch is encoded, on any core.
 //! 2. The encoded rows are cut into groups, in order.
