@@ -69,7 +69,8 @@ def difference(found: list[Any], expected: list[Any]) -> str | None:
 
 def check_reads(case: Case, written: dict[str, Output], read: dict[str, Output], hive: dict[str, Output]) -> str | None:
     positions = [COLUMNS.index(column) for column in case.columns]
-    cells = ([case.null if cell == "NULL" else cell for cell in row.split("\t")] for row in hive["source"].rows)
+    null = case.null if read is hive else "NULL"
+    cells = ([null if cell == "NULL" else cell for cell in row.split("\t")] for row in hive["source"].rows)
     expected = {f"read {case.name}": ["\t".join(row[position] for position in positions) for row in cells]}
     expected |= {f"filter {case.name} {condition}": hive[condition].rows for condition in conditions(case)}
     problems = [written[f"{step} {case.name}"].error for step in ("write", "show")]

@@ -40,7 +40,7 @@ class Case:
     settings: dict[str, str] = field(default_factory=dict)
     columns: tuple[Column, ...] = COLUMNS
     null: str = "NULL"
-    """What a NULL reads back as."""
+    """What Hive reads a NULL back as."""
 
     @property
     def name(self) -> str:

@@ -165,7 +165,7 @@ impl TextDecoder {
                 &extended
             }
         };
-        let rows = Rows { marks: &self.grid.marks, all: &self.batch, picked: None };
+        let rows = Rows { bytes: text.bytes(), marks: &self.grid.marks, all: &self.batch, picked: None };
         let Self { syntax, columns, reader, .. } = self;
         self.sieve.sift(count, &mut Fields { syntax: &**syntax, columns, reader, text, rows, origin: self.origin })
     }

@@ -58,6 +58,7 @@ pub fn even_width(rows: &[Row]) -> Option<usize> {
 /// Some of a grid's rows.
 #[derive(Clone, Copy)]
 pub struct Rows<'a> {
+    pub bytes: &'a [u8],
     pub marks: &'a [u32],
     pub all: &'a [Row],
     /// Indexes into `all`.

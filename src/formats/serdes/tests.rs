@@ -44,7 +44,7 @@ pub(super) fn strings(format: &FileFormat, values: &[String]) -> RecordBatch {
 #[test]
 fn every_type_round_trips_in_every_serde() {
     let flat: Vec<_> = every_type().into_iter().filter(|column| column.ty.is_primitive()).collect();
-    // CSV has no NULL for these.
+    // CSV that leaves out quotes has no NULL for these.
     let flat: Vec<_> =
         flat.into_iter().filter(|column| !column.ty.is_text() && column.ty != HiveType::Binary).collect();
     let awkward = [("field.delim", " "), ("collection.delim", "-"), ("mapkey.delim", "."), ESCAPED];
@@ -57,7 +57,7 @@ fn every_type_round_trips_in_every_serde() {
         (SerDe::MultiDelimit, every_type(), &[("field.delim", "||")]),
         (SerDe::Json, every_type(), &[]),
         (SerDe::OpenXJson, every_type(), &[]),
-        (SerDe::OpenCsv, flat.clone(), &[]),
+        (SerDe::OpenCsv, every_type()[..15].to_vec(), &[]),
         (SerDe::OpenCsv, flat.clone(), &[("applyQuotesToAll", "false"), ("separatorChar", ".")]),
     ] {
         for container in [Container::Text, Container::SequenceFile] {

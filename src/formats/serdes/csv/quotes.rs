@@ -23,6 +23,8 @@ pub struct Dialect {
     /// What escapes on reading. Hive's default is the quote, which on reading stands for a backslash.
     pub escape: u8,
     pub escape_before_quote: u8,
+    /// Whether every value is written in quotes.
+    pub quotes_all: bool,
     /// Hive's rules: any quote opens, and a record is one line.
     pub exact: bool,
     /// The longest record of several lines. So a split that has no quote this far before it starts outside quotes.
@@ -50,6 +52,7 @@ impl Dialect {
             quote,
             escape,
             escape_before_quote: if matches!(escape_before_quote, b'"' | 0) { quote } else { escape_before_quote },
+            quotes_all: format.flag("applyQuotesToAll", true)?,
             exact: format.is_exact(),
             max_multiline: format.number(MAX_MULTILINE, 1 << 20, 1..=crate::text::MAX_LINE)?,
         })

@@ -1,4 +1,7 @@
+use std::cell::OnceCell;
 use std::ops::Range;
+
+use combdb_types::HiveType;
 
 use super::quotes::{Dialect, QuoteTracker, UNCLOSED, Walk};
 use crate::scan::strings::Text;
@@ -16,15 +19,43 @@ const ESCAPE_DROPPED: &str = "lost an escape character that escaped nothing, as 
 
 pub struct CsvReader {
     dialect: Dialect,
-    columns: usize,
+    /// For each column, whether the empty string is one of its values.
+    may_be_empty: Vec<bool>,
     /// Of the rows in hand.
     quoting: Quoting,
+    /// For each of them, whether all its values are in quotes.
+    fully_quoted: OnceCell<Vec<bool>>,
 }
 
 impl CsvReader {
     pub fn new(format: &FileFormat) -> Result<Self> {
         refuse_nested_columns(format)?;
-        Ok(Self { dialect: Dialect::new(format)?, columns: format.columns.len(), quoting: Quoting::Bare })
+        let may_be_empty = format.columns.iter().map(|column| column.ty.is_text() || column.ty == HiveType::Binary);
+        Ok(Self {
+            dialect: Dialect::new(format)?,
+            may_be_empty: may_be_empty.collect(),
+            quoting: Quoting::Bare,
+            fully_quoted: OnceCell::new(),
+        })
+    }
+
+    /// A writer that quotes every value, as Hive's and Athena's do, leaves a field empty only for NULL.
+    fn find_bare_nulls(&self, rows: Rows, spans: &mut [Span]) {
+        for (at, span) in spans.iter_mut().enumerate().filter(|(_, span)| span.start == span.end && !span.is_null()) {
+            let fully_quoted =
+                self.fully_quoted.get_or_init(|| rows.all.iter().map(|&row| self.is_fully_quoted(rows, row)).collect());
+            if fully_quoted[rows.picked.map_or(at, |picked| picked[at] as usize)] {
+                *span = Span::NULL;
+            }
+        }
+    }
+
+    fn is_fully_quoted(&self, Rows { bytes, marks, .. }: Rows, row: Row) -> bool {
+        marks[row.first as usize..][..=row.fields as usize].windows(2).enumerate().all(|(field, ends)| {
+            // A mark lies after the first byte of a separator.
+            let start = ends[0] as usize + if field == 0 { 0 } else { self.dialect.separator.len() - 1 };
+            start + 1 >= ends[1] as usize || bytes[start] == self.dialect.quote
+        })
     }
 
     /// Leaves only a block's marks of separators and line ends outside quotes.
@@ -134,19 +165,25 @@ impl RowSyntax for CsvReader {
             None if batch.seen.special || self.dialect.separator.len() > 1 => self.refine_records(&mut batch)?,
             None => Quoting::Bare,
         };
-        note_odd_rows(&batch, self.columns, &self.dialect.separator, false, tally);
+        self.fully_quoted.take();
+        note_odd_rows(&batch, self.may_be_empty.len(), &self.dialect.separator, false, tally);
         Ok(())
     }
 
     fn fields(&self, column: usize, rows: Rows) -> Vec<Span> {
-        if column > 0 {
-            return rows.fields(column, self.dialect.separator.len(), false);
+        let mut spans = if column > 0 {
+            rows.fields(column, self.dialect.separator.len(), false)
+        } else {
+            // An empty line has no first field.
+            rows.map(|_, row| match (Row { fields: 1, ..row }).span(rows.marks) {
+                first if row.fields == 1 && first.start == first.end => Span::NULL,
+                first => first,
+            })
+        };
+        if self.may_be_empty[column] && self.dialect.quotes_all && !self.dialect.exact {
+            self.find_bare_nulls(rows, &mut spans);
         }
-        // An empty line has no first field.
-        rows.map(|_, row| match (Row { fields: 1, ..row }).span(rows.marks) {
-            first if row.fields == 1 && first.start == first.end => Span::NULL,
-            first => first,
-        })
+        spans
     }
 }
 

@@ -47,7 +47,8 @@ proptest! {
     ) {
         let text: String = lines.iter().map(|(first, second, end)| format!("{first},{second}{end}")).collect();
         let text = if has_last_end { &text } else { text.trim_end_matches(['\r', '\n']) };
-        let format = pairs(&[("skip.header.line.count", &header.to_string())]);
+        // The other reader knows no NULL.
+        let format = pairs(&[("skip.header.line.count", &header.to_string()), ("applyQuotesToAll", "false")]);
         assert_eq!(ours(&format, text.as_bytes(), split_bytes), theirs(text.as_bytes())[header..]);
     }
 
@@ -126,10 +127,21 @@ fn quotes_and_backslashes() {
             &pairs(&[]),
             "\"a,b\",\"say \"\"hi\"\"\"\n\"\", \"c\"\n\"\\\"\\\\\",a\"b\"c\nshort\n,\n\"a \"b\" c\",d\\\n"
         ),
-        ["a,b | say \"hi\"", " | c", "\"\\ | a\"b\"c", "short | NULL", " | ", "a \"b\" c | d\\"]
+        ["a,b | say \"hi\"", " | c", "\"\\ | a\"b\"c", "short | NULL", "NULL | NULL", "a \"b\" c | d\\"]
     );
     assert_eq!(rows(&pairs(&[]), "C:\\temp,5\" pipe\n6\",\"\\d\"\n"), ["C:\\temp | 5\" pipe", "6\" | \\d"]);
     assert_eq!(rows(&pairs(&[EXACT]), "C:\\temp,a\"b,c\"d\n"), ["C:temp | a\"b,c\"d"]);
+}
+
+#[test]
+fn an_empty_field_is_null_in_a_row_whose_values_are_all_quoted() {
+    let text = "\"a\",\n,\"b\"\n\"\",\n,\na,\n,b\n";
+    let expected = ["a | NULL", "NULL | b", " | NULL", "NULL | NULL", "a | ", " | b"];
+    assert_eq!(rows(&pairs(&[]), text), expected);
+    assert_eq!(rows(&pairs(&[("separatorChar", "§")]), text.replace(',', "§")), expected);
+    for as_hive in [EXACT, ("applyQuotesToAll", "false")] {
+        assert_eq!(rows(&pairs(&[as_hive]), text), expected.map(|row| row.replace("NULL", "")));
+    }
 }
 
 #[test]

@@ -10,7 +10,6 @@ use crate::{Error, FileFormat, Result};
 
 pub struct CsvWriter {
     dialect: Dialect,
-    quotes_all: bool,
     columns: Vec<Column>,
     zone: Tz,
     has_lines: bool,
@@ -21,7 +20,6 @@ impl CsvWriter {
         refuse_nested_columns(format)?;
         Ok(Self {
             dialect: Dialect::new(format)?,
-            quotes_all: format.flag("applyQuotesToAll", true)?,
             columns: format.columns.clone(),
             zone: format.time_zone,
             has_lines: format.has_lines(),
@@ -43,7 +41,7 @@ impl CsvWriter {
                 }
             }
             out.drain(start..end);
-        } else if !self.quotes_all && start < end && !out[start..].contains(&self.dialect.separator[0]) {
+        } else if !self.dialect.quotes_all && start < end && !out[start..].contains(&self.dialect.separator[0]) {
             out.remove(start - 1);
             return;
         }
@@ -64,12 +62,12 @@ impl CsvWriter {
 }
 
 impl RowEncoder for CsvWriter {
-    /// As in Hive, NULL is an empty field, which a STRING column reads as the empty string.
+    /// As in Hive, NULL is an empty field without quotes.
     fn encode(&self, batch: &RecordBatch, out: &mut Encoded) -> Result<()> {
         let Dialect { ref separator, quote, escape, .. } = self.dialect;
         let columns = views(batch, &self.columns)?;
         let is_in_numbers = |byte: u8| byte.is_ascii_alphanumeric() || b"+-./:= _".contains(&byte);
-        let numbers_are_safe = self.quotes_all && !is_in_numbers(quote) && !is_in_numbers(escape);
+        let numbers_are_safe = self.dialect.quotes_all && !is_in_numbers(quote) && !is_in_numbers(escape);
         for row in 0..batch.num_rows() {
             let row_start = out.bytes.len();
             for (index, column) in columns.iter().enumerate() {
