@@ -4,8 +4,8 @@ use std::sync::{Mutex, PoisonError};
 
 use arrow::array::RecordBatch;
 use chrono_tz::Tz;
-use combdb_types::Column;
 use combdb_types::value::java_regex::{Groups, JavaRegex};
+use combdb_types::{Column, HiveType};
 
 use super::columns::ValueSyntax;
 use super::decoder::{Batch, Fault, RowSyntax};
@@ -17,6 +17,9 @@ use super::{Encoded, RowEncoder, Span, refuse_nested_columns};
 use crate::{Error, FileFormat, Result};
 
 const UNMATCHED: &str = "did not match 'input.regex', and were read as NULL in every column";
+
+/// How Hive writes NULL.
+const NULL: &[u8] = b"null";
 
 /// Every split asks for the pattern, and compiling it takes longer than reading a small file.
 static LAST_COMPILED: Mutex<Option<(String, JavaRegex)>> = Mutex::new(None);
@@ -143,7 +146,6 @@ impl RegexWriter {
 }
 
 impl RowEncoder for RegexWriter {
-    /// As in Hive, NULL is written as `null`.
     fn encode(&self, batch: &RecordBatch, out: &mut Encoded) -> Result<()> {
         let columns = views(batch, &self.columns)?;
         let (mut groups, mut value) = (Groups::default(), Vec::new());
@@ -152,7 +154,7 @@ impl RowEncoder for RegexWriter {
             for (text, column) in &self.pieces {
                 out.bytes.extend_from_slice(text.as_bytes());
                 if columns[*column].is_null(row) {
-                    out.bytes.extend_from_slice(b"null");
+                    out.bytes.extend_from_slice(NULL);
                 } else {
                     write_primitive(&columns[*column], row, self.zone, &mut out.bytes);
                 }
@@ -161,12 +163,24 @@ impl RowEncoder for RegexWriter {
             if let Some(reader) = &self.reader {
                 let line = &out.bytes[start..];
                 reader.captures(&String::from_utf8_lossy(line), 0, &mut groups)?;
-                for (index, column) in columns.iter().enumerate().filter(|(_, column)| !column.is_null(row)) {
+                for (index, column) in columns.iter().enumerate() {
+                    let (found, ty) = (groups.get(index + 1).map(|group| line.get(group)), &self.columns[index].ty);
+                    if column.is_null(row) {
+                        // To a column of text or bytes, `null` is a value.
+                        if found.is_none() || (found == Some(Some(NULL)) && !ty.is_text() && *ty != HiveType::Binary) {
+                            continue;
+                        }
+                        let name = &self.columns[index].name;
+                        return Err(Error::invalid(format!(
+                            "column {name}: NULL would not be read back by 'input.regex'; \
+                             write another value in its place, or use another format"
+                        )));
+                    }
                     value.clear();
                     write_primitive(column, row, self.zone, &mut value);
-                    let cause = match groups.get(index + 1) {
+                    let cause = match found {
                         _ if self.has_lines && memchr::memchr2(b'\n', b'\r', &value).is_some() => ENDS_LINE,
-                        Some(group) if line[group.clone()] == value => continue,
+                        Some(Some(group)) if group == value => continue,
                         _ => "would not be read back by 'input.regex'",
                     };
                     return Err(Refusal::new(cause, "use another format").in_column(
