@@ -101,7 +101,8 @@ def all_cases() -> list[Case]:
     for codec in ["null", "deflate", "snappy", "bzip2", "xz", "zstandard"]:
         settings = {"hive.exec.compress.output": "true", "avro.output.codec": codec}
         # Avro keeps only milliseconds, and has only strings for keys.
-        cases.append(Case("avro", codec, "STORED AS AVRO", settings, without("ts", "deep")))
+        storage = stored_as("AVRO", {"hive.avro.proleptic.gregorian": "false"})
+        cases.append(Case("avro", codec, storage, settings, without("ts", "deep")))
 
     strings = tuple(column for column in COLUMNS if column.name in ("id", "s"))
     open_csv = f"ROW FORMAT SERDE '{SERDE2}.OpenCSVSerde' STORED AS TEXTFILE"

@@ -7,12 +7,8 @@ use crate::testing::*;
 use crate::{Container, FileFormat, MemorySource, Result, Scan, SerDe};
 
 fn table(columns: Vec<Column>, codec: &str) -> FileFormat {
-    let properties = [
-        ("hive.exec.compress.output", "true"),
-        ("avro.output.codec", codec),
-        ("avro.mapred.sync.interval", "5000"),
-        ("hive.avro.proleptic.gregorian", "true"),
-    ];
+    let properties =
+        [("hive.exec.compress.output", "true"), ("avro.output.codec", codec), ("avro.mapred.sync.interval", "5000")];
     format(Container::Avro, SerDe::Avro, columns, &properties)
 }
 
@@ -194,4 +190,18 @@ fn values_that_take_no_bytes_are_bounded_however_they_are_counted() {
     let source = Arc::new(MemorySource::new("rows", rows));
     let mut batches = super::read(&format, source, 0..size, &all_columns(&format)).unwrap();
     assert_eq!(batches.next().unwrap().unwrap().num_rows(), 32);
+}
+
+#[test]
+fn days_are_written_as_other_engines_count_them_unless_the_old_calendar_is_asked_for() {
+    let fields = r#"{"name": "d", "type": {"type": "int", "logicalType": "date"}}"#;
+    let mut format = table_of(fields);
+    let first_day = Arc::new(arrow::array::Date32Array::from(vec![-719_162])) as _;
+    let rows = arrow::array::RecordBatch::try_from_iter_with_nullable([("d", first_day, true)]).unwrap();
+    for stored in ["-719162", "-719164"] {
+        let file = write_file(&format, &rows, 1).unwrap();
+        assert_eq!(printed(&table_of(fields), &file).unwrap(), ["0001-01-01"]);
+        assert_eq!(printed(&table_of(r#"{"name": "d", "type": "int"}"#), &file).unwrap(), [stored]);
+        format.properties.insert("hive.avro.proleptic.gregorian".into(), "false".into());
+    }
 }

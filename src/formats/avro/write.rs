@@ -38,7 +38,7 @@ impl Encoder {
             columns: format.columns.clone(),
             fields,
             evolution: Evolution::of(format, Matching::Position),
-            calendar: Calendar { is_proleptic: format.flag(property, false)?, property },
+            calendar: Calendar { is_proleptic: format.flag(property, true)?, property },
             codec: if format.flag("hive.exec.compress.output", false)? {
                 codec
             } else {
