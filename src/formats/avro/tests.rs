@@ -12,6 +12,12 @@ fn table(columns: Vec<Column>, codec: &str) -> FileFormat {
     format(Container::Avro, SerDe::Avro, columns, &properties)
 }
 
+fn as_hive(format: &FileFormat) -> FileFormat {
+    let mut format = format.clone();
+    format.properties.insert("combdb.text.exact".into(), "true".into());
+    format
+}
+
 fn record(fields: &str) -> String {
     format!(r#"{{"type": "record", "name": "r", "fields": [{fields}]}}"#)
 }
@@ -38,10 +44,9 @@ fn printed(format: &FileFormat, file: &[u8]) -> Result<Vec<String>> {
 fn any_rows_round_trip_in_every_codec_and_any_splits() {
     for (codec, seed) in ["null", "deflate", "snappy", "bzip2", "xz", "zstandard"].into_iter().zip(0..) {
         let format = table(every_type(), codec);
-        // The first trip cuts timestamps to milliseconds.
         let exact = random_rows(&format.columns, 200, seed);
-        let rows = read_file(&format, &write_file(&format, &exact, 200).unwrap(), usize::MAX, &all_columns(&format));
-        let rows = rows.unwrap();
+        // The first trip cuts timestamps to milliseconds.
+        let rows = read_all(&format, &write_file(&as_hive(&format), &exact, 200).unwrap());
         for (number, column) in format.columns.iter().enumerate() {
             let has_timestamp = column.ty.contains(&|ty| *ty == HiveType::Timestamp);
             assert_eq!(rows.column(number) != exact.column(number), has_timestamp, "{}", column.ty);
@@ -161,7 +166,7 @@ fn schemas_without_a_hive_type_or_beyond_the_limits_are_refused() {
 #[test]
 fn damage_is_an_error_that_names_its_place() {
     for codec in ["null", "snappy", "xz"] {
-        let format = table(hive_file_columns(), codec);
+        let format = as_hive(&table(hive_file_columns(), codec));
         assert_survives_damage(&format, &write_file(&format, &random_rows(&format.columns, 80, 2), 80).unwrap(), 300);
     }
     let nulls = r#"{"name": "a", "type": {"type": "array", "items": "null"}}"#;

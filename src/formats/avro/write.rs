@@ -5,7 +5,7 @@ use combdb_types::Column;
 use combdb_types::value::ColumnView;
 
 use super::container::{BlockCodec, CODEC_KEY, Header, Marker, SCHEMA_KEY};
-use super::encode::encode;
+use super::encode::{Options, encode};
 use super::schema::Field;
 use super::{SCHEMA_LITERAL, WRITER_PROLEPTIC, table_schema};
 use crate::io::groups::{Group, GroupWriter, Layout, Limits};
@@ -21,7 +21,7 @@ struct Encoder {
     columns: Vec<Column>,
     fields: Vec<Field>,
     evolution: Evolution,
-    calendar: Calendar,
+    options: Options,
     codec: BlockCodec,
     block_bytes: usize,
     marker: Marker,
@@ -34,11 +34,12 @@ impl Encoder {
         let (json, fields) = table_schema(format)?;
         let codec = BlockCodec::from_name(format.property("avro.output.codec").unwrap_or("deflate"))?;
         let property = "hive.avro.proleptic.gregorian";
+        let calendar = Calendar { is_proleptic: format.flag(property, true)?, property };
         let encoder = Self {
             columns: format.columns.clone(),
             fields,
             evolution: Evolution::of(format, Matching::Position),
-            calendar: Calendar { is_proleptic: format.flag(property, true)?, property },
+            options: Options { calendar, is_exact: format.is_exact() },
             codec: if format.flag("hive.exec.compress.output", false)? {
                 codec
             } else {
@@ -60,7 +61,7 @@ impl Layout for Encoder {
         let (views, mut rows) = (views.collect::<Result<Vec<_>>>()?, Encoded::default());
         for row in 0..batch.num_rows() {
             for (field, view) in self.fields.iter().zip(&views) {
-                encode(&field.schema, view, row, self.calendar, &mut rows.bytes)
+                encode(&field.schema, view, row, self.options, &mut rows.bytes)
                     .map_err(|e| e.in_column(&field.name))?;
             }
             rows.end_record();
@@ -89,7 +90,7 @@ pub fn write(format: &FileFormat, output: Output) -> Result<Box<dyn FileWriter>>
         (SCHEMA_KEY, json),
         (CODEC_KEY, encoder.codec.name.to_owned()),
         (WRITER_ZONE, "UTC".to_owned()),
-        (WRITER_PROLEPTIC, encoder.calendar.is_proleptic.to_string()),
+        (WRITER_PROLEPTIC, encoder.options.calendar.is_proleptic.to_string()),
     ];
     let metadata = metadata.map(|(key, value)| (key.to_owned(), value.into_bytes())).into();
     let header = Header { metadata, marker: encoder.marker }.to_bytes();
