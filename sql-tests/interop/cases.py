@@ -98,6 +98,7 @@ def all_cases() -> list[Case]:
         properties = {"parquet.compression": codec.upper(), "hive.parquet.date.proleptic.gregorian": "false"}
         storage = stored_as("PARQUET", properties)
         cases.append(Case("parquet", codec, storage, columns=without("u")))
+    cases.append(Case("parquet", "defaults", "STORED AS PARQUET", columns=without("u", "old_day")))
     for codec in ["null", "deflate", "snappy", "bzip2", "xz", "zstandard"]:
         settings = {"hive.exec.compress.output": "true", "avro.output.codec": codec}
         # Avro keeps only milliseconds, and has only strings for keys.

@@ -75,7 +75,7 @@ impl Clock {
 #[derive(Clone, Copy, Debug)]
 pub struct Calendar {
     pub is_proleptic: bool,
-    /// The property that chose it.
+    /// The property that chooses the proleptic one.
     pub property: &'static str,
 }
 

@@ -15,6 +15,8 @@ use crate::{ByteSource, Error, FileFormat, Result};
 
 /// The key under which Hive 4 says which calendar it wrote.
 pub const WRITER_PROLEPTIC: &str = "writer.date.proleptic";
+/// Set to `julian` where we count an INT96's days as Hive does. Without it, ours follow [`WRITER_PROLEPTIC`].
+pub const INT96_CALENDAR: &str = "combdb.int96.calendar";
 
 pub struct Footer {
     pub metadata: ParquetMetaData,
@@ -82,16 +84,16 @@ impl Footer {
         let writer = Clock::of_writer(key, if is_wall_clock { Zone::Fixed(0) } else { session }, is_legacy)?;
 
         // Every Hive counts an INT96's days in the old calendar, whatever it says of its dates.
-        let is_from_hive = self.creator.is_hives_library();
+        let is_as_hive = self.creator.is_hives_library() || key(INT96_CALENDAR) == Some("julian");
         let (dates, int96) = match (key(WRITER_PROLEPTIC), key("org.apache.spark.version")) {
-            (Some(proleptic), _) => (proleptic == "false", proleptic == "false" || is_from_hive),
+            (Some(proleptic), _) => (proleptic == "false", proleptic == "false" || is_as_hive),
             (None, Some(spark)) if !spark.starts_with("2.") => {
                 let is_marked = |mark| file.key_value_metadata().into_iter().flatten().any(|pair| pair.key == mark);
                 let is_legacy = is_marked("org.apache.spark.legacyDateTime");
                 (is_legacy, spark.starts_with("3.0.") || is_marked("org.apache.spark.legacyINT96"))
             }
             // Hive 3.1 names its zone and not its calendar, which for dates is the proleptic one.
-            _ if !is_from_java || key(WRITER_ZONE).is_some() => (false, is_from_hive),
+            _ if !is_from_java || key(WRITER_ZONE).is_some() => (false, is_as_hive),
             _ => (!format.flag("hive.parquet.date.proleptic.gregorian.default", false)?, true),
         };
         Ok(Clocks {

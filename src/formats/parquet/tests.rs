@@ -290,6 +290,22 @@ fn days_are_written_as_other_engines_count_them_unless_the_old_calendar_is_asked
 }
 
 #[test]
+fn an_int96_is_written_in_hives_calendar_and_earlier_files_keep_theirs() {
+    let format = table(vec![Column::new("t", HiveType::Timestamp)], &[]);
+    let first_day = arrow::array::Decimal128Array::from(vec![civil::join_timestamp(-719_162, 0)]);
+    let first_day = Arc::new(first_day.with_data_type(combdb_types::arrays::NANOS));
+    let rows = RecordBatch::try_new(arrow_schema(&format.columns), vec![first_day]).unwrap();
+    let mut file = write_file(&format, &rows, 1).unwrap();
+    assert_eq!(read_all(&format, &file), rows);
+    let stored = [&[0; 8][..], &(super::JULIAN_DAY_OF_1970 - 719_164).to_le_bytes()].concat();
+    assert!(memchr::memmem::find(&file, &stored).is_some());
+
+    let mark = memchr::memmem::find(&file, super::footer::INT96_CALENDAR.as_bytes()).unwrap();
+    file[mark] = b'x';
+    assert_eq!(printed_rows(&read_all(&format, &file), &format.columns), ["0000-12-30 00:00:00"]);
+}
+
+#[test]
 fn damage_is_an_error_that_names_its_place() {
     for codec in ["uncompressed", "snappy"] {
         let format = table(hive_file_columns(), &[("parquet.compression", codec)]);

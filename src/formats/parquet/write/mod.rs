@@ -23,7 +23,7 @@ use rayon::prelude::*;
 use self::chunk::{Chunk, ChunkEncoder};
 use self::options::{Options, bloom_filter_error};
 use self::shred::{Piece, shred};
-use super::footer::WRITER_PROLEPTIC;
+use super::footer::{INT96_CALENDAR, WRITER_PROLEPTIC};
 use crate::io::parallel::Pipeline;
 use crate::logical::clock::WRITER_ZONE;
 use crate::{Error, FileFormat, FileWriter, Output, Result, SerDe, Written};
@@ -64,11 +64,12 @@ pub fn validate(format: &FileFormat) -> Result<()> {
 
 pub fn write(format: &FileFormat, output: Output) -> Result<Box<dyn FileWriter>> {
     let plan = Plan::new(format)?;
-    let keys = [(WRITER_ZONE, "UTC".to_owned()), (WRITER_PROLEPTIC, plan.options.calendar.is_proleptic.to_string())];
+    let is_proleptic = plan.options.calendar.is_proleptic.to_string();
+    let keys = [(WRITER_ZONE, "UTC"), (WRITER_PROLEPTIC, &is_proleptic), (INT96_CALENDAR, "julian")];
     // Hive 2 shifts timestamps by its own zone only in files that parquet-mr created.
     let properties = WriterProperties::builder()
         .set_created_by(format!("combdb version {} (build release)", env!("CARGO_PKG_VERSION")))
-        .set_key_value_metadata(Some(keys.map(|(key, value)| KeyValue::new(key.to_owned(), value)).into()));
+        .set_key_value_metadata(Some(keys.map(|(key, value)| KeyValue::new(key.to_owned(), value.to_owned())).into()));
     // The crate copies chunks in small steps.
     let output = BufWriter::with_capacity(256 << 10, output);
     Ok(Box::new(Writer {

@@ -12,6 +12,7 @@ use parquet::basic::Type as Physical;
 
 use super::chunk::{Chunk, ChunkEncoder};
 use super::shred::Piece;
+use crate::logical::clock::Calendar;
 use crate::parquet::{JULIAN_DAY_OF_1970, nanos_per_unit};
 use crate::{Error, Result};
 
@@ -57,6 +58,8 @@ pub fn encode(encoder: ChunkEncoder, mut pieces: Vec<Piece>) -> Result<Chunk> {
             encoder.encode(&pieces, natives::<Decimal128Type>, put)
         }
         (DataType::Decimal128(..), Physical::INT96) => {
+            // Every Hive reads an INT96 in the old calendar, whatever the file says of its dates.
+            let calendar = Calendar { is_proleptic: false, property: "hive.parquet.write.int64.timestamp" };
             convert::<Decimal128Type, Decimal128Type>(&mut pieces, |nanos| calendar.stored_nanos(nanos))?;
             encoder.encode(&pieces, natives::<Decimal128Type>, |nanos, out| {
                 let (days, nanos_of_day) = civil::split_timestamp(nanos);
