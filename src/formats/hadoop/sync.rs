@@ -52,10 +52,13 @@ impl Header {
     /// Fails unless the file is of the `expected` container.
     pub fn read(input: &mut Cursor<'_>, expected: Container) -> Result<Self> {
         let header = Self::parse(input).map_err(|e| input.locate(e, 0))?;
-        let holds_columns = |header: &Self| header.classes.as_ref().is_none_or(|[key, _]| key == RCFILE_CLASSES[0]);
-        header.filter(|header| holds_columns(header) == (expected == Container::RcFile)).ok_or_else(|| {
+        header.filter(|header| header.holds_columns() == (expected == Container::RcFile)).ok_or_else(|| {
             input.locate(Error::corrupt(format!("the file does not have the header of {}", expected.name())), 0)
         })
+    }
+
+    fn holds_columns(&self) -> bool {
+        self.classes.as_ref().is_none_or(|[key, _]| key == RCFILE_CLASSES[0])
     }
 
     fn parse(input: &mut Cursor<'_>) -> Result<Option<Self>> {
@@ -114,7 +117,7 @@ pub struct Split<'a> {
     pub input: Cursor<'a>,
     marker: [u8; 20],
     end: u64,
-    /// Then a marker is never the last thing in the file.
+    /// Then a marker is never the last thing in the file. Among plain records, a writer may put one anywhere.
     markers_start_blocks: bool,
 }
 
@@ -126,7 +129,8 @@ impl<'a> Split<'a> {
             Self::find_marker(&mut input, &header.marker, range.end).map_err(|e| input.locate(e, range.start))?;
         }
         input.set_read_ahead(read_ahead);
-        Ok(Self { input, marker: header.marker, end: range.end, markers_start_blocks: header.compresses_blocks })
+        let markers_start_blocks = header.compresses_blocks || header.holds_columns();
+        Ok(Self { input, marker: header.marker, end: range.end, markers_start_blocks })
     }
 
     fn find_marker(input: &mut Cursor<'_>, marker: &[u8], end: u64) -> Result<()> {

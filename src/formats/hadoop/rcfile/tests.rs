@@ -123,6 +123,20 @@ fn damage_never_panics() {
 }
 
 #[test]
+fn a_file_that_is_cut_anywhere_but_between_groups_fails() {
+    let format = binary_format("none", every_type()[..2].to_vec(), ("hive.io.rcfile.record.interval", "2"));
+    let rows = random_rows(&format.columns, 6, 7);
+    let file = write_file(&format, &rows, 6).unwrap();
+    let whole = [0, 2, 4].map(|count| write_file(&format, &rows.slice(0, count), 6).unwrap().len());
+    for length in 1..file.len() {
+        for (split_bytes, scan) in [(usize::MAX, all_columns(&format)), (7, Scan::default())] {
+            let read = read_file(&format, &file[..length], split_bytes, &scan);
+            assert_eq!(read.is_ok(), whole.contains(&length), "cut at {length}");
+        }
+    }
+}
+
+#[test]
 fn summarizes_rows_and_the_bytes_of_each_column() {
     let summary = Container::RcFile.summarize(&MemorySource::new("f", hive_file("rcfile-snappy"))).unwrap();
     assert_eq!((summary.codec.as_str(), summary.rows, summary.columns.len()), ("snappy", Some(200), 11));
