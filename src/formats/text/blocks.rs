@@ -8,7 +8,7 @@ use std::io::BufRead;
 use std::ops::Range;
 
 use arrow::buffer::Buffer;
-use encoding_rs::{Decoder, Encoding};
+use encoding_rs::{Decoder, Encoding, UTF_16BE, UTF_16LE};
 use memchr::{memchr, memchr2, memrchr, memrchr2};
 
 use super::{BYTE_ORDER_MARK, MAX_LINE, Margins};
@@ -61,7 +61,7 @@ impl Blocks {
     pub fn new(split: SplitReader, margins: Margins, utf16: Option<&'static Encoding>, expected_bytes: u64) -> Self {
         let starts_file = split.starts_file();
         Self {
-            input: Input { split, utf16: utf16.map(Encoding::new_decoder), undecoded: Vec::new() },
+            input: Input { split, utf16, decoder: None, undecoded: Vec::new() },
             stage: if starts_file { Stage::OwnBytes } else { Stage::FindingFirstLine },
             margins: if starts_file { margins } else { Margins::NONE },
             may_have_byte_order_mark: starts_file,
@@ -217,14 +217,16 @@ pub fn without_line_end(line: &[u8]) -> &[u8] {
 /// The split's own bytes, in an encoding whose line ends are single bytes.
 struct Input {
     split: SplitReader,
-    utf16: Option<Decoder>,
+    utf16: Option<&'static Encoding>,
+    /// Made once the first bytes are known.
+    decoder: Option<Decoder>,
     undecoded: Vec<u8>,
 }
 
 impl Input {
     /// How many bytes it read, and whether they are the last.
     fn read(&mut self, buffer: &mut [u8]) -> Result<(usize, bool)> {
-        let Some(decoder) = &mut self.utf16 else {
+        let Some(named) = self.utf16 else {
             let count = self.split.read(buffer)?;
             return Ok((count, count < buffer.len()));
         };
@@ -232,7 +234,18 @@ impl Input {
         self.undecoded.resize(buffer.len() / 2, 0);
         let count = self.split.read(&mut self.undecoded)?;
         let is_last = count < self.undecoded.len();
+        let decoder =
+            self.decoder.get_or_insert_with(|| byte_order(&self.undecoded[..count]).unwrap_or(named).new_decoder());
         let (_, _, written, _) = decoder.decode_to_utf8(&self.undecoded[..count], buffer, is_last);
         Ok((written, is_last))
     }
+}
+
+/// For a file without a byte order mark. Its first line end tells, since U+0A00 is no character.
+fn byte_order(head: &[u8]) -> Option<&'static Encoding> {
+    head.as_chunks().0.iter().find_map(|unit| match unit {
+        [0, b'\n'] => Some(UTF_16BE),
+        [b'\n', 0] => Some(UTF_16LE),
+        _ => None,
+    })
 }

@@ -90,6 +90,10 @@ fn utf16_is_read_once_it_is_named() {
     assert!(review(&table(&[HiveType::String], &[]), &file).contains("('serialization.encoding'='UTF-16')"));
     let format = table(&[HiveType::String], &[("serialization.encoding", "UTF-16")]);
     assert_eq!(lines(&format, &file, 100), vec!["né\u{10A}"; 3000]);
+    for bytes in [u16::to_be_bytes, u16::to_le_bytes] {
+        let unmarked: Vec<_> = "一一\nb\n".encode_utf16().flat_map(bytes).collect();
+        assert_eq!(lines(&format, &unmarked, 100), ["一一", "b"]);
+    }
 }
 
 #[test]
