@@ -2,8 +2,9 @@
 
 use std::borrow::Cow;
 
-use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE};
+use encoding_rs::{BIG5, Encoding, KOI8_U, UTF_8, UTF_16BE, UTF_16LE, WINDOWS_874, WINDOWS_1252, WINDOWS_1254};
 
+use super::big5;
 use crate::{Error, FileFormat, Result};
 
 /// A web encoding's label, and Java's other names for it or for a part of it, as [`bare`] leaves them. Those that differ
@@ -47,28 +48,65 @@ const JAVA_NAMES: &[(&str, &[&str])] = &[
 /// The DOS code pages, which the web lacks: a name, and then the characters of the bytes from 128 on.
 const CODE_PAGES: &str = include_str!("code_pages.txt");
 
+const LATIN1: &str = "ISO-8859-1";
+/// The bytes that ISO 8859 leaves to control characters, and Windows gives to `€`, `’` and others.
+const CONTROLS: std::ops::Range<u8> = 0x80..0xA0;
+
 #[derive(Clone)]
 pub enum Charset {
     Web(&'static Encoding),
-    CodePage { name: &'static str, upper_half: Vec<char> },
+    /// Without the Hong Kong supplement, which the web's has.
+    Big5,
+    CodePage {
+        name: &'static str,
+        upper_half: Vec<char>,
+    },
 }
 
 impl Charset {
-    fn named(name: &str) -> Option<Self> {
+    pub fn named(name: &str) -> Option<Self> {
         let (label, bare) = (name.replace('_', "-"), bare(name));
         let from_java = JAVA_NAMES.iter().find(|(_, names)| names.contains(&&*bare)).map(|(label, _)| *label);
         let labels = [name, &label, &bare];
         let web =
             from_java.into_iter().chain(labels).find_map(|label| Encoding::for_label_no_replacement(label.as_bytes()));
         if let Some(encoding) = web {
-            return Some(Self::Web(encoding));
+            return Some(Self::as_in_java(encoding, &bare));
         }
         let (name, upper_half) =
             CODE_PAGES.lines().filter_map(|line| line.split_once(' ')).find(|page| page.0 == bare)?;
         Some(Self::CodePage { name, upper_half: upper_half.chars().collect() })
     }
 
-    fn utf16(&self) -> Option<&'static Encoding> {
+    /// The web takes some names for a related charset, in which the same bytes are other characters.
+    fn as_in_java(web: &'static Encoding, bare: &str) -> Self {
+        let is_iso = ["iso8859", "latin", "csisolatin"].iter().any(|start| bare.starts_with(start))
+            || ["l1", "l5", "cp819", "cp920", "isoir100", "isoir148"].contains(&bare);
+        let code_page = |name, own: &[(u8, char)]| {
+            let high_bytes = Vec::from_iter(0x80..=0xFF);
+            let mut upper_half = Vec::from_iter(web.decode_without_bom_handling(&high_bytes).0.chars());
+            own.iter().for_each(|&(byte, c)| upper_half[usize::from(byte - 0x80)] = c);
+            Self::CodePage { name, upper_half }
+        };
+        let controls = Vec::from_iter(CONTROLS.map(|byte| (byte, char::from(byte))));
+        match bare {
+            _ if is_iso && web == WINDOWS_1252 => code_page(LATIN1, &controls),
+            _ if is_iso && web == WINDOWS_1254 => code_page("ISO-8859-9", &controls),
+            _ if is_iso && web == WINDOWS_874 => code_page("ISO-8859-11", &controls),
+            "koi8u" if web == KOI8_U => code_page("KOI8-U", &[(0xAE, '╝'), (0xBE, '╬')]),
+            "big5" | "csbig5" | "big5solaris" if web == BIG5 => Self::Big5,
+            _ => Self::Web(web),
+        }
+    }
+
+    /// Whether these bytes hold ISO 8859's upper control characters, which suggests that Windows wrote them.
+    pub(super) fn finds_controls(&self, bytes: &[u8]) -> bool {
+        matches!(self, Self::CodePage { upper_half, .. } if upper_half[0].is_control())
+            // Without an early exit, this is done in vectors.
+            && bytes.iter().fold(false, |found, byte| found | CONTROLS.contains(byte))
+    }
+
+    pub fn utf16(&self) -> Option<&'static Encoding> {
         match *self {
             Self::Web(encoding) if encoding == UTF_16LE || encoding == UTF_16BE => Some(encoding),
             _ => None,
@@ -78,6 +116,7 @@ impl Charset {
     pub fn name(&self) -> &'static str {
         match self {
             Self::Web(encoding) => encoding.name(),
+            Self::Big5 => BIG5.name(),
             Self::CodePage { name, .. } => name,
         }
     }
@@ -86,6 +125,8 @@ impl Charset {
     pub fn decode<'a>(&self, bytes: &'a [u8]) -> (Cow<'a, str>, bool) {
         let upper_half = match self {
             Self::Web(encoding) => return encoding.decode_without_bom_handling(bytes),
+            Self::Big5 => return big5::decode(bytes),
+            Self::CodePage { name: LATIN1, .. } => return (encoding_rs::mem::decode_latin1(bytes), false),
             Self::CodePage { .. } if bytes.is_ascii() => return (String::from_utf8_lossy(bytes), false),
             Self::CodePage { upper_half, .. } => upper_half,
         };
@@ -101,6 +142,10 @@ impl Charset {
             Self::Web(encoding) => {
                 let (bytes, _, had_errors) = encoding.encode(text);
                 (!had_errors).then_some(bytes)
+            }
+            Self::Big5 => big5::encode(text).map(Cow::Owned),
+            Self::CodePage { name: LATIN1, .. } => {
+                encoding_rs::mem::is_str_latin1(text).then(|| encoding_rs::mem::encode_latin1_lossy(text))
             }
             Self::CodePage { upper_half, .. } => {
                 let encode = |c: char| match c {
@@ -158,7 +203,7 @@ mod tests {
     use combdb_types::HiveType;
 
     use crate::SerDe;
-    use crate::serdes::tests::{rows, strings, table};
+    use crate::serdes::tests::{read, rows, strings, table};
     use crate::testing::write_file;
 
     #[test]
@@ -169,6 +214,12 @@ mod tests {
             ("x-mswin-936 windows-936 EUC_CN", b"\xD6\xD0", "中"),
             ("Cp950 x-windows-950 Big5_HKSCS", b"\xA4\xA4", "中"),
             ("8859_1 ISO8859_1 IBM-819 819 Cp1252 ibm-1252", b"\xE9", "é"),
+            ("latin1 l1 iso-ir-100 ISO_8859-1:1987 latin5 8859_9 cp920", b"\x80\x92\xE9", "\u{80}\u{92}é"),
+            ("windows-1252 Cp1254", b"\x80\x92", "€’"),
+            ("x-iso-8859-11", b"\x80\xA1", "\u{80}ก"),
+            ("KOI8-U koi8_u", b"\xAE\xA4", "╝є"),
+            ("Big5 csBig5", b"a\xA4\xC7\xC7\xB1\xC7\xE8\xC6\xA5\xC7\x7E\xA4\xA4", "a匹Дяぁユ中"),
+            ("Big5-HKSCS", b"\xC7\xF7", "Д"),
             ("ISO8859_15_FDIS LATIN9 8859_15", b"\xA4", "€"),
             ("MS874 TIS620 x-iso-8859-11", b"\xA1", "ก"),
             ("MacRoman x-MacRoman", b"\x8E", "é"),
@@ -183,6 +234,18 @@ mod tests {
         }
         let ebcdic = table(SerDe::LazySimple, &[HiveType::String], &[("serialization.encoding", "Cp037")]);
         assert!(ebcdic.validate().unwrap_err().to_string().contains("'Cp037' is not supported"));
+    }
+
+    #[test]
+    fn text_from_windows_is_not_taken_for_latin1_in_silence() {
+        let latin1 = table(SerDe::LazySimple, &[HiveType::String], &[("serialization.encoding", "ISO-8859-1")]);
+        let (_, notices) = read(&latin1, b"caf\xE9\nit\x92s\n").unwrap();
+        assert!(notices.starts_with("1 line(s) held bytes from 128 to 159"), "{notices}");
+        for (name, lacking) in [("ISO-8859-1", "€"), ("Big5", "⼅"), ("Big5", "ⅰ")] {
+            let format = table(SerDe::LazySimple, &[HiveType::String], &[("serialization.encoding", name)]);
+            let error = write_file(&format, &strings(&format, &[lacking.into()]), 1).unwrap_err();
+            assert!(error.to_string().contains(&format!("a character that {name} lacks")), "{error}");
+        }
     }
 
     #[test]

@@ -38,6 +38,9 @@ pub fn had_one_column(format: &FileFormat) -> Result<bool> {
 
 const UNDECODABLE: &str = "held bytes that 'serialization.encoding' lacks, which were read as U+FFFD";
 
+const CONTROLS: &str = "held bytes from 128 to 159, which were read as control characters; if Windows wrote the file, \
+    name its code page, as in SERDEPROPERTIES ('serialization.encoding'='windows-1252')";
+
 pub trait RowSyntax: ValueSyntax {
     fn needles(&self) -> Needles;
 
@@ -179,7 +182,12 @@ impl TextDecoder {
     }
 
     fn decoded<'a>(&mut self, bytes: &'a [u8]) -> Option<Cow<'a, str>> {
-        let (text, had_errors) = self.encoding.as_ref()?.decode(bytes);
+        let encoding = self.encoding.as_ref()?;
+        if encoding.finds_controls(bytes) {
+            let lines = bytes.split(|&byte| byte == b'\n').filter(|line| encoding.finds_controls(line));
+            lines.for_each(|line| self.reader.tally.add(CONTROLS, encoding.decode(line).0.as_bytes()));
+        }
+        let (text, had_errors) = encoding.decode(bytes);
         if had_errors {
             let bad_lines = text.lines().filter(|line| line.contains(char::REPLACEMENT_CHARACTER));
             bad_lines.for_each(|line| self.reader.tally.add(UNDECODABLE, line.as_bytes()));

@@ -2,6 +2,7 @@
 //!
 //! A text file or a SequenceFile holds one record for each row. An RCFile holds one for each cell.
 
+mod big5;
 mod charset;
 mod columns;
 mod csv;
@@ -25,6 +26,7 @@ use std::sync::Arc;
 use arrow::array::{Array, ArrayRef, RecordBatch};
 use arrow::buffer::Buffer;
 
+pub use self::charset::Charset;
 pub(crate) use self::columns::read_strings;
 pub(crate) use self::csv::QuoteTracker;
 pub use self::decoder::KEEP_EMPTY_LINES;

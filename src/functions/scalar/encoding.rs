@@ -2,6 +2,7 @@
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
+use combdb_formats::serdes;
 use combdb_types::HiveType;
 use encoding_rs::Encoding;
 
@@ -94,25 +95,23 @@ fn unbase64(text: &str, out: &mut Vec<u8>) {
     }
 }
 
-/// The web's standard, which `encoding_rs` follows, takes the first two to mean windows-1252 and cannot write UTF-16.
+/// A table's charsets, but ASCII is no more than that, and UTF-16 can be written.
 enum Charset {
-    /// The characters up to this one, in a byte each.
-    UpTo(char),
+    Ascii,
     /// Whether it starts with a byte order mark.
     Utf16(&'static Encoding, bool),
-    Other(&'static Encoding),
+    Other(serdes::Charset),
 }
 
 impl Charset {
     fn named(name: &str) -> Result<Self> {
         Ok(match name.to_ascii_uppercase().as_str() {
-            "US-ASCII" | "ASCII" => Self::UpTo('\x7f'),
-            "ISO-8859-1" | "ISO8859-1" | "ISO_8859_1" | "LATIN1" => Self::UpTo('\u{ff}'),
+            "US-ASCII" | "ASCII" => Self::Ascii,
             "UTF-16" => Self::Utf16(encoding_rs::UTF_16BE, true),
             "UTF-16BE" => Self::Utf16(encoding_rs::UTF_16BE, false),
             "UTF-16LE" => Self::Utf16(encoding_rs::UTF_16LE, false),
-            _ => match Encoding::for_label_no_replacement(name.as_bytes()) {
-                Some(encoding) if encoding.output_encoding() == encoding => Self::Other(encoding),
+            _ => match serdes::Charset::named(name) {
+                Some(charset) if charset.utf16().is_none() => Self::Other(charset),
                 _ => bail!("unknown character set '{name}'"),
             },
         })
@@ -121,7 +120,7 @@ impl Charset {
     fn encode(&self, text: &str, out: &mut Vec<u8>) -> Result<()> {
         let lacking = || Error(format!("the character set lacks a character of '{text}'"));
         match *self {
-            Self::UpTo(last) if text.chars().all(|c| c <= last) => out.extend(text.chars().map(|c| c as u8)),
+            Self::Ascii if text.is_ascii() => out.push_str(text),
             Self::Utf16(order, marked) => {
                 let units = (marked && !text.is_empty()).then_some(0xFEFF).into_iter().chain(text.encode_utf16());
                 out.extend(units.flat_map(if order == encoding_rs::UTF_16LE {
@@ -130,25 +129,21 @@ impl Charset {
                     u16::to_be_bytes
                 }));
             }
-            Self::UpTo(_) => return Err(lacking()),
-            Self::Other(encoding) => match encoding.encode(text) {
-                (bytes, _, false) => out.extend_from_slice(&bytes),
-                _ => return Err(lacking()),
-            },
+            Self::Ascii => return Err(lacking()),
+            Self::Other(ref charset) => out.extend_from_slice(&charset.encode(text).ok_or_else(lacking)?),
         }
         Ok(())
     }
 
     fn decode(&self, bytes: &[u8], out: &mut Vec<u8>) -> Result<()> {
         let (text, is_malformed) = match *self {
-            Self::UpTo(last) => {
-                (encoding_rs::mem::decode_latin1(bytes), bytes.iter().any(|&byte| char::from(byte) > last))
-            }
+            Self::Ascii => (String::from_utf8_lossy(bytes), !bytes.is_ascii()),
+            Self::Other(ref charset) => charset.decode(bytes),
             Self::Utf16(order, true) => {
                 let (text, _, is_malformed) = order.decode(bytes);
                 (text, is_malformed)
             }
-            Self::Utf16(encoding, false) | Self::Other(encoding) => encoding.decode_without_bom_handling(bytes),
+            Self::Utf16(order, false) => order.decode_without_bom_handling(bytes),
         };
         if is_malformed {
             bail!("the bytes are not text in this character set");
