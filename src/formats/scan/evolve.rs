@@ -174,6 +174,8 @@ impl Scalars {
         for row in 0..rows {
             if self.source.is_null(row) {
                 builder.append_null();
+            } else if let ColumnBuilder::Text(out) = &mut builder {
+                misfits.append_text(out, self.text(row));
             } else if self.append(row, &mut builder).is_none() {
                 builder.append_null();
                 misfits.add(Misfits::READ_AS_NULL, |out| out.extend(self.text(row)));
@@ -197,7 +199,7 @@ impl Scalars {
         }
     }
 
-    /// Appends nothing, and gives `None`, if the value has no counterpart.
+    /// For any type but text. Appends nothing, and gives `None`, if the value has no counterpart.
     fn append(&mut self, row: usize, builder: &mut ColumnBuilder) -> Option<()> {
         match builder {
             ColumnBuilder::Boolean(out) => out.append_value(self.boolean(row)?),
@@ -210,7 +212,6 @@ impl Scalars {
             ColumnBuilder::Decimal { values, precision, scale } => {
                 values.append_value(self.decimal(row, *precision, *scale)?);
             }
-            ColumnBuilder::Text(out) => _ = out.append_bytes(self.text(row)),
             ColumnBuilder::Binary(out) => out.append_value(self.text(row)),
             ColumnBuilder::Date(out) => out.append_value(self.days(row)?),
             ColumnBuilder::Timestamp(out) => out.append_value(self.wall_clock(row)?),

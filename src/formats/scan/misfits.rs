@@ -12,6 +12,7 @@ pub struct Misfits(Vec<(&'static str, u64, Vec<u8>)>);
 
 impl Misfits {
     pub const READ_AS_NULL: &str = "did not fit the column's type and were read as NULL";
+    pub const CUT: &str = "were longer than the column's type allows, and were cut";
     pub const FRACTION_DROPPED: &str = "lost their fraction, since the column holds integers";
 
     /// Only a problem's first value is printed.
@@ -36,11 +37,14 @@ impl Misfits {
         });
     }
 
-    /// Appends text, and counts it if it is not UTF-8.
+    /// Appends text, and counts it if it is not UTF-8 or is too long.
     #[inline]
     pub fn append_text(&mut self, builder: &mut TextBuilder, text: &[u8]) {
         if !builder.append_bytes(text) {
             self.add(Notices::NOT_UTF8, |out| out.extend(text));
+        }
+        if builder.cuts(text) {
+            self.add(Self::CUT, |out| out.extend(text));
         }
     }
 

@@ -182,6 +182,17 @@ impl TextBuilder {
         self.values.append_value(enforce_length(text, &self.ty));
     }
 
+    /// Whether appending `text` would drop more than spaces.
+    #[inline]
+    pub fn cuts(&self, text: &[u8]) -> bool {
+        match self.ty {
+            HiveType::Varchar(length) | HiveType::Char(length) if text.len() > length as usize => {
+                String::from_utf8_lossy(text).chars().skip(length as usize).any(|c| c != ' ')
+            }
+            _ => false,
+        }
+    }
+
     /// Bytes that are not UTF-8 become U+FFFD. Returns whether there were none.
     #[inline]
     pub fn append_bytes(&mut self, bytes: &[u8]) -> bool {

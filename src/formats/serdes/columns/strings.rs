@@ -7,14 +7,13 @@ use arrow::buffer::Buffer;
 use combdb_types::HiveType;
 
 use super::nulls_of;
+use crate::Misfits;
 use crate::scan::strings::{INLINE, Span, Text, starts_char, views};
 use crate::serdes::tally::Tally;
 use crate::vector::vectorised;
 
 const NOT_UTF8: &str = "were not UTF-8, so bytes were read as U+FFFD; \
     name the file's encoding in SERDEPROPERTIES ('serialization.encoding'='...')";
-
-const CUT: &str = "were longer than the column's type allows, and were cut";
 
 pub fn read(ty: &HiveType, text: &Text, spans: &mut [Span], tally: &mut Tally) -> StringViewArray {
     let mended = text.mended(spans, None, |value| tally.add(NOT_UTF8, value));
@@ -47,7 +46,7 @@ fn cut(bytes: &[u8], span: &mut Span, length: u32, is_char: bool, tally: &mut Ta
         let mut starts = span.range().filter(|&at| starts_char(bytes[at]));
         let end = starts.nth(length as usize).unwrap_or(span.end as usize);
         if bytes[end..span.end as usize].iter().any(|&byte| byte != b' ') {
-            tally.add(CUT, &bytes[span.range()]);
+            tally.add(Misfits::CUT, &bytes[span.range()]);
         }
         span.end = end as u32;
     }
