@@ -4,7 +4,7 @@
 //! make the whole message unreadable.
 
 use bytes::Bytes;
-use orc_rust::proto::{StripeInformation, Type, UserMetadataItem};
+use orc_rust::proto::{Encryption, StripeInformation, Type, UserMetadataItem};
 use prost::Message;
 
 #[derive(Clone, PartialEq, Message)]
@@ -27,6 +27,8 @@ pub struct Footer {
     pub row_index_stride: Option<u32>,
     #[prost(uint32, optional, tag = "9")]
     pub writer: Option<u32>,
+    #[prost(message, optional, tag = "10")]
+    pub encryption: Option<Encryption>,
     #[prost(int32, optional, tag = "11")]
     pub calendar: Option<i32>,
     #[prost(string, optional, tag = "12")]

@@ -115,6 +115,11 @@ impl<S: Source> File<S> {
         ColumnStatistics::decode(self.footer.statistics.get(id)?.clone()).ok()
     }
 
+    pub fn is_encrypted(&self, column: &FileColumn) -> bool {
+        let mut variants = self.footer.encryption.iter().flat_map(|encryption| &encryption.variants);
+        variants.any(|variant| column.ids().contains(&(variant.root() as usize)))
+    }
+
     pub fn rows(&self) -> u64 {
         self.footer.stripes.iter().map(StripeInformation::number_of_rows).sum()
     }

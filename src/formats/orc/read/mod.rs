@@ -101,7 +101,24 @@ impl Projection {
         self.origins = sources.into_iter().map(|source| source.map_or(Origin::Missing, origin)).collect();
     }
 
+    /// Without its key a column has only masked values, by default NULL, which Hive shows as if they were its own.
+    fn refuse_encrypted(&self, file: &File, needed: &[usize]) -> Result<()> {
+        for &number in needed {
+            if matches!(&self.origins[number], Origin::Stored { column, .. } if file.is_encrypted(column))
+                && !self.evolution.text.exact
+            {
+                let cause = "it is encrypted; SET combdb.text.exact=true to read its masked values";
+                return Err(Error::invalid(cause).in_column(&self.columns[number].name).at(file.name(), 0));
+            }
+        }
+        Ok(())
+    }
+
     pub fn read(self, file: File, range: Range<u64>, scan: &Scan) -> Batches {
+        let sieve = Sieve::new(scan, &self.columns);
+        if let Err(error) = self.refuse_encrypted(&file, &sieve.needed_columns()) {
+            return Box::new(std::iter::once(Err(error)));
+        }
         if scan.wants_only_bounds
             && let Some(rows) = bounds::rows_of_bounds(&file, &self, &scan.projection)
         {
@@ -109,7 +126,6 @@ impl Projection {
         }
         let pruner = scan.predicate.as_ref().map(|predicate| Pruner::new(predicate, &file, &self));
         let is_admitted = pruner.as_ref().is_none_or(|pruner| pruner.admits_file(&file));
-        let sieve = Sieve::new(scan, &self.columns);
         let stored =
             |column: usize| if let Origin::Stored { column, .. } = &self.origins[column] { Some(column) } else { None };
         let needed: Vec<_> = sieve.needed_columns().into_iter().filter_map(stored).collect();
