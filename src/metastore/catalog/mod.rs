@@ -190,14 +190,18 @@ impl Catalog {
         Ok(self.db_of(name)?.temporary)
     }
 
-    /// Whose write locks a statement needs to change these tables, sorted. No other session can see a temporary table.
+    /// Whose write locks a statement needs to change these tables, sorted: theirs, and those of the tables that share
+    /// files with them. No other session can see a temporary table.
     pub fn tables_to_lock(&self, names: &[TableName]) -> Result<Vec<TableName>> {
-        let mut tables = BTreeSet::new();
+        let (mut tables, mut folders) = (BTreeSet::new(), Vec::new());
         for name in names {
-            if !self.is_temporary(name)? {
+            let db = self.db_of(name)?;
+            if !db.temporary {
                 tables.insert(name.clone());
             }
+            folders.extend(db.folders_of(name)?);
         }
+        tables.extend(self.permanent.tables_in_or_around(&folders)?);
         Ok(Vec::from_iter(tables))
     }
 

@@ -1,5 +1,5 @@
-use std::collections::HashMap;
 use std::collections::hash_map::Entry;
+use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
 use combdb_fs::Location;
@@ -116,6 +116,29 @@ impl Db {
     pub fn unusual_locations(&self, table: &TableName) -> Result<Vec<Location>> {
         let sql = "SELECT location FROM partitions WHERE table_id = ? AND location IS NOT NULL ORDER BY location";
         self.all(sql, [self.table_id(table)?], |row| Ok(self.located_at(first_text(row)?)))
+    }
+
+    /// A table's folder, and those of its partitions that lie elsewhere. A view has none.
+    pub(super) fn folders_of(&self, table: &TableName) -> Result<Vec<Location>> {
+        let Some(top) = self.table(table)?.map(|table| table.location) else { return Ok(Vec::new()) };
+        let mut folders = self.unusual_locations(table)?;
+        folders.retain(|folder| !folder.is_within(&top));
+        folders.extend((!top.is_nowhere()).then_some(top));
+        Ok(folders)
+    }
+
+    /// The tables that have a folder at, inside or above any of these. Some are named more than once.
+    pub(super) fn tables_in_or_around(&self, folders: &[Location]) -> Result<Vec<TableName>> {
+        let _snapshot = self.connection.unchecked_transaction()?;
+        let (mut tenants, mut above) = (Vec::new(), BTreeSet::new());
+        for folder in folders.iter().flat_map(Location::spellings) {
+            tenants.extend(self.located(AT_OR_INSIDE, &folder)?);
+            above.extend(folder.ancestors().skip(1));
+        }
+        for folder in above {
+            tenants.extend(self.located("location = ?1", &folder)?);
+        }
+        Ok(tenants.into_iter().map(|tenant| tenant.table).collect())
     }
 
     /// A table whose own folder matches stands for its partitions in their usual folders.

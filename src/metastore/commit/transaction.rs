@@ -65,8 +65,8 @@ impl Transaction {
         Self { store, files: files.unconfined(), confined_files: files, waiter, state: Mutex::default() }
     }
 
-    /// Waits until no other statement writes these tables, which need not exist. Call it at most once, before any
-    /// [`Self::read`].
+    /// Waits until no other statement writes these tables, which need not exist, or others over their folders. Call it
+    /// at most once, before any [`Self::read`].
     pub fn lock_for_write(&self, tables: &[TableName]) -> Result<()> {
         let mut state = lock(&self.state);
         if state.locks.is_some() {

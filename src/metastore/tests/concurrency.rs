@@ -44,6 +44,37 @@ fn a_running_query_lets_inserts_pass_and_holds_up_removals() {
 }
 
 #[test]
+fn tables_that_share_files_lock_each_other_out() {
+    let (_folder, store) = warehouse();
+    create(&store, "t", "1\n");
+    create(&store, "t2", "1\n");
+    let external = |table, folder| Table {
+        kind: TableKind::External,
+        location: inside(&store, folder),
+        ..definition(&store, table)
+    };
+    let lender = partitioned(definition(&store, "lender"));
+    let partitions = vec![Partition { location: inside(&store, "t"), ..lender.new_partition(vec!["1".into()]) }];
+    let mut changes = Vec::from([external("same", "t"), external("inner", "t/sub"), lender].map(Change::CreateTable));
+    changes.push(Change::PutPartitions { table: name("lender"), partitions });
+    commit(&store, &[], changes).unwrap();
+
+    let try_to_write = |table| store.begin(FileSystem::default(), impatient().0).lock_for_write(&[name(table)]);
+    for (first, second) in [("t", "same"), ("t", "inner"), ("inner", "t"), ("t", "lender"), ("lender", "inner")] {
+        let _first = writing(&store, &[first]).unwrap();
+        assert!(matches!(try_to_write(second), Err(Error::Cancelled)), "{first} and {second}");
+        try_to_write("t2").unwrap();
+    }
+    let query = store.begin(FileSystem::default(), patient());
+    query.read(&name("same")).unwrap();
+    query.finish_listing();
+    let dropping = store.begin(FileSystem::default(), impatient().0);
+    dropping.lock_for_write(&[name("t")]).unwrap();
+    let outcome = dropping.commit(vec![Change::Remove { path: inside(&store, "t/000000_0"), purge: true }]);
+    assert!(matches!(outcome, Err(Error::Cancelled)));
+}
+
+#[test]
 fn a_waiting_commit_does_not_block_a_reader_that_it_waits_for() {
     let (_folder, store) = warehouse();
     create(&store, "a", "1\n");
