@@ -200,7 +200,7 @@ impl Planner<'_> {
     }
 
     fn remove_loaded(&mut self, loaded: &DataFile) -> Result<()> {
-        if loaded.path.is_remote() && self.files.file(&loaded.path).is_ok_and(|now| now != *loaded) {
+        if self.files.file(&loaded.path).is_ok_and(|now| now != *loaded) {
             return refuse(format!("{} was replaced while it was loaded; try again", loaded.path));
         }
         self.remove(&loaded.path, true)
