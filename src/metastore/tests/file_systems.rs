@@ -65,7 +65,14 @@ fn partitions_that_differ_only_in_case_cannot_share_a_folder() {
     IGNORES_CASE.set(true);
     assert_refused(add_partitions(&store, &[["us", "a"]]), "t/c=us would share the folder");
     fs::create_dir(path(&inside(&store, "t/c=FR"))).unwrap();
-    for twins in [&[["us", "b"]][..], &[["US", "A"]], &[["é", "a"]], &[["fr", "a"]], &[["jp", "a"], ["JP", "a"]]] {
+    for twins in [
+        &[["us", "b"]][..],
+        &[["US", "A"]],
+        &[["é", "a"]],
+        &[["E\u{301}", "a"]],
+        &[["fr", "a"]],
+        &[["jp", "a"], ["JP", "a"]],
+    ] {
         assert_refused(add_partitions(&store, twins), "ignores case");
     }
     add_partitions(&store, &[["US", "a"], ["US", "b"], ["de", "A"]]).unwrap();

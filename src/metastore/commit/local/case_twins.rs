@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 
 use combdb_fs::Location;
 use combdb_fs::disk::{entry_names, exists, parent};
+use icu_normalizer::DecomposingNormalizerBorrowed;
 
 use crate::catalog::Catalog;
 use crate::commit::work_folder::WorkFolder;
@@ -121,8 +122,9 @@ pub(crate) fn check_drop(table: &Table, dropped: &[Partition], catalog: &Catalog
     Ok(())
 }
 
+/// Such a file system also takes `é` and `e` with an accent after it for one letter.
 fn folded(folder: &impl ToString) -> String {
-    folder.to_string().to_lowercase()
+    DecomposingNormalizerBorrowed::new_nfd().normalize(&folder.to_string()).to_lowercase()
 }
 
 /// Judges by a name in the nearest folder that exists, since some file systems choose for each folder. `None` if it
