@@ -54,7 +54,7 @@ fn climbs(location: &Location) -> bool {
 
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Access {
-    /// Follows the links in a table's folder, which no client can have made.
+    /// Follows the links in a folder that the owner has given to a table. In an open folder, anyone may have made them.
     Read,
     Write,
     /// Takes a link itself, and not what it leads to.
@@ -79,7 +79,8 @@ impl Guard {
         if real.is_within(&confinement.catalog_folder) {
             return Ok(confinement.is_in_work_folder(&real));
         }
-        let is_granted = || self.is_granted(&real) || (access == Access::Read && self.is_granted(location));
+        let follows_links = access == Access::Read && !confinement.opens(location);
+        let is_granted = || self.is_granted(&real) || (follows_links && self.is_granted(location));
         if is_granted() {
             return Ok(true);
         }
@@ -124,6 +125,14 @@ impl FileSystem {
 
     pub fn check_removable(&self, location: &Location) -> Result<()> {
         self.allowed(location, Access::Remove).map(drop)
+    }
+
+    /// As [`Self::check_writable`] for what moves with all that it holds: in its new place, its links may be followed.
+    pub fn check_movable(&self, location: &Location) -> Result<()> {
+        if self.guard.is_some() && !location.is_remote() {
+            self.data_files(location, true)?;
+        }
+        self.check_writable(location)
     }
 
     /// Whether a location is in an open folder, wherever its links lead. A statement may spell out no other.

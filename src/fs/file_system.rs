@@ -119,7 +119,12 @@ impl FileSystem {
     /// none, and a file stands for itself. A subfolder is refused by name unless `recursive` is set.
     pub fn data_files(&self, folder: &Location, recursive: bool) -> Result<Vec<DataFile>> {
         match self.allowed(folder, Access::Read)? {
-            Local(path) => local::data_files(path, recursive),
+            Local(path) => {
+                let files = local::data_files(path, recursive)?;
+                // Any of them may be a link.
+                files.iter().try_for_each(|file| self.allowed(&file.path, Access::Read).map(drop))?;
+                Ok(files)
+            }
             Location::S3 { .. } => s3::data_files(&self.s3, folder, recursive),
         }
     }

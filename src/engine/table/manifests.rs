@@ -46,16 +46,7 @@ fn named_in(statement: &Statement, manifest: &str) -> Result<Vec<DataFile>> {
         }
         files.extend(listed.data_files(path, statement.config.reads_subfolders)?);
     }
-    files.iter().try_for_each(|file| check_allowed(statement, &file.path))?;
     Ok(files)
-}
-
-/// For a file that was found in a folder which the session may use.
-pub(crate) fn check_allowed(statement: &Statement, file: &Location) -> Result<()> {
-    if statement.files().may_name(file) {
-        return Ok(());
-    }
-    Err(Error::semantic(format!("{file} is not allowed: it links outside the folders that the server opens")))
 }
 
 /// Rows that were written among manifests would be taken for paths.

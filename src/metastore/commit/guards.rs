@@ -16,6 +16,11 @@ pub(super) fn check_confined(store: &Metastore, files: &FileSystem, changes: &[C
         match change {
             // The warehouse's owner may have put it anywhere.
             Change::AlterDatabase(new) if store.database(&new.name)?.is_some_and(|it| it.location == new.location) => {}
+            Change::Move { from, to } => files.check_movable(from).and_then(|()| files.check_writable(to))?,
+            Change::MoveTable { name, table } => {
+                store.table(name)?.iter().try_for_each(|old| files.check_movable(&old.location))?;
+                files.check_writable(&table.location)?;
+            }
             Change::Remove { path, .. } => files.check_removable(path)?,
             Change::RemoveLoaded(file) => files.check_removable(&file.path)?,
             _ => change.places().into_iter().try_for_each(|place| files.check_writable(place))?,

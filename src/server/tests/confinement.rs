@@ -94,6 +94,34 @@ fn a_default_location_stays_inside() {
 }
 
 #[test]
+fn a_link_in_an_open_folder_leads_nowhere_else() {
+    let (folder, address) = start(options());
+    let (secret, inside) = (decoy(&folder, "private/rows"), decoy(&folder, "warehouse/plain/rows"));
+    as_owner(&folder, "CREATE DATABASE d LOCATION 'ROOT/d'; CREATE TABLE d.p (s STRING) PARTITIONED BY (k INT)");
+    let mut client = Client::open(address).unwrap();
+    client.run(
+        "CREATE TABLE near (s STRING); CREATE TABLE t (s STRING); SET mapred.input.dir.recursive=true;
+         CREATE TABLE p (s STRING) PARTITIONED BY (k INT); ALTER TABLE p ADD PARTITION (k=1)",
+    );
+    symlink(inside, folder.path().join("warehouse/near/link")).unwrap();
+    symlink(&secret, folder.path().join("warehouse/t/link")).unwrap();
+    symlink(secret.parent().unwrap(), folder.path().join("warehouse/p/k=1/link")).unwrap();
+    assert_eq!(client.query("SELECT s FROM near"), ["decoy"]);
+    for statement in [
+        "SELECT s FROM t",
+        "SELECT s FROM p",
+        "SHOW FILES IN t",
+        "LOAD DATA INPATH '/user/hive/warehouse/t' INTO TABLE near",
+        "ALTER TABLE t RENAME TO d.t",
+        "ALTER TABLE d.p EXCHANGE PARTITION (k=1) WITH TABLE p",
+    ] {
+        client.is_refused(statement);
+    }
+    client.run("DROP TABLE t PURGE; DROP TABLE p PURGE");
+    assert!(secret.exists());
+}
+
+#[test]
 fn no_stored_location_opens_the_catalog() {
     let (folder, address) = start(options());
     as_owner(&folder, "CREATE EXTERNAL TABLE inside (s STRING) LOCATION 'ROOT/warehouse/_meta'");

@@ -14,7 +14,7 @@ use super::show_create::qualified;
 use super::{definition, insert, lock_with_owners, partition_spec};
 use crate::base::{Activity, CountedFile};
 use crate::session::Context;
-use crate::table::{Layout, Mode, Statistics, foreign, manifests, partitions};
+use crate::table::{Layout, Mode, Statistics, foreign, partitions};
 use crate::write::Staged;
 use crate::{Error, Outcome, Result};
 
@@ -35,7 +35,6 @@ pub(super) fn run(context: &mut Context, load: &Load) -> Result<Outcome> {
     for source in sources.iter().filter(|source| !is_hidden(source.name())) {
         files.extend(listed.data_files(source, true)?);
     }
-    files.iter().try_for_each(|file| manifests::check_allowed(context, &file.path))?;
     if files.is_empty() {
         let resolved = context.resolve(path, *local)?;
         let hint = if sources.is_empty() { "" } else { " (names that start with _ or . are skipped)" };
