@@ -5,7 +5,7 @@ use std::io::{BufRead, BufReader, Write};
 use std::net::TcpListener;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
-use std::process::{Child, Stdio};
+use std::process::{Child, Command, Stdio};
 use std::thread;
 use std::time::{Duration, Instant};
 
@@ -21,6 +21,7 @@ trials![
     the_job_of_a_killed_session_stops,
     a_missing_or_foreign_cluster_is_reported,
     only_holders_of_the_secret_are_let_in,
+    no_rows_are_open_to_strangers,
     a_signal_ends_each_role_cleanly,
 ];
 
@@ -274,6 +275,22 @@ fn only_holders_of_the_secret_are_let_in() -> Tested {
     fs::set_permissions(&file, fs::Permissions::from_mode(0o644))?;
     complaint(&["scheduler", "--port", "0"], "chmod 600")?;
     assert_eq!(stranger.output(&cluster.flags("SELECT 1"))?, "1\n");
+    Ok(())
+}
+
+/// Ballista's own requests are gRPC, whose status 16 means that the caller is not known.
+fn no_rows_are_open_to_strangers() -> Tested {
+    let cluster = Cluster::start(1)?;
+    for (role, call) in [
+        (&cluster.scheduler, "ballista.protobuf.SchedulerGrpc/GetJobStatus"),
+        (&cluster.executors[0], "arrow.flight.protocol.FlightService/DoGet"),
+    ] {
+        let flags = "-si --noproxy * --http2-prior-knowledge -X POST -H content-type:application/grpc".split(' ');
+        let ran = Ran::from(Command::new("curl").args(flags).arg(format!("http://{}/{call}", role.address)).output()?);
+        assert!(ran.stdout.contains("grpc-status: 16"), "{call}: {ran:?}");
+    }
+    let folder = found(&cluster.home, "combdb-executor-*").pop().ok_or("the executor has no folder")?;
+    assert_eq!(fs::metadata(folder)?.permissions().mode() & 0o777, 0o700);
     Ok(())
 }
 

@@ -1,6 +1,7 @@
 //! A test file's warehouse, and the sessions that its records run in.
 
 use std::error::Error;
+use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
@@ -26,7 +27,8 @@ pub struct Sandbox {
 
 impl Sandbox {
     pub fn new(test_file: &Path, options: &TestOptions) -> Result<Self, Box<dyn Error>> {
-        let root = tempfile::Builder::new().prefix("combdb-test-").tempdir()?;
+        let root =
+            tempfile::Builder::new().prefix("combdb-test-").permissions(fs::Permissions::from_mode(0o700)).tempdir()?;
         let (warehouse, scratch) =
             (root.path().canonicalize()?.join("warehouse"), root.path().canonicalize()?.join("tmp"));
         fs::create_dir(&scratch)?;

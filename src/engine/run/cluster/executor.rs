@@ -1,8 +1,10 @@
 //! Ballista's executor, with an engine that runs our tasks.
 
 use std::fmt;
+use std::fs::Permissions;
 use std::net::{IpAddr, SocketAddr, TcpListener};
 use std::num::NonZeroUsize;
+use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
@@ -49,7 +51,8 @@ pub fn run_executor(
     on_ready: impl FnOnce(SocketAddr),
 ) -> Result<()> {
     Cluster::at(scheduler)?;
-    let folder = tempfile::Builder::new().prefix("combdb-executor-").tempdir();
+    let folder =
+        tempfile::Builder::new().prefix("combdb-executor-").permissions(Permissions::from_mode(0o700)).tempdir();
     let folder = folder.map_err(|cause| Error::io(std::env::temp_dir().display(), cause))?;
     let engine = Arc::new(Engine { slots: slots.map_or(*CORES, usize::from), stopping: watch::Sender::new(false) });
     network()?.block_on(async {

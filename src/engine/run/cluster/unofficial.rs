@@ -1,5 +1,5 @@
-//! What the cluster can get from DataFusion and Ballista only as text. Neither promises that text, so the test below
-//! fails when either is upgraded.
+//! What the cluster can get from DataFusion and Ballista only as text. Neither promises that text, so the tests stop
+//! compiling when either is upgraded.
 
 use std::sync::Arc;
 
@@ -56,7 +56,9 @@ pub(super) fn tally_in(metric_name: &str) -> Option<Tally> {
     serde_json::from_str(metric_name).ok()
 }
 
-#[test]
-fn this_file_was_checked_against_these_versions() {
-    assert_eq!([datafusion::DATAFUSION_VERSION, ballista_core::BALLISTA_VERSION], ["55.3.0", "55.0.0"]);
-}
+/// Once each text above has been checked against a new version, name that version here.
+#[cfg(test)]
+const _: () = assert!(matches!(
+    (datafusion::DATAFUSION_VERSION.as_bytes(), ballista_core::BALLISTA_VERSION.as_bytes()),
+    (b"55.3.0", b"55.0.0")
+));
