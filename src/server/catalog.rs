@@ -15,7 +15,8 @@ use regex::{Regex, RegexBuilder};
 use crate::fault::{Fault, Result};
 use crate::operation::ResultSet;
 use crate::results::type_names;
-use crate::wire::Value;
+use crate::tcli::*;
+use crate::wire::Message;
 
 /// A value as text, or NULL. A row's missing cells are NULL too.
 type Row = Vec<Option<String>>;
@@ -26,7 +27,7 @@ pub(crate) struct Call {
     pub operation_type: i32,
     /// Names, each with `:type` unless it is a string.
     columns: &'static str,
-    rows: fn(&mut Session, &Value) -> Result<Vec<Row>>,
+    rows: fn(&mut Session, &Message) -> Result<Vec<Row>>,
 }
 
 macro_rules! row {
@@ -117,8 +118,8 @@ pub(crate) fn find(method: &str) -> Option<&'static Call> {
 }
 
 impl Call {
-    pub fn run(&self, session: &mut Session, request: &Value) -> Result<ResultSet> {
-        let (columns, batch) = table(self.columns, (self.rows)(session, request)?)?;
+    pub fn run(&self, session: &mut Session, call: &Message) -> Result<ResultSet> {
+        let (columns, batch) = table(self.columns, (self.rows)(session, call)?)?;
         Ok(ResultSet { columns, batches: Box::new(std::iter::once(Ok(batch))) })
     }
 }
@@ -139,10 +140,10 @@ pub(crate) fn table(columns: &str, rows: Vec<Row>) -> Result<(Vec<Column>, Recor
     Ok((columns, batch.map_err(Fault::new)?))
 }
 
-/// A JDBC search pattern, with Hive's `*` for `%`. One that is absent or empty matches everything.
-fn pattern(value: &Value) -> Result<Regex> {
+/// A JDBC search pattern, with Hive's `*` for `%`. An empty one matches everything.
+fn pattern(text: &str) -> Result<Regex> {
     let mut expression = String::new();
-    let mut characters = value.text().filter(|text| !text.is_empty()).unwrap_or("%").chars();
+    let mut characters = if text.is_empty() { "%" } else { text }.chars();
     while let Some(character) = characters.next() {
         match character {
             '%' | '*' => expression.push_str(".*"),
@@ -156,27 +157,28 @@ fn pattern(value: &Value) -> Result<Regex> {
     RegexBuilder::new(&format!("^{expression}$")).case_insensitive(true).build().map_err(Fault::new)
 }
 
-fn databases(session: &Session, wanted: &Value) -> Result<Vec<String>> {
+fn databases(session: &Session, wanted: &str) -> Result<Vec<String>> {
     let wanted = pattern(wanted)?;
     Ok(session.database_names()?.into_iter().filter(|name| wanted.is_match(name)).collect())
 }
 
-/// The tables that the request's fields `first` and `first + 1` name: a database and a table.
-fn matching_tables(session: &Session, request: &Value, first: i16) -> Result<Vec<Table>> {
-    let wanted = pattern(request.field(first + 1))?;
+fn matching_tables(session: &Session, database: &str, table: &str) -> Result<Vec<Table>> {
+    let wanted = pattern(table)?;
     let mut tables = Vec::new();
-    for database in databases(session, request.field(first))? {
+    for database in databases(session, database)? {
         tables.extend(session.tables(&database, |name| wanted.is_match(name))?);
     }
     Ok(tables)
 }
 
-fn schemas(session: &mut Session, request: &Value) -> Result<Vec<Row>> {
-    Ok(databases(session, request.field(3))?.iter().map(|name| row![name, ""]).collect())
+fn schemas(session: &mut Session, call: &Message) -> Result<Vec<Row>> {
+    let request: TGetSchemasReq = call.request();
+    Ok(databases(session, &request.schema_name)?.iter().map(|name| row![name, ""]).collect())
 }
 
-fn tables(session: &mut Session, request: &Value) -> Result<Vec<Row>> {
-    let kinds: Vec<_> = request.field(5).items().iter().filter_map(Value::text).map(str::to_uppercase).collect();
+fn tables(session: &mut Session, call: &Message) -> Result<Vec<Row>> {
+    let request: TGetTablesReq = call.request();
+    let kinds: Vec<_> = request.table_types.iter().map(|kind| kind.to_uppercase()).collect();
     let describe = |table: &Table| {
         let (kind, hive_kind) = match &table.kind {
             TableKind::Managed => ("TABLE", "MANAGED_TABLE"),
@@ -186,13 +188,14 @@ fn tables(session: &mut Session, request: &Value) -> Result<Vec<Row>> {
         let is_wanted = kinds.is_empty() || kinds.iter().any(|wanted| wanted == kind || wanted == hive_kind);
         is_wanted.then(|| row!["", table.name.database, table.name.table, kind, table.properties.get("comment")])
     };
-    Ok(matching_tables(session, request, 3)?.iter().filter_map(describe).collect())
+    Ok(matching_tables(session, &request.schema_name, &request.table_name)?.iter().filter_map(describe).collect())
 }
 
-fn columns(session: &mut Session, request: &Value) -> Result<Vec<Row>> {
-    let wanted = pattern(request.field(5))?;
+fn columns(session: &mut Session, call: &Message) -> Result<Vec<Row>> {
+    let request: TGetColumnsReq = call.request();
+    let wanted = pattern(&request.column_name)?;
     let mut rows = Vec::new();
-    for table in matching_tables(session, request, 3)? {
+    for table in matching_tables(session, &request.schema_name, &request.table_name)? {
         let fields = table.fields().zip(1..).filter(|(field, _)| wanted.is_match(&field.name));
         rows.extend(fields.map(|(field, position)| column(&table, field, position)));
     }
@@ -256,7 +259,7 @@ fn size_and_digits(ty: &HiveType) -> (Option<i32>, Option<i32>) {
     }
 }
 
-fn types(_: &mut Session, _: &Value) -> Result<Vec<Row>> {
+fn types(_: &mut Session, _: &Message) -> Result<Vec<Row>> {
     const TYPES: &str = "void boolean tinyint smallint int bigint float double string char(255) varchar(65535) date \
                          timestamp timestamplocaltz interval_year_month interval_day_time binary decimal(38,38) \
                          array<int> map<int,int> struct<a:int> uniontype<int>";
@@ -288,10 +291,11 @@ fn types(_: &mut Session, _: &Value) -> Result<Vec<Row>> {
     TYPES.split(' ').map(describe).collect()
 }
 
-fn functions(session: &mut Session, request: &Value) -> Result<Vec<Row>> {
+fn functions(session: &mut Session, call: &Message) -> Result<Vec<Row>> {
     /// JDBC's `functionResultUnknown`.
     const UNKNOWN_KIND: i32 = 0;
-    let wanted = pattern(request.field(4))?;
+    let request: TGetFunctionsReq = call.request();
+    let wanted = pattern(&request.function_name)?;
     let Outcome::Rows(batches) = session.execute("SHOW FUNCTIONS")? else { return Ok(vec![]) };
     let mut rows = Vec::new();
     for batch in batches {
@@ -304,22 +308,21 @@ fn functions(session: &mut Session, request: &Value) -> Result<Vec<Row>> {
 }
 
 /// The tables that a call about keys names. It gives names, in which `_` is no wildcard.
-fn named_tables(session: &Session, request: &Value, first: i16) -> Result<Vec<Table>> {
-    let mut tables = matching_tables(session, request, first)?;
-    tables.retain(|table| is_named(&table.name, request, first));
+fn named_tables(session: &Session, database: &str, table: &str) -> Result<Vec<Table>> {
+    let mut tables = matching_tables(session, database, table)?;
+    tables.retain(|found| is_named(&found.name, database, table));
     Ok(tables)
 }
 
-fn is_named(name: &TableName, request: &Value, first: i16) -> bool {
-    let fits = |field, name: &str| {
-        request.field(field).text().is_none_or(|text| text.is_empty() || text.eq_ignore_ascii_case(name))
-    };
-    fits(first, &name.database) && fits(first + 1, &name.table)
+fn is_named(name: &TableName, database: &str, table: &str) -> bool {
+    let fits = |wanted: &str, name: &str| wanted.is_empty() || wanted.eq_ignore_ascii_case(name);
+    fits(database, &name.database) && fits(table, &name.table)
 }
 
-fn primary_keys(session: &mut Session, request: &Value) -> Result<Vec<Row>> {
+fn primary_keys(session: &mut Session, call: &Message) -> Result<Vec<Row>> {
+    let request: TGetPrimaryKeysReq = call.request();
     let mut rows = Vec::new();
-    for Table { name, constraints, .. } in named_tables(session, request, 3)? {
+    for Table { name, constraints, .. } in named_tables(session, &request.schema_name, &request.table_name)? {
         for key in constraints.iter().filter(|constraint| constraint.kind == ConstraintKind::PrimaryKey) {
             let columns = key.columns.iter().zip(1i32..);
             rows.extend(
@@ -330,16 +333,20 @@ fn primary_keys(session: &mut Session, request: &Value) -> Result<Vec<Row>> {
     Ok(rows)
 }
 
-fn foreign_keys(session: &mut Session, request: &Value) -> Result<Vec<Row>> {
+fn foreign_keys(session: &mut Session, call: &Message) -> Result<Vec<Row>> {
     /// JDBC's `importedKeyNoAction` and `importedKeyNotDeferrable`.
     const NO_ACTION: i32 = 3;
     const NOT_DEFERRABLE: i32 = 7;
+    let request: TGetCrossReferenceReq = call.request();
     let mut rows = Vec::new();
-    for Table { name: child, constraints, .. } in named_tables(session, request, 6)? {
+    let children = named_tables(session, &request.foreign_schema_name, &request.foreign_table_name)?;
+    for Table { name: child, constraints, .. } in children {
         for Constraint { name, kind, columns, .. } in &constraints {
             let ConstraintKind::ForeignKey { table: parent, columns: targets } = kind else { continue };
-            let pairs = columns.iter().zip(targets).zip(1i32..).filter(|_| is_named(parent, request, 3));
-            rows.extend(pairs.map(|((column, target), position)| {
+            if !is_named(parent, &request.parent_schema_name, &request.parent_table_name) {
+                continue;
+            }
+            rows.extend(columns.iter().zip(targets).zip(1i32..).map(|((column, target), position)| {
                 row![
                     NULL,
                     parent.database,

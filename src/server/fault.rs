@@ -4,7 +4,7 @@ use std::fmt::Display;
 
 use combdb_engine::ErrorKind;
 
-use crate::wire::{self, Value, fields};
+use crate::tcli::TStatus;
 
 pub(crate) type Result<T, E = Fault> = std::result::Result<T, E>;
 
@@ -12,7 +12,6 @@ pub(crate) type Result<T, E = Fault> = std::result::Result<T, E>;
 const GENERIC_ERROR: i32 = 40_000;
 
 /// Of `TStatusCode`.
-const SUCCESS_STATUS: i32 = 0;
 const ERROR_STATUS: i32 = 3;
 
 #[derive(Clone, Debug, PartialEq)]
@@ -34,16 +33,14 @@ impl Fault {
         Self { sql_state, code: GENERIC_ERROR, message: message.to_string() }
     }
 
-    /// Its `TStatus`.
-    pub fn status(&self) -> Value {
-        let (state, message) = (self.sql_state.into(), self.message.as_str().into());
-        fields([(1, Value::I32(ERROR_STATUS)), (3, state), (4, Value::I32(self.code)), (5, message)])
+    pub fn status(self) -> TStatus {
+        TStatus {
+            status_code: ERROR_STATUS,
+            sql_state: Some(self.sql_state.into()),
+            error_code: Some(self.code),
+            error_message: Some(self.message),
+        }
     }
-}
-
-/// The `TStatus` of a call that succeeded.
-pub(crate) fn success() -> Value {
-    fields([(1, Value::I32(SUCCESS_STATUS))])
 }
 
 impl From<combdb_engine::Error> for Fault {
@@ -63,11 +60,5 @@ impl From<combdb_engine::Error> for Fault {
 impl From<combdb_types::Error> for Fault {
     fn from(error: combdb_types::Error) -> Self {
         combdb_engine::Error::from(error).into()
-    }
-}
-
-impl From<thrift::Error> for Fault {
-    fn from(error: thrift::Error) -> Self {
-        Self::new(wire::describe(&error))
     }
 }

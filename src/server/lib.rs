@@ -2,12 +2,14 @@
 //!
 //! The life of a connection:
 //! 1. [`Server::run`] accepts it and gives it a thread.
-//! 2. `transport` sets up TLS, checks the password or the account, and takes off SASL's framing. `wire` decodes each call.
-//! 3. `service` answers it. The sessions and operations that a connection opens are its own, and end with it.
-//! 4. Each `operation` runs on a thread of its own and reads some rows ahead into a `queue`. `results` encodes them.
+//! 2. `transport` sets up TLS, checks the password or the account, and takes off SASL's framing.
+//! 3. `wire` reads each call, and `codec` makes it one of the messages that `tcli` declares.
+//! 4. `service` answers it. The sessions and operations that a connection opens are its own, and end with it.
+//! 5. Each `operation` runs on a thread of its own and reads some rows ahead into a `queue`. `results` encodes them.
 
 mod accounts;
 mod catalog;
+mod codec;
 mod fault;
 mod operation;
 mod passwords;
@@ -15,6 +17,7 @@ mod queue;
 mod results;
 mod service;
 mod socket;
+mod tcli;
 #[cfg(test)]
 mod tests;
 mod transport;
@@ -140,8 +143,8 @@ fn serve(socket: TcpStream, shared: &Shared) -> io::Result<()> {
     let _watch = socket.watch(move || abandoned.cancel_all())?;
     let mut service = Service::new(shared, operations);
     while transport.has_more()? {
-        let call = wire::read_call(&mut transport)?;
-        transport.send(&wire::reply(&call, service.answer(&call.method, &call.request))?)?;
+        let call = wire::Message::read(&mut transport)?;
+        transport.send(&service.answer(&call)?)?;
     }
     Ok(())
 }

@@ -1,12 +1,13 @@
 //! A result's columns and rows, as TCLIService has them.
 
+use chrono_tz::Tz;
 use combdb_types::value::{ColumnView, Values};
 use combdb_types::{Column, HiveType};
-use thrift::protocol::{TListIdentifier, TOutputProtocol, TType};
 
+use crate::codec::{Binary, Strings};
 use crate::fault::Result;
-use crate::operation::{Page, Schema};
-use crate::wire::{Value, Writer, begin_field, fields, writer};
+use crate::operation::Page;
+use crate::tcli::*;
 
 /// What clients call a type.
 pub(crate) struct TypeNames {
@@ -47,100 +48,106 @@ pub(crate) fn type_names(ty: &HiveType) -> TypeNames {
     TypeNames { thrift, jdbc, name }
 }
 
-/// A `TTableSchema`. As in Hive, even a nested type is one "primitive" entry.
-pub(crate) fn table_schema(columns: &[Column]) -> Value {
-    let describe = |(column, position): (&Column, i32)| {
-        let qualifier = |name: &str, number: i32| (name.into(), fields([(1, Value::I32(number))]));
+/// As in Hive, even a nested type is one "primitive" entry.
+pub(crate) fn table_schema(columns: Vec<Column>) -> TTableSchema {
+    let describe = |(column, position): (Column, i32)| {
+        let qualifier = |name: &str, i32_value| (name.to_owned(), TTypeQualifierValue { i32_value });
         let qualifiers = match column.ty {
             HiveType::Decimal { precision, scale } => {
-                vec![qualifier("precision", precision.into()), qualifier("scale", scale.into())]
+                Some(vec![qualifier("precision", precision.into()), qualifier("scale", scale.into())])
             }
             HiveType::Varchar(length) | HiveType::Char(length) => {
-                vec![qualifier("characterMaximumLength", length as i32)]
+                Some(vec![qualifier("characterMaximumLength", length as i32)])
             }
-            _ => vec![],
+            _ => None,
         };
-        let qualifiers = if qualifiers.is_empty() { Value::Absent } else { fields([(1, Value::Map(qualifiers))]) };
-        let entry = fields([(1, fields([(1, Value::I32(type_names(&column.ty).thrift)), (2, qualifiers)]))]);
-        fields([
-            (1, column.name.as_str().into()),
-            (2, fields([(1, Value::List(vec![entry]))])),
-            (3, Value::I32(position)),
-        ])
+        let type_qualifiers = qualifiers.map(|qualifiers| TTypeQualifiers { qualifiers });
+        let primitive_entry = TPrimitiveTypeEntry { r#type: type_names(&column.ty).thrift, type_qualifiers };
+        let type_desc = TTypeDesc { types: vec![TTypeEntry { primitive_entry }] };
+        TColumnDesc { column_name: column.name, type_desc, position }
     };
-    fields([(1, Value::List(columns.iter().zip(1..).map(describe).collect()))])
+    TTableSchema { columns: columns.into_iter().zip(1..).map(describe).collect() }
 }
 
-/// A `TRowSet`, by columns.
-pub(crate) fn row_set(page: &Page) -> Result<Value> {
+pub(crate) fn row_set(page: &Page) -> Result<TRowSet> {
     let columns = (0..page.schema.columns.len()).map(|index| column(page, index)).collect::<Result<_>>()?;
-    Ok(fields([(1, Value::I64(page.first_row as i64)), (2, Value::List(vec![])), (3, Value::List(columns))]))
+    Ok(TRowSet { start_row_offset: page.first_row as i64, rows: vec![], columns })
 }
 
-/// A `TColumn`: a union of structs, each with a list of values and a bit for each NULL.
-fn column(page: &Page, index: usize) -> Result<Value> {
+fn column(page: &Page, index: usize) -> Result<TColumn> {
     let ty = &page.schema.columns[index].ty;
-    let (variant, kind) = match ty {
-        HiveType::Boolean => (1, TType::Bool),
-        HiveType::TinyInt => (2, TType::I08),
-        HiveType::SmallInt => (3, TType::I16),
-        HiveType::Int => (4, TType::I32),
-        HiveType::BigInt => (5, TType::I64),
-        HiveType::Float | HiveType::Double => (6, TType::Double),
-        HiveType::Binary => (8, TType::String),
-        _ => (7, TType::String),
-    };
     let rows: usize = page.batches.iter().map(|batch| batch.num_rows()).sum();
-    let (mut encoded, mut nulls, mut text) = (Vec::new(), vec![0u8; rows.div_ceil(8)], Vec::new());
-    let mut out = writer(&mut encoded);
-    begin_field(&mut out, 1, TType::List)?;
-    out.write_list_begin(&TListIdentifier::new(kind, rows as i32))?;
-    let mut written = 0;
+    let (mut nulls, mut rows_before) = (Binary(vec![0; rows.div_ceil(8)]), 0);
+    let mut cells = Cells::default();
     for batch in &page.batches {
         let view = ColumnView::new(batch.column(index), ty)?;
-        for row in 0..batch.num_rows() {
-            nulls[written / 8] |= u8::from(view.is_null(row)) << (written % 8);
-            write_value(&mut out, &view, row, &page.schema, &mut text)?;
-            written += 1;
+        for (row, place) in (0..batch.num_rows()).zip(rows_before..) {
+            nulls.0[place / 8] |= u8::from(view.is_null(row)) << (place % 8);
         }
+        cells.extend(&view, batch.num_rows(), page.schema.zone);
+        rows_before += batch.num_rows();
     }
-    begin_field(&mut out, 2, TType::String)?;
-    out.write_bytes(&nulls)?;
-    out.write_field_stop()?;
-    Ok(fields([(variant, Value::Encoded(encoded))]))
+    let mut column = TColumn::default();
+    match ty {
+        HiveType::Boolean => column.bool_val = Some(TBoolColumn { values: cells.booleans, nulls }),
+        HiveType::TinyInt => column.byte_val = Some(TByteColumn { values: cells.tinyints, nulls }),
+        HiveType::SmallInt => column.i16_val = Some(TI16Column { values: cells.smallints, nulls }),
+        HiveType::Int => column.i32_val = Some(TI32Column { values: cells.ints, nulls }),
+        HiveType::BigInt => column.i64_val = Some(TI64Column { values: cells.bigints, nulls }),
+        HiveType::Float | HiveType::Double => column.double_val = Some(TDoubleColumn { values: cells.doubles, nulls }),
+        HiveType::Binary => column.binary_val = Some(TBinaryColumn { values: cells.strings, nulls }),
+        _ => column.string_val = Some(TStringColumn { values: cells.strings, nulls }),
+    }
+    Ok(column)
 }
 
-fn write_value(
-    out: &mut Writer,
-    view: &ColumnView,
-    row: usize,
-    schema: &Schema,
-    text: &mut Vec<u8>,
-) -> thrift::Result<()> {
-    let mut print = || {
-        text.clear();
-        if !view.is_null(row) {
-            view.print(row, schema.zone, text);
-        }
-    };
-    match &view.values {
-        Values::Boolean(values) => out.write_bool(values.value(row)),
-        Values::TinyInt(values) => out.write_i8(values[row]),
-        Values::SmallInt(values) => out.write_i16(values[row]),
-        Values::Int(values) => out.write_i32(values[row]),
-        Values::BigInt(values) => out.write_i64(values[row]),
-        Values::Double(values) => out.write_double(values[row]),
-        // As in Hive, a FLOAT goes by its digits, so that 0.1 does not arrive as 0.10000000149.
-        Values::Float(values) => {
-            print();
-            let digits = std::str::from_utf8(text).ok().and_then(|digits| digits.parse().ok());
-            out.write_double(digits.unwrap_or(values[row].into()))
-        }
-        Values::Binary(values) => out.write_bytes(if view.is_null(row) { b"" } else { values.value(row) }),
-        // A nested value may hold BINARY, and clients decode this as UTF-8.
-        _ => {
-            print();
-            out.write_string(&String::from_utf8_lossy(text))
+/// One column's values, which fill only the list of its type.
+#[derive(Default)]
+struct Cells {
+    booleans: Vec<bool>,
+    tinyints: Vec<i8>,
+    smallints: Vec<i16>,
+    ints: Vec<i32>,
+    bigints: Vec<i64>,
+    doubles: Vec<f64>,
+    strings: Strings,
+}
+
+impl Cells {
+    fn extend(&mut self, view: &ColumnView, rows: usize, zone: Tz) {
+        let mut text = Vec::new();
+        let print = |row, text: &mut Vec<u8>| {
+            text.clear();
+            if !view.is_null(row) {
+                view.print(row, zone, text);
+            }
+        };
+        match &view.values {
+            Values::Boolean(values) => self.booleans.extend(values),
+            Values::TinyInt(values) => self.tinyints.extend_from_slice(values),
+            Values::SmallInt(values) => self.smallints.extend_from_slice(values),
+            Values::Int(values) => self.ints.extend_from_slice(values),
+            Values::BigInt(values) => self.bigints.extend_from_slice(values),
+            Values::Double(values) => self.doubles.extend_from_slice(values),
+            // As in Hive, a FLOAT goes by its digits, so that 0.1 does not arrive as 0.10000000149.
+            Values::Float(values) => {
+                for (row, value) in values.iter().enumerate() {
+                    print(row, &mut text);
+                    let digits = str::from_utf8(&text).ok().and_then(|digits| digits.parse().ok());
+                    self.doubles.push(digits.unwrap_or(f64::from(*value)));
+                }
+            }
+            Values::Binary(values) => values.iter().for_each(|value| self.strings.push(value.unwrap_or_default())),
+            _ => {
+                for row in 0..rows {
+                    print(row, &mut text);
+                    // Clients decode UTF-8, and a nested value may hold BINARY. Checking is faster than repairing.
+                    match str::from_utf8(&text) {
+                        Ok(_) => self.strings.push(&text),
+                        Err(_) => self.strings.push(String::from_utf8_lossy(&text).as_bytes()),
+                    }
+                }
+            }
         }
     }
 }

@@ -1,4 +1,4 @@
-//! Thrift messages as trees of values. Fields go by their numbers in Hive's `TCLIService.thrift`.
+//! Calls and replies in Thrift's binary protocol. A call is read whole, within limits, before it is given a type.
 
 use std::io::{self, Read};
 
@@ -9,6 +9,8 @@ use thrift::protocol::{
 };
 use thrift::{ApplicationError, ApplicationErrorKind, TConfiguration};
 
+use crate::codec::Thrift;
+
 /// Room for the longest statement.
 const MAX_CALL_BYTES: usize = MAX_STATEMENT_BYTES + (1 << 20);
 const MAX_CALL_VALUES: usize = 100_000;
@@ -16,172 +18,86 @@ const MAX_CALL_DEPTH: usize = 16;
 
 pub(crate) type Writer<'a> = TBinaryOutputProtocol<&'a mut Vec<u8>>;
 
-#[derive(Clone, Debug, PartialEq)]
+/// A value as it arrived.
+#[derive(Clone, Debug)]
 pub(crate) enum Value {
-    /// A field that is not there.
-    Absent,
     Bool(bool),
-    I8(i8),
-    I16(i16),
-    I32(i32),
-    I64(i64),
+    Integer(i64),
     Double(f64),
     Bytes(Vec<u8>),
     List(Vec<Value>),
     Map(Vec<(Value, Value)>),
     Struct(Vec<(i16, Value)>),
-    /// A struct that is encoded already.
-    Encoded(Vec<u8>),
-}
-
-pub(crate) struct Call {
-    pub method: String,
-    pub request: Value,
-    sequence_number: i32,
-}
-
-/// A struct with these fields.
-pub(crate) fn fields<const N: usize>(fields: [(i16, Value); N]) -> Value {
-    Value::Struct(fields.into_iter().filter(|(_, value)| *value != Value::Absent).collect())
-}
-
-impl From<&str> for Value {
-    fn from(text: &str) -> Self {
-        Self::Bytes(text.into())
-    }
 }
 
 impl Value {
-    pub fn field(&self, number: i16) -> &Value {
-        let Self::Struct(fields) = self else { return &Self::Absent };
-        fields.iter().find(|(found, _)| *found == number).map_or(&Self::Absent, |(_, value)| value)
-    }
-
-    /// `None` unless it is a string in UTF-8.
-    pub fn text(&self) -> Option<&str> {
-        let Self::Bytes(bytes) = self else { return None };
-        std::str::from_utf8(bytes).ok()
-    }
-
-    /// 0 unless it is a whole number.
-    pub fn integer(&self) -> i64 {
-        match *self {
-            Self::I16(number) => number.into(),
-            Self::I32(number) => number.into(),
-            Self::I64(number) => number,
-            _ => 0,
-        }
-    }
-
-    pub fn items(&self) -> &[Value] {
-        if let Self::List(items) = self { items } else { &[] }
-    }
-
-    /// The entries of a map of strings.
-    pub fn text_pairs(&self) -> Vec<(String, String)> {
-        let Self::Map(entries) = self else { return vec![] };
-        entries.iter().filter_map(|(key, value)| Some((key.text()?.to_owned(), value.text()?.to_owned()))).collect()
-    }
-
-    fn kind(&self) -> TType {
-        match self {
-            Self::Bool(_) => TType::Bool,
-            Self::I8(_) => TType::I08,
-            Self::I16(_) => TType::I16,
-            Self::I32(_) => TType::I32,
-            Self::I64(_) => TType::I64,
-            Self::Double(_) => TType::Double,
-            Self::Bytes(_) => TType::String,
-            Self::List(_) => TType::List,
-            Self::Map(_) => TType::Map,
-            Self::Absent | Self::Struct(_) | Self::Encoded(_) => TType::Struct,
-        }
-    }
-
-    /// An empty list is one of structs, and an empty map one of strings, as all are in this service's replies.
-    fn write(&self, out: &mut Vec<u8>) -> thrift::Result<()> {
-        match self {
-            Self::Absent => writer(out).write_field_stop(),
-            Self::Bool(value) => writer(out).write_bool(*value),
-            Self::I8(value) => writer(out).write_i8(*value),
-            Self::I16(value) => writer(out).write_i16(*value),
-            Self::I32(value) => writer(out).write_i32(*value),
-            Self::I64(value) => writer(out).write_i64(*value),
-            Self::Double(value) => writer(out).write_double(*value),
-            Self::Bytes(bytes) => writer(out).write_bytes(bytes),
-            Self::List(items) => {
-                let kind = items.first().map_or(TType::Struct, Self::kind);
-                writer(out).write_list_begin(&TListIdentifier::new(kind, items.len() as i32))?;
-                items.iter().try_for_each(|item| item.write(out))
-            }
-            Self::Map(entries) => {
-                let (keys, values) =
-                    entries.first().map_or((TType::String, TType::String), |(k, v)| (k.kind(), v.kind()));
-                writer(out).write_map_begin(&TMapIdentifier::new(keys, values, entries.len() as i32))?;
-                entries.iter().try_for_each(|(key, value)| key.write(out).and_then(|()| value.write(out)))
-            }
-            Self::Struct(fields) => {
-                for (number, value) in fields {
-                    begin_field(&mut writer(out), *number, value.kind())?;
-                    value.write(out)?;
-                }
-                writer(out).write_field_stop()
-            }
-            Self::Encoded(bytes) => Ok(io::Write::write_all(out, bytes)?),
-        }
+    /// A struct's field, or the default if it has no such field of that type.
+    pub fn field<T: Thrift + Default>(&self, id: i16) -> T {
+        let Self::Struct(fields) = self else { return T::default() };
+        fields.iter().find(|(found, _)| *found == id).and_then(|(_, value)| T::read(value)).unwrap_or_default()
     }
 }
 
-pub(crate) fn writer(out: &mut Vec<u8>) -> Writer<'_> {
-    TBinaryOutputProtocol::with_config(out, true, TConfiguration::no_limits())
+/// A message's body is a struct, with the request or the response in one of these fields.
+pub(crate) const REQUEST: i16 = 1;
+pub(crate) const RESPONSE: i16 = 0;
+
+#[derive(Clone, Debug)]
+pub(crate) struct Message {
+    pub header: TMessageIdentifier,
+    pub body: Value,
 }
 
-pub(crate) fn begin_field(out: &mut Writer, number: i16, kind: TType) -> thrift::Result<()> {
-    out.write_field_begin(&TFieldIdentifier { name: None, field_type: kind, id: Some(number) })
+impl Message {
+    pub fn read(source: impl Read) -> io::Result<Self> {
+        let read = || {
+            let limits = TConfiguration::builder().max_string_size(Some(MAX_CALL_BYTES)).build()?;
+            let input = TBinaryInputProtocol::with_config(source.take(MAX_CALL_BYTES as u64), true, limits);
+            let mut reader = Reader { input, values_left: MAX_CALL_VALUES };
+            Ok(Self { header: reader.input.read_message_begin()?, body: reader.value(TType::Struct, 0)? })
+        };
+        read().map_err(|cause| {
+            io::Error::other(format!("the call is cut short, malformed or too large: {}", describe(&cause)))
+        })
+    }
+
+    pub fn request<T: Thrift + Default>(&self) -> T {
+        self.body.field(REQUEST)
+    }
+
+    pub fn reply(&self, response: impl Thrift) -> io::Result<Vec<u8>> {
+        let header = TMessageIdentifier { message_type: TMessageType::Reply, ..self.header.clone() };
+        encode(&header, RESPONSE, response)
+    }
+
+    /// The reply to a call of a method that there is not.
+    pub fn refusal(&self) -> io::Result<Vec<u8>> {
+        let header = TMessageIdentifier { message_type: TMessageType::Exception, ..self.header.clone() };
+        let message = format!("Invalid method name: '{}'", header.name);
+        let error = ApplicationError::new(ApplicationErrorKind::UnknownMethod, message);
+        encode_with(&header, |out| thrift::Error::write_application_error_to_out_protocol(&error, out))
+    }
 }
 
-pub(crate) fn read_call(source: impl Read) -> io::Result<Call> {
-    let (header, arguments) = read_message(source)?;
-    let request = match arguments {
-        Value::Struct(mut fields) => fields.pop().map_or(Value::Absent, |(_, request)| request),
-        _ => Value::Absent,
-    };
-    Ok(Call { method: header.name, request, sequence_number: header.sequence_number })
+/// A message whose body has one field.
+pub(crate) fn encode(header: &TMessageIdentifier, id: i16, field: impl Thrift) -> io::Result<Vec<u8>> {
+    encode_with(header, |out| field.write_field(id, out).and_then(|()| out.write_field_stop()))
 }
 
-pub(crate) fn read_message(source: impl Read) -> io::Result<(TMessageIdentifier, Value)> {
-    let read = || {
-        let limits = TConfiguration::builder().max_string_size(Some(MAX_CALL_BYTES)).build()?;
-        let input = TBinaryInputProtocol::with_config(source.take(MAX_CALL_BYTES as u64), true, limits);
-        let mut reader = Reader { input, values_left: MAX_CALL_VALUES };
-        Ok((reader.input.read_message_begin()?, reader.value(TType::Struct, 0)?))
-    };
-    read().map_err(|cause| {
-        io::Error::other(format!("the call is cut short, malformed or too large: {}", describe(&cause)))
-    })
-}
-
-/// The reply to `call`, or without a response, the exception for a method that there is not.
-pub(crate) fn reply(call: &Call, response: Option<Value>) -> io::Result<Vec<u8>> {
-    let (kind, body) = match response {
-        Some(response) => (TMessageType::Reply, fields([(0, response)])),
-        None => {
-            let message = format!("Invalid method name: '{}'", call.method);
-            let unknown = Value::I32(ApplicationErrorKind::UnknownMethod as i32);
-            (TMessageType::Exception, fields([(1, message.as_str().into()), (2, unknown)]))
-        }
-    };
-    message(&TMessageIdentifier::new(&call.method, kind, call.sequence_number), &body)
-}
-
-pub(crate) fn message(header: &TMessageIdentifier, body: &Value) -> io::Result<Vec<u8>> {
-    let mut out = Vec::new();
-    let written = writer(&mut out).write_message_begin(header).and_then(|()| body.write(&mut out));
-    written.map(|()| out).map_err(|cause| io::Error::other(describe(&cause)))
+fn encode_with(
+    header: &TMessageIdentifier,
+    body: impl FnOnce(&mut Writer) -> thrift::Result<()>,
+) -> io::Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    let mut out = TBinaryOutputProtocol::with_config(&mut bytes, true, TConfiguration::no_limits());
+    out.write_message_begin(header)
+        .and_then(|()| body(&mut out))
+        .map_err(|cause| io::Error::other(describe(&cause)))?;
+    Ok(bytes)
 }
 
 /// The crate's own `Display` gives only the kind.
-pub(crate) fn describe(error: &thrift::Error) -> String {
+fn describe(error: &thrift::Error) -> String {
     match error {
         thrift::Error::Transport(error) => error.message.clone(),
         thrift::Error::Protocol(error) => error.message.clone(),
@@ -204,10 +120,10 @@ impl<R: Read> Reader<R> {
         self.values_left -= 1;
         Ok(match kind {
             TType::Bool => Value::Bool(self.input.read_bool()?),
-            TType::I08 => Value::I8(self.input.read_i8()?),
-            TType::I16 => Value::I16(self.input.read_i16()?),
-            TType::I32 => Value::I32(self.input.read_i32()?),
-            TType::I64 => Value::I64(self.input.read_i64()?),
+            TType::I08 => Value::Integer(self.input.read_i8()?.into()),
+            TType::I16 => Value::Integer(self.input.read_i16()?.into()),
+            TType::I32 => Value::Integer(self.input.read_i32()?.into()),
+            TType::I64 => Value::Integer(self.input.read_i64()?),
             TType::Double => Value::Double(self.input.read_double()?),
             TType::String => Value::Bytes(self.input.read_bytes()?),
             TType::List | TType::Set => {
@@ -239,44 +155,37 @@ mod tests {
     use proptest::test_runner::RngSeed;
 
     use super::*;
+    use crate::tcli::{TExecuteStatementReq, TGetTablesReq};
 
-    fn any_struct() -> impl Strategy<Value = Value> {
-        let leaf = prop_oneof![
-            any::<bool>().prop_map(Value::Bool),
-            any::<i64>().prop_map(Value::I64),
-            any::<Vec<u8>>().prop_map(Value::Bytes),
-        ];
-        let value = leaf.prop_recursive(3, 16, 3, |inner| {
-            prop_oneof![
-                (inner.clone(), 0..3usize).prop_map(|(item, count)| Value::List(vec![item; count])),
-                (inner.clone(), inner.clone()).prop_map(|entry| Value::Map(vec![entry])),
-                prop::collection::vec((any::<i16>(), inner), 0..3).prop_map(Value::Struct),
-            ]
-        });
-        value.prop_map(|value| fields([(1, value)]))
+    fn call(request: impl Thrift) -> Vec<u8> {
+        encode(&TMessageIdentifier::new("Method", TMessageType::Call, 3), REQUEST, request).unwrap()
     }
 
     proptest! {
         #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(7), failure_persistence: None, ..Default::default() })]
 
         #[test]
-        fn messages_read_back_and_cut_ones_fail(body in any_struct(), cut in any::<prop::sample::Index>()) {
-            let header = TMessageIdentifier::new("Method", TMessageType::Call, 3);
-            let bytes = message(&header, &body).unwrap();
-            prop_assert_eq!(read_message(&bytes[..]).unwrap(), (header, body));
-            prop_assert!(read_message(&bytes[..cut.index(bytes.len())]).is_err());
+        fn messages_read_back_and_cut_ones_fail(
+            statement: Option<String>, conf_overlay: Vec<(String, String)>, run_async: bool, query_timeout: i64,
+            cut: prop::sample::Index,
+        ) {
+            let session_handle = Default::default();
+            let request = TExecuteStatementReq { session_handle, statement, conf_overlay, run_async, query_timeout };
+            let bytes = call(request.clone());
+            prop_assert_eq!(Message::read(&bytes[..]).unwrap().request::<TExecuteStatementReq>(), request);
+            prop_assert!(Message::read(&bytes[..cut.index(bytes.len())]).is_err());
         }
     }
 
     #[test]
     fn oversized_calls_are_refused() {
-        let header = TMessageIdentifier::new("Method", TMessageType::Call, 0);
-        let deep = (0..20).fold(Value::I8(0), |inner, _| fields([(1, inner)]));
-        let long = fields([(1, Value::List(vec![Value::I8(0); MAX_CALL_VALUES]))]);
-        for body in [deep, long] {
-            assert!(read_message(&message(&header, &body).unwrap()[..]).unwrap_err().to_string().contains("too many"));
+        // A header with no name, and then a struct as the first field of each of 20 structs.
+        let deep = [&[0x80, 1, 0, 1][..], &[0; 8], &[12, 0, 1].repeat(20), &[0; 21]].concat();
+        let long = call(TGetTablesReq { table_types: vec![String::new(); MAX_CALL_VALUES], ..Default::default() });
+        for bytes in [deep, long] {
+            assert!(Message::read(&bytes[..]).unwrap_err().to_string().contains("too many"));
         }
         let huge_name = [0x80, 1, 0, 1, 0x7f, 0xff, 0xff, 0xff];
-        assert!(read_message(&huge_name[..]).unwrap_err().to_string().contains("exceeds maximum"));
+        assert!(Message::read(&huge_name[..]).unwrap_err().to_string().contains("exceeds maximum"));
     }
 }

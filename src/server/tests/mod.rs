@@ -9,7 +9,9 @@ use tempfile::TempDir;
 use thrift::protocol::{TMessageIdentifier, TMessageType};
 
 use super::*;
-use crate::wire::{Value, fields};
+use crate::codec::{Thrift, structs};
+use crate::tcli::*;
+use crate::wire::{Message, REQUEST, RESPONSE};
 
 const LONG_RESULT: &str = "SELECT a.n FROM t a, t b";
 const ENDLESS: &str = "SELECT sum(a.n ^ b.n ^ c.n ^ d.n) FROM t a, t b, t c, t d";
@@ -38,51 +40,64 @@ fn start(options: Options) -> (TempDir, SocketAddr) {
 
 struct Client {
     socket: TcpStream,
-    session: Value,
+    session: TSessionHandle,
 }
 
 impl Client {
     fn open(address: SocketAddr) -> Result<Self, String> {
-        let mut client = Self { socket: TcpStream::connect(address).unwrap(), session: Value::Absent };
-        client.session = client.call("OpenSession", fields([(1, Value::I32(9))]))?.field(3).clone();
+        let mut client = Self { socket: TcpStream::connect(address).unwrap(), session: TSessionHandle::default() };
+        let request = TOpenSessionReq { client_protocol: 9, configuration: vec![] };
+        client.session = client.call::<TOpenSessionResp>("OpenSession", request)?.session_handle.unwrap();
         Ok(client)
     }
 
-    fn send(&mut self, method: &str, request: Value) {
+    fn send(&mut self, method: &str, request: impl Thrift) {
         let header = TMessageIdentifier::new(method, TMessageType::Call, 1);
-        self.socket.write_all(&wire::message(&header, &fields([(1, request)])).unwrap()).unwrap();
+        self.socket.write_all(&wire::encode(&header, REQUEST, request).unwrap()).unwrap();
     }
 
     /// The response, or its SQLSTATE and message.
-    fn call(&mut self, method: &str, request: Value) -> Result<Value, String> {
+    fn call<T: Thrift + Default>(&mut self, method: &str, request: impl Thrift) -> Result<T, String> {
         self.send(method, request);
-        let (_, reply) = wire::read_message(io::BufReader::new(&self.socket)).map_err(|cause| cause.to_string())?;
-        let (response, status) = (reply.field(0), reply.field(0).field(1));
-        match status.field(5).text() {
-            Some(message) => Err(format!("{} {message}", status.field(3).text().unwrap())),
-            None => Ok(response.clone()),
+        let reply = Message::read(io::BufReader::new(&self.socket)).map_err(|cause| cause.to_string())?;
+        let StatusResp { status } = reply.body.field(RESPONSE);
+        match status.error_message {
+            Some(message) => Err(format!("{} {message}", status.sql_state.unwrap())),
+            None => Ok(reply.body.field(RESPONSE)),
         }
     }
 
-    fn execute_with(&mut self, statement: &str, option: (i16, Value)) -> Result<Value, String> {
-        let request = fields([(1, self.session.clone()), (2, statement.into()), option]);
-        Ok(self.call("ExecuteStatement", request)?.field(2).clone())
+    fn call_on<T: Thrift + Default>(&mut self, method: &str, operation: &TOperationHandle) -> T {
+        self.call(method, OperationReq { operation_handle: operation.clone() }).unwrap()
     }
 
-    fn execute(&mut self, statement: &str) -> Result<Value, String> {
-        self.execute_with(statement, (4, Value::Bool(false)))
+    fn request(&self, statement: &str) -> TExecuteStatementReq {
+        let (session_handle, statement) = (self.session.clone(), Some(statement.into()));
+        TExecuteStatementReq { session_handle, statement, ..Default::default() }
     }
 
-    /// Each column's `TColumn`.
-    fn fetch(&mut self, operation: &Value, rows: i64) -> Result<Vec<Value>, String> {
-        let page =
-            self.call("FetchResults", fields([(1, operation.clone()), (2, Value::I32(0)), (3, Value::I64(rows))]))?;
-        Ok(page.field(3).field(3).items().to_vec())
+    fn execute_with(
+        &mut self,
+        statement: &str,
+        set: fn(&mut TExecuteStatementReq),
+    ) -> Result<TOperationHandle, String> {
+        let mut request = self.request(statement);
+        set(&mut request);
+        Ok(self.call::<OperationResp>("ExecuteStatement", request)?.operation_handle)
     }
 
-    fn strings(&mut self, operation: &Value, column: usize) -> Vec<String> {
-        let values = self.fetch(operation, 1000).unwrap()[column].field(7).field(1).clone();
-        values.items().iter().map(|value| value.text().unwrap().to_owned()).collect()
+    fn execute(&mut self, statement: &str) -> Result<TOperationHandle, String> {
+        self.execute_with(statement, |_| {})
+    }
+
+    fn fetch(&mut self, operation: &TOperationHandle, max_rows: i64) -> Result<Vec<TColumn>, String> {
+        let request = TFetchResultsReq { operation_handle: operation.clone(), max_rows, ..Default::default() };
+        Ok(self.call::<TFetchResultsResp>("FetchResults", request)?.results.columns)
+    }
+
+    fn strings(&mut self, operation: &TOperationHandle, column: usize) -> Vec<String> {
+        let column = self.fetch(operation, 1000).unwrap().remove(column).string_val.unwrap();
+        column.values.iter().map(|value| String::from_utf8(value.into()).unwrap()).collect()
     }
 }
 
@@ -93,11 +108,10 @@ fn rows_come_in_pages_with_their_nulls() {
     let query = "SELECT n, CAST(0.1 AS FLOAT) FROM (SELECT explode(array(1, NULL, 3)) AS n) t;";
     let operation = client.execute(query).unwrap();
     let page = client.fetch(&operation, 2).unwrap();
-    assert_eq!(page[0].field(4).field(1).items()[0], Value::I32(1));
-    assert_eq!(*page[0].field(4).field(2), Value::Bytes(vec![0b10]));
-    assert_eq!(page[1].field(6).field(1).items(), [Value::Double(0.1), Value::Double(0.1)]);
-    assert_eq!(client.fetch(&operation, 2).unwrap()[0].field(4).field(1).items(), [Value::I32(3)]);
-    assert_eq!(client.fetch(&operation, 2).unwrap()[0].field(4).field(1).items(), []);
+    let (ints, floats) = (page[0].i32_val.as_ref().unwrap(), page[1].double_val.as_ref().unwrap());
+    assert_eq!((ints.values[0], &ints.nulls.0[..], &floats.values[..]), (1, &[0b10][..], &[0.1, 0.1][..]));
+    let later_pages = [(); 2].map(|()| client.fetch(&operation, 2).unwrap().remove(0).i32_val.unwrap().values);
+    assert_eq!(later_pages, [vec![3], vec![]]);
     assert!(client.execute("SELECT * FROM nope").unwrap_err().starts_with("42S02 "));
 }
 
@@ -107,11 +121,11 @@ fn sessions_are_separate_and_limited() {
     let (mut first, mut second) = (Client::open(address).unwrap(), Client::open(address).unwrap());
     assert!(Client::open(address).err().unwrap().contains("limit of 2 sessions"));
     first.execute("SET a=1").unwrap();
-    let overlaid = second.execute_with("SET a", (3, Value::Map(vec![("a".into(), "2".into())]))).unwrap();
+    let overlaid = second.execute_with("SET a", |request| request.conf_overlay.push(("a".into(), "2".into()))).unwrap();
     let plain = second.execute("SET a").unwrap();
     assert_eq!([second.strings(&overlaid, 0), second.strings(&plain, 0)], [["a=2"], ["a is undefined"]]);
     assert!(first.fetch(&plain, 1).unwrap_err().contains("Invalid OperationHandle"));
-    second.call("CloseSession", fields([(1, second.session.clone())])).unwrap();
+    second.call::<StatusResp>("CloseSession", SessionReq { session_handle: second.session.clone() }).unwrap();
     assert!(Client::open(address).is_ok());
 }
 
@@ -120,10 +134,10 @@ fn statements_can_be_cancelled_or_timed_out() {
     let (_folder, address) = start(options());
     let mut client = Client::open(address).unwrap();
     client.execute(THOUSAND_ROWS).unwrap();
-    let operation = client.execute_with(ENDLESS, (4, Value::Bool(true))).unwrap();
-    client.call("CancelOperation", fields([(1, operation.clone())])).unwrap();
+    let operation = client.execute_with(ENDLESS, |request| request.run_async = true).unwrap();
+    client.call_on::<StatusResp>("CancelOperation", &operation);
     assert!(client.fetch(&operation, 1).unwrap_err().starts_with("HY008 "));
-    assert!(client.execute_with(ENDLESS, (5, Value::I64(1))).unwrap_err().starts_with("HYT00 "));
+    assert!(client.execute_with(ENDLESS, |request| request.query_timeout = 1).unwrap_err().starts_with("HYT00 "));
 }
 
 #[test]
@@ -132,11 +146,11 @@ fn a_failed_operation_says_whether_it_has_rows() {
     let mut client = Client::open(address).unwrap();
     client.execute(THOUSAND_ROWS).unwrap();
     for (statement, has_rows) in [(ENDLESS.to_owned(), true), (format!("CREATE TABLE u AS {ENDLESS}"), false)] {
-        let operation = client.execute_with(&statement, (4, Value::Bool(true))).unwrap();
-        client.call("CancelOperation", fields([(1, operation.clone())])).unwrap();
+        let operation = client.execute_with(&statement, |request| request.run_async = true).unwrap();
+        client.call_on::<StatusResp>("CancelOperation", &operation);
         client.fetch(&operation, 1).unwrap_err();
-        let status = client.call("GetOperationStatus", fields([(1, operation)])).unwrap();
-        assert_eq!((status.field(2), status.field(9)), (&Value::I32(3), &Value::Bool(has_rows)));
+        let status: TGetOperationStatusResp = client.call_on("GetOperationStatus", &operation);
+        assert_eq!((status.operation_state, status.has_result_set), (CANCELED_STATE, Some(has_rows)));
     }
 }
 
@@ -153,13 +167,13 @@ fn a_disconnect_cancels_a_call_that_waits() {
         }
         thread::sleep(Duration::from_millis(10));
     };
-    leaver.send("ExecuteStatement", fields([(1, leaver.session.clone()), (2, "DROP TABLE t PURGE".into())]));
+    leaver.send("ExecuteStatement", leaver.request("DROP TABLE t PURGE"));
     wait_for_writer(true);
     // Bytes that the server has not read must not hide the end.
-    leaver.send("CloseSession", fields([(1, leaver.session.clone())]));
+    leaver.send("CloseSession", SessionReq { session_handle: leaver.session.clone() });
     drop(leaver);
     wait_for_writer(false);
-    reader.call("CloseOperation", fields([(1, unread)])).unwrap();
+    reader.call_on::<StatusResp>("CloseOperation", &unread);
     reader.execute("SELECT * FROM t").unwrap();
 }
 
@@ -179,11 +193,13 @@ fn cancelled_joins_give_their_threads_back() {
     let mut client = Client::open(address).unwrap();
     client.execute(THOUSAND_ROWS).unwrap();
     for _ in 0..std::thread::available_parallelism().unwrap().get() {
-        let operation = client.execute_with(ENDLESS, (4, Value::Bool(true))).unwrap();
+        let operation = client.execute_with(ENDLESS, |request| request.run_async = true).unwrap();
         std::thread::sleep(Duration::from_millis(100));
-        client.call("CancelOperation", fields([(1, operation)])).unwrap();
+        client.call_on::<StatusResp>("CancelOperation", &operation);
     }
-    let count = client.execute_with("SELECT cast(count(*) AS STRING) FROM t a, t b", (5, Value::I64(30))).unwrap();
+    let count = client
+        .execute_with("SELECT cast(count(*) AS STRING) FROM t a, t b", |request| request.query_timeout = 30)
+        .unwrap();
     assert_eq!(client.strings(&count, 0), ["1000000"]);
 }
 
@@ -204,9 +220,12 @@ fn catalog_calls_list_tables_and_columns() {
     let mut client = Client::open(address).unwrap();
     client.execute("CREATE TABLE a_b (id INT, PRIMARY KEY (id) DISABLE) PARTITIONED BY (price DECIMAL(5,2))").unwrap();
     client.execute("CREATE VIEW axb AS SELECT 1").unwrap();
-    let mut list = |method, table: &str, column| {
-        let response = client.call(method, fields([(1, client.session.clone()), (4, table.into())])).unwrap();
-        client.strings(response.field(2), column)
+    // These calls all have a name in the same field.
+    structs! { NamedReq { 1 session_handle: TSessionHandle, 4 name: String } }
+    let mut list = |method, name: &str, column| {
+        let request = NamedReq { session_handle: client.session.clone(), name: name.into() };
+        let response: OperationResp = client.call(method, request).unwrap();
+        client.strings(&response.operation_handle, column)
     };
     assert_eq!(list("GetTables", "a_b", 3), ["TABLE", "VIEW"]);
     assert_eq!(list("GetColumns", "a\\_b", 5), ["INT", "DECIMAL(5,2)"]);
