@@ -66,7 +66,9 @@ impl Console {
     pub fn point_at(&self, statement: &str, position: Position) {
         let screen = Screen::of(io::stderr());
         let line = statement.lines().nth(position.line.saturating_sub(1) as usize);
-        if let Some(line) = line.filter(|_| screen.is_terminal) {
+        if screen.is_terminal
+            && let Some(line) = line
+        {
             let (excerpt, caret) = excerpt(line, position.column as usize, screen.columns.max(20) - 2);
             self.say(Style::Plain, &format!("  {excerpt}"));
             self.say(Style::Red, &format!("  {}^", " ".repeat(caret)));

@@ -270,7 +270,7 @@ fn types(_: &mut Session, _: &Message) -> Result<Vec<Row>> {
         Ok(row![
             names.name,
             names.jdbc,
-            size.filter(|_| is_numeric),
+            if is_numeric { size } else { None },
             NULL,
             NULL,
             NULL,

@@ -76,7 +76,7 @@ impl<'a> Output<'a> {
             return self.stream(lines, batches);
         }
         let max_rows = self.session.setting("combdb.cli.max.rows").and_then(|rows| rows.parse().ok());
-        let max_rows = max_rows.filter(|_| self.screen.is_terminal && content == Some(Content::Data));
+        let max_rows = if self.screen.is_terminal && content == Some(Content::Data) { max_rows } else { None };
         let mut table = Table::new(self.screen, columns, &labels, zone, max_rows, content == Some(Content::Listing));
         for batch in batches {
             let full_page = table.add(&batch?)?;

@@ -168,7 +168,10 @@ fn candidates(session: &mut Session, wanted: Wanted, typed: &str) -> Vec<String>
             let mut names = first_column(session, "SHOW TABLES");
             names.retain(|name| name.starts_with(&typed.to_lowercase()));
             if names.is_empty() {
-                names.extend(databases.chain(keywords().filter(|_| !typed.is_empty()).map(cased)));
+                names.extend(databases);
+                if !typed.is_empty() {
+                    names.extend(keywords().map(cased));
+                }
             }
             names
         }

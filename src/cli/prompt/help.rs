@@ -28,7 +28,8 @@ Statements end with ; and may take several lines.
 pub fn topic(line: &str) -> Option<&str> {
     let mut words = line.trim().trim_end_matches(';').split_whitespace();
     let is_help = words.next().is_some_and(|word| word.eq_ignore_ascii_case("help") || word == "?");
-    Some(words.next().unwrap_or_default()).filter(|_| is_help && words.next().is_none())
+    let topic = words.next().unwrap_or_default();
+    if is_help && words.next().is_none() { Some(topic) } else { None }
 }
 
 /// Answers a `help` line: prints what is known here, and returns the script that prints the rest.

@@ -112,7 +112,7 @@ fn needs_no_semicolon(line: &str) -> bool {
 /// Such as `combdb (sales, gzip)> `, with the codec only while output is compressed.
 fn prompt_text(session: &Session) -> String {
     let is_compressing = session.setting("hive.exec.compress.output") == Some("true");
-    let codec = session.setting("mapred.output.compression.codec").filter(|_| is_compressing);
+    let codec = if is_compressing { session.setting("mapred.output.compression.codec") } else { None };
     let codec = codec.and_then(|name| combdb_formats::codec::Codec::from_name(name).ok());
     let mut parts = vec![session.database().to_owned()];
     parts.extend(codec.map(|codec| codec.short_name().to_owned()));
