@@ -11,10 +11,10 @@ use combdb_types::HiveType;
 use datafusion_expr::expr::AggregateFunction;
 use datafusion_expr::{Expr, LogicalPlan};
 
-use crate::null_partition::NullPartitions;
+use crate::query::null_partition::NullPartitions;
+use crate::query::sample::RowSamples;
+use crate::query::view::Star;
 use crate::relation::{Field, PlanColumn, Relation};
-use crate::sample::RowSamples;
-use crate::view::Star;
 use crate::{Catalog, Error, Options, Result, nodes};
 
 /// Views, CTEs and macros are written out wherever they are used, so a short text can stand for a vast plan.

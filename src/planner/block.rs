@@ -9,7 +9,7 @@ use datafusion_expr::utils::split_conjunction_owned;
 use datafusion_expr::{Expr, LogicalPlan, SortExpr};
 
 use crate::binder::Binder;
-use crate::group::Groups;
+use crate::query::group::Groups;
 use crate::relation::{Field, PlanColumn};
 use crate::subquery::Subquery;
 use crate::{Error, Result, nodes};
@@ -153,7 +153,7 @@ impl Binder<'_> {
                     nodes::extend(self.provide(plan, [expr], block)?, vec![expr.clone().alias(&column.name)])?
                 }
                 Deferred::Window(function) => {
-                    crate::window::attach(self.provide(plan, [function], block)?, function, block)?
+                    crate::expr::window::attach(self.provide(plan, [function], block)?, function, block)?
                 }
                 Deferred::Subquery(subquery) => {
                     let plan = self.provide_columns(plan, subquery.columns_read(), block)?;

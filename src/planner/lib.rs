@@ -1,47 +1,38 @@
 //! The binder: HiveQL syntax trees to DataFusion logical plans.
 //!
+//! | Folder | What it binds |
+//! |---|---|
+//! | `query` | A query and its clauses: FROM, joins, GROUP BY, the select list, set operations and ORDER BY |
+//! | `expr` | Names, literals, calls and window functions. All type rules are those of `combdb_functions` |
+//! | `subquery` | Subqueries in expressions. A correlated one becomes a join, so DataFusion never sees one |
+//! | `dml` | Statements that write rows |
+//!
+//! The files beside the folders hold what they share, and what the engine gives and gets.
+//!
 //! The life of a SELECT:
-//! 1. FROM becomes a `Relation`: a plan, and the names by which its columns are known (`table`, `join`, `lateral`).
-//! 2. Each expression is bound to a typed one (`expr`, `call`). All type rules are those of `combdb_functions`.
+//! 1. FROM becomes a `Relation`: a plan, and the names by which its columns are known.
+//! 2. Each expression is bound to a typed one.
 //! 3. An aggregate, a window function or a subquery leaves a column in its place, and is noted in the `Block`.
-//! 4. `select` stacks the clauses in their order. Before each one, it adds the nodes that yield the noted columns.
-//! 5. A correlated subquery becomes a join (`subquery`, `decorrelate`), so DataFusion never sees one.
+//! 4. `query::select` stacks the clauses in their order. Before each, it adds the nodes that yield the noted columns.
 //!
 //! Every column of a plan has a name of its own, and every expression is fully typed: the plans need no pass of
 //! DataFusion's analyzer.
 
+#![forbid(unsafe_code)]
+
 mod binder;
 mod block;
-mod call;
 mod catalog;
-mod decorrelate;
-mod ensure;
+mod dml;
 mod error;
 mod expr;
-mod field_case;
-mod group;
-mod group_keys;
-mod insert;
-mod join;
-mod lateral;
-mod multi_insert;
 mod nodes;
-mod null_partition;
 mod options;
 mod plans;
 mod query;
 mod relation;
-mod sample;
-mod select;
-mod set_operation;
 mod strict;
 mod subquery;
-mod table;
-mod transform;
-mod values;
-mod view;
-mod window;
-mod within_group;
 
 use combdb_functions::Typed;
 use combdb_hiveql::ast;
@@ -50,15 +41,15 @@ use combdb_types::{Column, HiveType};
 use binder::Binder;
 use block::{Block, Place};
 pub use catalog::{Catalog, Entry, Read, Sample, Table, Target, View};
-pub use ensure::ENSURE;
 pub use error::{Error, Result, nearest};
-pub use lateral::Explode;
+pub use expr::ensure::ENSURE;
 pub use nodes::{all_of, any_of, or_else};
 pub use options::Options;
 pub use plans::{InsertPlan, OutputColumn, QueryPlan, SHARED_SOURCE, ViewDefinition, WritePlan};
+pub use query::lateral::Explode;
+pub use query::transform::{Script, Transform};
 use relation::{Field, PlanColumn};
 pub use strict::{Check, Strict};
-pub use transform::{Script, Transform};
 
 pub struct Planner<'a> {
     pub catalog: &'a dyn Catalog,

@@ -65,7 +65,7 @@ impl Binder<'_> {
         }
         let shared = self.finish(plan, values)?;
         let placeholder = Arc::new(LogicalTableSource::new(Arc::clone(shared.schema().inner())));
-        let plan = crate::table::scan(TableReference::bare(SHARED_SOURCE), placeholder)?;
+        let plan = crate::query::table::scan(TableReference::bare(SHARED_SOURCE), placeholder)?;
         let mut columns = plan.schema().iter().map(PlanColumn::from);
         for (field, column) in fields.iter_mut().zip(&mut columns) {
             field.column = column;

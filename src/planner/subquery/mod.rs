@@ -1,6 +1,8 @@
 //! Subqueries in expressions: scalar, EXISTS, IN, ANY and ALL. Each becomes a join, unless it is one value for the
 //! whole statement.
 
+mod decorrelate;
+
 use std::rc::Rc;
 use std::sync::Arc;
 
@@ -13,9 +15,9 @@ use datafusion_functions_aggregate::count::count;
 
 use crate::binder::{Binder, check_size};
 use crate::block::{Block, Deferred, Place};
-use crate::decorrelate::{Correlation, Lifted, outer_references, restore_empty_values};
-use crate::ensure::ensure;
+use crate::expr::ensure::ensure;
 use crate::relation::{Field, PlanColumn, Relation};
+use crate::subquery::decorrelate::{Correlation, Lifted, outer_references, restore_empty_values};
 use crate::{Error, Result, nodes};
 
 pub(crate) struct Subquery {

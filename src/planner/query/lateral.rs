@@ -15,9 +15,9 @@ use datafusion_expr::{Expr, Extension, LogicalPlan, UserDefinedLogicalNodeCore};
 
 use crate::binder::Binder;
 use crate::block::{Block, Place};
-use crate::call::refuse_modifiers;
+use crate::expr::call::refuse_modifiers;
+use crate::query::select::Item;
 use crate::relation::{Arrangement, Field, PlanColumn, Qualifier, Relation, qualify};
-use crate::select::Item;
 use crate::{Error, OutputColumn, Result, nodes};
 
 impl Binder<'_> {

@@ -1,4 +1,18 @@
-//! The clauses around a query's body: WITH, ORDER, SORT and DISTRIBUTE BY, and LIMIT.
+//! Queries. This file binds the clauses around a query's body: WITH, ORDER, SORT and DISTRIBUTE BY, and LIMIT.
+
+mod field_case;
+pub(crate) mod group;
+mod group_keys;
+mod join;
+pub(crate) mod lateral;
+pub(crate) mod null_partition;
+pub(crate) mod sample;
+mod select;
+mod set_operation;
+pub(crate) mod table;
+pub(crate) mod transform;
+pub(crate) mod values;
+pub(crate) mod view;
 
 use std::cell::Cell;
 use std::rc::Rc;
@@ -10,8 +24,8 @@ use datafusion_expr::{Expr, SortExpr};
 
 use crate::binder::{Binder, Names, With};
 use crate::block::{Aliases, Block, Place};
+use crate::query::select::Item;
 use crate::relation::{Arrangement, Relation};
-use crate::select::Item;
 use crate::{Check, Error, Result, nodes};
 
 impl Binder<'_> {

@@ -8,9 +8,9 @@ use datafusion_expr::Expr;
 
 use crate::binder::Binder;
 use crate::block::{Aliases, Block, Place};
-use crate::ensure::ensure;
+use crate::expr::ensure::ensure;
+use crate::query::values::Destination;
 use crate::relation::Relation;
-use crate::values::Destination;
 use crate::{Error, InsertPlan, Result, Target, WritePlan, nearest};
 
 impl Binder<'_> {
@@ -175,7 +175,7 @@ impl Binder<'_> {
             values.into_iter().map(|(column, value)| (column.clone(), (column.name, value))).unzip();
         let dynamic_columns = columns.split_off(columns.len() - dynamic);
         let reducer = relation.arrangement.reducer.clone();
-        let reducers = self.options.reducers.filter(|_| reducer.is_some());
+        let reducers = if reducer.is_some() { self.options.reducers } else { None };
         outputs.extend(reducer.map(|reducer| ("reducer".to_owned(), reducer)));
         let is_distributed = relation.arrangement.is_distributed;
         Ok(WritePlan {

@@ -13,8 +13,8 @@ use datafusion_expr::Expr;
 
 use crate::binder::Binder;
 use crate::block::{Block, Place};
+use crate::query::select::Item;
 use crate::relation::{Arrangement, PlanColumn, Relation};
-use crate::select::Item;
 use crate::{Error, Result, nodes};
 
 /// The column of a table that a column of VALUES is inserted into.
@@ -75,7 +75,7 @@ impl Binder<'_> {
         }
         let options = RecordBatchOptions::new().with_row_count(Some(rows.len()));
         let batch = RecordBatch::try_new_with_options(arrow_schema(&stored), arrays, &options)?;
-        let plan = crate::table::scan(table, self.catalog.constant_rows(batch)?)?;
+        let plan = crate::query::table::scan(table, self.catalog.constant_rows(batch)?)?;
         self.project(plan, items, Arrangement::default(), false)
     }
 

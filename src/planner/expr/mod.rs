@@ -1,4 +1,9 @@
-//! Names, literals and the expressions that have a syntax of their own.
+//! Expressions. This file binds names, literals and the expressions that have a syntax of their own.
+
+pub(crate) mod call;
+pub(crate) mod ensure;
+pub(crate) mod window;
+mod within_group;
 
 use combdb_functions::{self as functions, Typed};
 use combdb_hiveql::ast::{self, Ident, IntervalUnit, Literal, NumberSuffix, PartitionValue};
@@ -131,9 +136,12 @@ impl Binder<'_> {
         if name.name == "grouping__id" && place.aggregates {
             return self.grouping_id(block);
         }
-        let aliases = block.aliases.iter().filter(|_| place.aliases != Aliases::Never).map(|(alias, _)| alias.as_str());
         let columns = block.fields.iter().filter(|field| field.visibility == Visibility::Plain);
-        Err(unknown_column(name, columns.map(|field| field.name.as_str()).chain(aliases).collect()))
+        let mut known: Vec<_> = columns.map(|field| field.name.as_str()).collect();
+        if place.aliases != Aliases::Never {
+            known.extend(block.aliases.iter().map(|(alias, _)| alias.as_str()));
+        }
+        Err(unknown_column(name, known))
     }
 
     /// `table.column`, `database.table.column`, or a field of a struct.

@@ -4,8 +4,8 @@ use combdb_hiveql::ast::{Ident, Position};
 use combdb_hiveql::parse_query;
 
 use crate::binder::Binder;
+use crate::query::select::Item;
 use crate::relation::{ColumnName, Field, Relation};
-use crate::select::Item;
 use crate::{Error, Result, View, ViewDefinition};
 
 /// A `*` in the text, and the columns that it stands for.

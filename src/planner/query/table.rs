@@ -28,7 +28,9 @@ impl Binder<'_> {
 
     pub(crate) fn table(&mut self, reference: &TableRef) -> Result<Relation> {
         let TableRef { name, properties, sample, alias } = reference;
-        if let Some(shared) = self.shared.as_ref().filter(|_| name.name.name == Insert::SHARED_SOURCE) {
+        if name.name.name == Insert::SHARED_SOURCE
+            && let Some(shared) = &self.shared
+        {
             return Ok(shared.clone());
         }
         let read = Read { properties: properties.clone(), sample: size_sample(sample.as_ref())? };
@@ -71,7 +73,7 @@ impl Binder<'_> {
 
     fn find(&mut self, name: &TableName, read: &Read) -> Result<Found> {
         let table_name = name.name.name.as_str();
-        let nearest_with = self.names.with.clone().filter(|_| name.database.is_none());
+        let nearest_with = if name.database.is_none() { self.names.with.clone() } else { None };
         let ctes = || {
             let clauses = std::iter::successors(nearest_with.as_ref(), |with| with.names.with.as_ref());
             clauses.flat_map(|with| with.ctes.iter().map(move |(cte, is_open)| (with, cte, is_open)))

@@ -49,7 +49,7 @@ impl Binder<'_> {
             self.group_by(group_by, items, block)?;
         }
 
-        let generator = self.generator(items).filter(|_| transform.is_none());
+        let generator = if transform.is_none() { self.generator(items) } else { None };
         let outputs = match generator {
             Some((call, _)) => {
                 vec![Item { name: String::new(), table: None, value: self.table_function(call, block, SELECT_LIST)? }]
@@ -80,7 +80,7 @@ impl Binder<'_> {
         let arrangement = match own {
             Some(own) => own,
             None if *distinct => Arrangement::default(),
-            None => crate::window::arrangement(block, &plan).unwrap_or(inherited),
+            None => crate::expr::window::arrangement(block, &plan).unwrap_or(inherited),
         };
         let relation = self
             .project(plan, outputs, arrangement, *distinct && generator.is_none())

@@ -1,0 +1,4 @@
+//! Statements that write rows.
+
+mod insert;
+mod multi_insert;
