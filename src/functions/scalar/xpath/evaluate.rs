@@ -32,7 +32,8 @@ impl<'a> Item<'a> {
     pub fn own_text(self) -> Option<&'a str> {
         match self.attribute {
             Some(index) => self.node.attributes().nth(index).map(|attribute| attribute.value()),
-            None => self.node.text().filter(|_| !self.node.is_element()).or_else(|| self.node.pi()?.value),
+            None if self.node.is_element() => None,
+            None => self.node.text().or_else(|| self.node.pi()?.value),
         }
     }
 
@@ -52,6 +53,14 @@ impl<'a> Item<'a> {
             "ancestor" => above().collect(),
             "ancestor-or-self" => return [self].into_iter().chain(above().map(Self::of)).collect(),
             "descendant-or-self" if is_attribute => return vec![self],
+            // An element's attributes come before its children.
+            "following" if is_attribute => everything().skip(node.id().get_usize() + 1).collect(),
+            "following" => everything().skip(node.id().get_usize() + node.descendants().count()).collect(),
+            "preceding" => {
+                let before =
+                    everything().take(node.id().get_usize()).filter(|other| above().all(|above| above != *other));
+                before.collect::<Vec<_>>().into_iter().rev().collect()
+            }
             _ if is_attribute => vec![],
             "attribute" => {
                 return (0..node.attributes().len()).map(|index| Self { node, attribute: Some(index) }).collect();
@@ -60,12 +69,6 @@ impl<'a> Item<'a> {
             "descendant-or-self" => node.descendants().collect(),
             "following-sibling" => node.next_siblings().skip(1).collect(),
             "preceding-sibling" => node.prev_siblings().skip(1).collect(),
-            "following" => everything().skip(node.id().get_usize() + node.descendants().count()).collect(),
-            "preceding" => {
-                let before =
-                    everything().take(node.id().get_usize()).filter(|other| above().all(|above| above != *other));
-                before.collect::<Vec<_>>().into_iter().rev().collect()
-            }
             _ => node.children().collect(),
         };
         nodes.into_iter().map(Self::of).collect()

@@ -8,7 +8,7 @@ use crate::scalar::string::translate;
 pub fn call<'a>(name: &str, arguments: &[Value<'a>], context: Context<'a>) -> Result<Value<'a>> {
     use Value::{Boolean, Number, Text};
     let implied = [Value::Nodes(vec![context.item])];
-    let round = |value: &Value| (value.number() + 0.5).floor();
+    let round = |value: &Value| (value.number() + 0.5).floor().copysign(value.number());
     Ok(match (name, if arguments.is_empty() { &implied } else { arguments }) {
         ("true" | "false", _) => Boolean(name == "true"),
         ("last", _) => Number(context.size as f64),

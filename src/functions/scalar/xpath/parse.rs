@@ -67,7 +67,12 @@ fn any_node(from: Expr, axis: &'static str) -> Expr {
 
 impl<'a> Parser<'a> {
     fn eat(&mut self, token: &str) -> bool {
-        self.rest.trim_start().strip_prefix(token).map(|rest| self.rest = rest).is_some()
+        self.expect(token).is_some()
+    }
+
+    fn expect(&mut self, token: &str) -> Option<()> {
+        self.rest = self.rest.trim_start().strip_prefix(token)?;
+        Some(())
     }
 
     fn count_part(&mut self) -> Option<()> {
@@ -142,20 +147,23 @@ impl<'a> Parser<'a> {
         self.rest = after;
         let mut arguments = vec![];
         while !self.eat(")") {
-            (arguments.is_empty() || self.eat(",")).then_some(())?;
+            if !arguments.is_empty() {
+                self.expect(",")?;
+            }
             arguments.push(self.binary(0)?);
         }
-        if name.is_empty() {
-            arguments.pop().filter(|_| arguments.is_empty())
-        } else {
-            Some(Expr::Call(name.to_owned(), arguments))
+        match (name, arguments.len()) {
+            ("", 1) => arguments.pop(),
+            ("", _) => None,
+            _ => Some(Expr::Call(name.to_owned(), arguments)),
         }
     }
 
     fn predicates(&mut self) -> Option<Vec<Expr>> {
         let mut predicates = vec![];
         while self.eat("[") {
-            predicates.push(self.binary(0).filter(|_| self.eat("]"))?);
+            predicates.push(self.binary(0)?);
+            self.expect("]")?;
         }
         Some(predicates)
     }
@@ -185,7 +193,8 @@ impl<'a> Parser<'a> {
         let (name, after) = Some(self.peek_name()).filter(|(name, _)| !name.is_empty())?;
         self.rest = after;
         if self.eat("(") {
-            return NODE_TYPES.into_iter().find(|known| *known == name).filter(|_| self.eat(")")).map(Test::Type);
+            self.expect(")")?;
+            return NODE_TYPES.into_iter().find(|known| *known == name).map(Test::Type);
         }
         Some(Test::Name(name.to_owned()))
     }
