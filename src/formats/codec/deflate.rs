@@ -22,7 +22,7 @@ use crate::{Error, Result};
 pub enum Level {
     /// For ORC, which Hive too compresses at zlib's fastest.
     Fastest = 1,
-    /// Within 1% of the size of zlib's default, at several times its speed.
+    /// About the size that zlib's default gives.
     Usual = 5,
 }
 

@@ -1,4 +1,4 @@
-//! A greedy LZO1X encoder, some twenty times as fast as lzokay's exhaustive one.
+//! A greedy LZO1X encoder. lzokay's searches exhaustively, which is slow.
 
 const MIN_MATCH: usize = 4;
 const MAX_DISTANCE: usize = 0xBFFF;

@@ -10,7 +10,7 @@ use crate::{Error, Result};
 pub enum RawCodec {
     /// With neither zlib's header nor gzip's.
     Deflate,
-    /// The same, written twice as fast and up to a tenth larger.
+    /// The same, written faster and a little larger.
     FastDeflate,
     Snappy,
     /// An LZ4 block.

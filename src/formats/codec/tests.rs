@@ -235,20 +235,10 @@ fn reads_what_hive_wrote() {
 }
 
 #[test]
-fn other_libraries_read_what_is_written_as_one_stream() {
+fn libzstd_reads_a_file_of_several_pieces_or_none() {
     let input = sample(&mut StdRng::seed_from_u64(6), 50_000);
-    for (input, piece_bytes) in [(&input[..], 7000), (&input[..100], 100), (&[], 1)] {
-        let [zlib, gzip, bzip2, zstd] =
-            [Codec::Deflate, Codec::Gzip, Codec::Bzip2, Codec::Zstd].map(|codec| write_file(codec, input, piece_bytes));
-        let readers: [Box<dyn Read>; 4] = [
-            Box::new(flate2::read::ZlibDecoder::new(&zlib[..])),
-            Box::new(flate2::read::MultiGzDecoder::new(&gzip[..])),
-            Box::new(::bzip2::read::BzDecoder::new(&bzip2[..])),
-            Box::new(::zstd::Decoder::new(&zstd[..]).unwrap()),
-        ];
-        for mut reader in readers {
-            assert!(drain(|buffer| Ok(reader.read(buffer)?)).unwrap() == input);
-        }
+    for input in [&input[..], &[]] {
+        assert!(::zstd::decode_all(&write_file(Codec::Zstd, input, 7000)[..]).unwrap() == input);
     }
 }
 

@@ -145,7 +145,8 @@ impl<W: Write> PieceWriter<W> {
     }
 
     fn start(&mut self) -> Result<()> {
-        match self.codec.filter(|_| self.offset == 0) {
+        match self.codec {
+            _ if self.offset > 0 => Ok(()),
             Some(Codec::Deflate) => self.put(&deflate::ZLIB_HEADER),
             Some(Codec::Bzip2) => self.put(&bzip2::HEADER),
             Some(Codec::Lzop) => self.put(&lzop::header()),

@@ -1,4 +1,4 @@
-//! bzip2, with a block coder of our own that is several times as fast as libbz2's.
+//! bzip2, with a block coder of our own.
 //!
 //! A stream is a header, blocks that start at any bit, and a trailer. A block's bytes go through four stages:
 //! 1. Runs of four or more equal bytes are shortened ([`runs`]).
