@@ -77,6 +77,7 @@ pub struct Target {
     pub name: String,
     pub columns: Vec<Column>,
     pub partition_columns: Vec<Column>,
+    pub bucket_columns: Vec<String>,
     /// Each column that has a default, with its expression.
     pub defaults: Vec<(String, String)>,
     pub not_null: Vec<String>,

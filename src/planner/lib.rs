@@ -41,6 +41,7 @@ use combdb_types::{Column, HiveType};
 use binder::Binder;
 use block::{Block, Place};
 pub use catalog::{Catalog, Entry, Read, Sample, Table, Target, View};
+pub use dml::modify::{Effect, Modification};
 pub use error::{Error, Result, nearest};
 pub use expr::ensure::ENSURE;
 pub use nodes::{all_of, any_of, or_else};
@@ -70,6 +71,16 @@ impl Planner<'_> {
     /// columns. The partition spec and the column list are checked here.
     pub fn insert(&self, insert: &ast::Insert, targets: &[Option<Target>]) -> Result<InsertPlan> {
         self.binder().insert(insert, targets)
+    }
+
+    /// UPDATE, DELETE or MERGE, with what the rows of each branch are. `row_id` is the hidden column that names a row.
+    pub fn modify(
+        &self,
+        statement: Modification,
+        target: &Target,
+        row_id: &Column,
+    ) -> Result<(Vec<Effect>, InsertPlan)> {
+        self.binder().modify(statement, target, row_id)
     }
 
     /// The rows of CREATE TABLE AS. The columns named in `partitioned_by` become the dynamic ones.

@@ -1,4 +1,5 @@
 //! Statements that write rows.
 
 mod insert;
+pub(crate) mod modify;
 mod multi_insert;

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use combdb_hiveql::ast::{Explain, ExplainOption, Statement, TableSource};
 use combdb_metastore::Table;
-use combdb_planner::InsertPlan;
+use combdb_planner::{Effect, InsertPlan, Modification};
 use datafusion::datasource::physical_plan::FileGroup;
 use datafusion::logical_expr::LogicalPlan;
 use datafusion::physical_plan::coop::CooperativeExec;
@@ -15,7 +15,6 @@ use super::modify;
 use crate::operators::DeclaredExec;
 use crate::scan::{Reading, config_of};
 use crate::session::Context;
-use crate::table::Mode;
 use crate::{Error, Outcome, Result};
 
 /// Without EXTENDED, a scan lists no more splits than this.
@@ -59,9 +58,9 @@ fn plans(context: &Context, statement: &Statement) -> Result<Steps> {
             let target = |table: Option<Table>| table.map_or("a directory".to_owned(), |table| table.name.to_string());
             branches(plan, tables.into_iter().map(|table| format!("Write to {}", target(table))))
         }
-        Statement::Update(update) => changes(modify::update(context, *update.clone())?),
-        Statement::Delete(delete) => changes(modify::delete(context, *delete.clone())?),
-        Statement::Merge(merge) => changes(modify::merge(context, *merge.clone())?),
+        Statement::Update(update) => changes(context, Modification::Update(update.clone()))?,
+        Statement::Delete(delete) => changes(context, Modification::Delete(delete.clone()))?,
+        Statement::Merge(merge) => changes(context, Modification::Merge(merge.clone()))?,
         Statement::CreateTable(create) if let TableSource::Query { query, .. } = &create.source => {
             let heading = format!("Create {}", context.qualify(&create.name));
             vec![(heading, Some(context.plan(|planner| planner.query(query))?.plan))]
@@ -70,13 +69,14 @@ fn plans(context: &Context, statement: &Statement) -> Result<Steps> {
     })
 }
 
-fn changes((table, modes, plan): modify::Plan) -> Steps {
-    let heading = |mode| match mode {
-        Some(Mode::Delete) => format!("Delete from {}", table.name),
-        Some(Mode::Append | Mode::Overwrite) => format!("Write to {}", table.name),
-        None => "Look for rows that match twice".to_owned(),
+fn changes(context: &Context, modification: Modification) -> Result<Steps> {
+    let (table, effects, plan) = modify::plan(context, modification)?;
+    let heading = |effect| match effect {
+        Effect::Delete => format!("Delete from {}", table.name),
+        Effect::Insert => format!("Write to {}", table.name),
+        Effect::DoubleMatch => "Look for rows that match twice".to_owned(),
     };
-    branches(plan, modes.into_iter().map(heading))
+    Ok(branches(plan, effects.into_iter().map(heading)))
 }
 
 fn branches(plan: InsertPlan, headings: impl Iterator<Item = String>) -> Steps {

@@ -97,6 +97,7 @@ pub(super) fn target(table: &Table) -> Target {
         name: table.name.to_string(),
         columns: table.storage.columns.iter().map(Field::column).collect(),
         partition_columns: table.partition_columns.iter().map(Field::column).collect(),
+        bucket_columns: table.storage.buckets.iter().flat_map(|buckets| buckets.columns.clone()).collect(),
         ..Target::default()
     };
     for constraint in table.constraints.iter().filter(|constraint| constraint.enabled) {

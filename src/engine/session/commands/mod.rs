@@ -32,6 +32,7 @@ mod view;
 use combdb_fs::Location;
 use combdb_hiveql::ast::{self, Command, Describe, Show, Statement};
 use combdb_metastore::{Table, TableName};
+use combdb_planner::Modification;
 
 use crate::session::Context;
 use crate::{Error, Outcome, Result};
@@ -44,9 +45,9 @@ pub(super) fn run(context: &mut Context, statement: Statement) -> Result<Outcome
     match statement {
         Statement::Query(query) => query::rows(context, &query).map(Outcome::Rows),
         Statement::Insert(insert) => insert::run(context, &insert),
-        Statement::Update(update) => modify::run(context, update.table.clone(), *update, modify::update),
-        Statement::Delete(delete) => modify::run(context, delete.table.clone(), *delete, modify::delete),
-        Statement::Merge(merge) => modify::run(context, merge.table.clone(), *merge, modify::merge),
+        Statement::Update(update) => modify::run(context, Modification::Update(update)),
+        Statement::Delete(delete) => modify::run(context, Modification::Delete(delete)),
+        Statement::Merge(merge) => modify::run(context, Modification::Merge(merge)),
         Statement::Load(load) => load::run(context, &load),
         Statement::Explain(explain) => explain::run(context, &explain),
         Statement::CreateDatabase(statement) => database::create(context, statement),
