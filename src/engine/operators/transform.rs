@@ -31,10 +31,10 @@ use serde::{Deserialize, Serialize};
 use tempfile::TempDir;
 use tokio::sync::mpsc;
 
+use super::Plan;
 use crate::base::settings::Scripts;
 use crate::{Error, Result};
 
-type Plan = Arc<dyn ExecutionPlan>;
 type PlanResult<T> = datafusion::common::Result<T>;
 
 const READ_BYTES: u64 = 1 << 20;

@@ -18,8 +18,8 @@ use tokio::time::timeout;
 
 use super::input::Stored;
 use super::link::{Link, Reply, Request};
-use super::{Plan, cut, network, partition_count};
-use crate::operators::GatherExec;
+use super::{cut, network};
+use crate::operators::{GatherExec, Plan, partition_count};
 use crate::run::Prepared;
 use crate::write::Sink;
 use crate::{Error, Result};

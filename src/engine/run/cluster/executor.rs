@@ -37,8 +37,9 @@ use super::secret::Secret;
 use super::stage::{StageCodec, StageExec, lacks_secret};
 use super::task::Attempt;
 use super::unofficial::packed;
-use super::{Cluster, MOST_MESSAGE_BYTES, Plan, PlanResult, input, network, told_to_stop};
+use super::{Cluster, MOST_MESSAGE_BYTES, PlanResult, input, network, told_to_stop};
 use crate::base::CORES;
+use crate::operators::Plan;
 use crate::{Error, Result};
 
 /// Runs an executor until SIGTERM or SIGINT, or until its scheduler is gone, which is an error.

@@ -27,8 +27,9 @@ use serde::{Deserialize, Serialize};
 
 use super::link::Link;
 use super::secret::Secret;
-use super::{MOST_MESSAGE_BYTES, Plan, PlanResult, column, network};
+use super::{MOST_MESSAGE_BYTES, PlanResult, column, network};
 use crate::Error;
+use crate::operators::Plan;
 
 const LOST: &str = "an executor was lost, or cannot be reached";
 

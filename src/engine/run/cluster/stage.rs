@@ -29,8 +29,9 @@ use super::codec::Blob;
 use super::secret::Secret;
 use super::task::Attempt;
 use super::unofficial::as_metrics;
-use super::{Plan, PlanResult, column, partition_count};
+use super::{PlanResult, column};
 use crate::Error;
+use crate::operators::{Plan, partition_count};
 use crate::run::resources::Resources;
 
 #[derive(Serialize, Deserialize)]

@@ -11,9 +11,9 @@ use combdb_fs::{FileSystem, Location};
 use datafusion::physical_plan::Partitioning;
 
 use super::client::{gathered, unmerged};
-use super::{Cluster, Plan, column, partition_count};
+use super::{Cluster, column};
 use crate::base::Activity;
-use crate::operators::ShuffleExec;
+use crate::operators::{Plan, ShuffleExec, partition_count};
 use crate::run::Prepared;
 use crate::table::Statistics;
 use crate::write::{Sink, Staged, Staging};

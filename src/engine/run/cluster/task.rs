@@ -18,8 +18,9 @@ use serde::{Deserialize, Serialize};
 
 use super::codec::{Codec, Encoded};
 use super::input::fitted;
-use super::{Plan, PlanResult, staging};
+use super::{PlanResult, staging};
 use crate::base::{Activity, runtime};
+use crate::operators::Plan;
 use crate::run::prepared::spilled_bytes;
 use crate::run::resources::Resources;
 use crate::write::Sink;

@@ -10,7 +10,8 @@ use datafusion_proto::physical_plan::{PhysicalExtensionCodec, PhysicalProtoConve
 
 use super::Blob;
 use crate::Error;
-use crate::run::cluster::{Plan, PlanResult};
+use crate::operators::Plan;
+use crate::run::cluster::PlanResult;
 
 #[derive(Debug)]
 pub(super) struct Functions;

@@ -8,8 +8,9 @@ use datafusion::physical_plan::coalesce_partitions::CoalescePartitionsExec;
 use serde::{Deserialize, Serialize};
 
 use super::{Blob, Codec, Direction, numbered, wrong_direction};
+use crate::operators::Plan;
+use crate::run::cluster::PlanResult;
 use crate::run::cluster::input::{InputExec, Location, Source};
-use crate::run::cluster::{Plan, PlanResult};
 
 #[derive(Serialize, Deserialize)]
 pub(super) struct Input {

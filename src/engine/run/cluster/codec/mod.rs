@@ -37,10 +37,10 @@ use serde::{Deserialize, Serialize};
 
 pub(super) use blob::Blob;
 
-use super::{Plan, PlanResult, partition_count};
+use super::PlanResult;
 use crate::Error;
 use crate::base::Activity;
-use crate::operators::{DeclaredExec, GatherExec, Host, TransformExec};
+use crate::operators::{DeclaredExec, GatherExec, Host, Plan, TransformExec, partition_count};
 use functions::Functions;
 
 type Expression = Arc<dyn PhysicalExpr>;

@@ -8,8 +8,8 @@ use datafusion_proto::physical_plan::PhysicalPlanDecodeContext;
 use serde::{Deserialize, Serialize};
 
 use super::{Blob, Codec};
-use crate::operators::NestedLoopExec;
-use crate::run::cluster::{Plan, PlanResult};
+use crate::operators::{NestedLoopExec, Plan};
+use crate::run::cluster::PlanResult;
 
 #[derive(Serialize, Deserialize)]
 pub(super) struct NestedLoop {

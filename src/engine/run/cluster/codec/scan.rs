@@ -15,7 +15,8 @@ use datafusion_proto::physical_plan::PhysicalPlanDecodeContext;
 use serde::{Deserialize, Serialize};
 
 use super::{Blob, Codec};
-use crate::run::cluster::{Plan, PlanResult};
+use crate::operators::Plan;
+use crate::run::cluster::PlanResult;
 use crate::scan::{Reading, TableFiles, config_of, files_of};
 use crate::table::acid::VersionedFile;
 

@@ -10,8 +10,9 @@ use datafusion_proto::physical_plan::to_proto::serialize_physical_window_expr;
 use serde::{Deserialize, Serialize};
 
 use super::{Blob, Codec, Functions};
+use crate::operators::Plan;
+use crate::run::cluster::PlanResult;
 use crate::run::cluster::unofficial::ignores_nulls;
-use crate::run::cluster::{Plan, PlanResult};
 
 #[derive(Serialize, Deserialize)]
 pub(super) struct Window {
