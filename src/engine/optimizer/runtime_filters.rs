@@ -102,7 +102,10 @@ fn source_of(node: &Plan, column: usize, child: usize) -> Option<Expression> {
     }
     if let Some(aggregate) = node.downcast_ref::<AggregateExec>() {
         let keys = aggregate.group_expr();
-        return keys.expr().get(column).filter(|_| keys.is_single()).map(|(key, _)| key.clone());
+        if !keys.is_single() {
+            return None;
+        }
+        return keys.expr().get(column).map(|(key, _)| key.clone());
     }
     if let Some(join) = node.downcast_ref::<HashJoinExec>() {
         let (side, index) = joined_column(join, column)?;

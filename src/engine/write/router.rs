@@ -78,9 +78,9 @@ impl<'a> Router<'a> {
             return self.limit_memory(self.sink.memory);
         }
         let (dynamic, numbers) = rest.split_at(self.sink.dynamic_columns.len());
-        let numbers = match data.columns().last().filter(|_| self.sink.has_row_ids()) {
-            Some(row_ids) => Some(acid::bucket_numbers(row_ids)),
-            None => numbers.first().map(|numbers| numbers.as_primitive::<Int32Type>().clone()),
+        let numbers = match data.columns().last() {
+            Some(row_ids) if self.sink.has_row_ids() => Some(acid::bucket_numbers(row_ids)),
+            _ => numbers.first().map(|numbers| numbers.as_primitive::<Int32Type>().clone()),
         };
         let folders = self.folders_of(dynamic, data.num_rows())?;
         for (row, folder) in folders.into_iter().enumerate() {

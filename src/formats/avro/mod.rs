@@ -2,7 +2,7 @@
 //!
 //! Values are decoded straight into [`combdb_types::value`]'s builders. arrow-avro would need a second pass over every batch
 //! (its unions are Arrow's, its timestamps 64 bits, and it knows nothing of CHAR, `writer.time.zone` or the old
-//! calendar), and it finds no block from a byte offset, which splitting needs.
+//! calendar).
 //!
 //! The life of a split that is read:
 //! 1. `container` reads the header, and finds the split's first sync marker.

@@ -3,7 +3,7 @@
 //! The parquet crate reads and writes everything around the pages (footer, schema, statistics, page indexes, bloom
 //! filters), and decodes the encodings that Hive does not write. Pages, levels, and plain and dictionary values are
 //! handled here: the crate's Arrow layer cuts INT96 to 64 bits, has no LZO, writes no checksums, allocates whatever a
-//! page header claims, and takes 1.6 times as long to write TPC-H's lineitem.
+//! page header claims, and writes more slowly.
 //!
 //! The life of a split that is read:
 //! 1. `footer` loads the metadata, and learns from it which zone and calendar the writer used.

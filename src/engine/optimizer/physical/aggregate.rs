@@ -26,7 +26,7 @@ impl Planner<'_> {
             filters.push(lowered.filter);
         }
         // A group is complete with its first row only if nothing is computed for it.
-        let enough = enough.filter(|_| functions.is_empty() && keys.is_single()).map(LimitOptions::new);
+        let enough = if functions.is_empty() && keys.is_single() { enough.map(LimitOptions::new) } else { None };
         let stage = |mode, keys: PhysicalGroupBy, input: Plan| {
             let (functions, input) = (functions.clone(), DeclaredExec::unordered(input));
             let stage = AggregateExec::try_new(mode, keys, functions, filters.clone(), input, input_schema.clone());

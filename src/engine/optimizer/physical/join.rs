@@ -124,7 +124,7 @@ impl Planner<'_> {
             .build_exec()?;
         let place_of = |index| outputs.iter().position(|it| *it == ColumnIndex { index, side: JoinSide::Right });
         let probe = Rows { order: Vec::new(), ..probe };
-        Ok(probe.passed_through(interruptible(join), |column| place_of(column).filter(|_| follows_probe)))
+        Ok(probe.passed_through(interruptible(join), |column| if follows_probe { place_of(column) } else { None }))
     }
 
     fn merge_join(&self, join: &Join, wanted: &Columns) -> Result<Rows> {

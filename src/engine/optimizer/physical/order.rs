@@ -69,7 +69,7 @@ impl Planner<'_> {
         else {
             return internal_err!("the counts of a LIMIT are constants");
         };
-        let needed = fetch.map(|fetch| skip + fetch).filter(|_| self.target.optimizes);
+        let needed = if self.target.optimizes { fetch.map(|fetch| skip + fetch) } else { None };
         let mut rows = match &*limit.input {
             LogicalPlan::Aggregate(aggregate) => self.aggregate(aggregate, needed)?,
             other => self.rows(other)?,

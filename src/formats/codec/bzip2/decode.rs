@@ -138,7 +138,9 @@ impl Table {
             let length = lengths[usize::from(symbol)];
             let end = code + (1 << (MAX_CODE_BITS - length));
             let slots = code >> (MAX_CODE_BITS - LOOKUP_BITS)..end >> (MAX_CODE_BITS - LOOKUP_BITS);
-            if let Some(slots) = lookup.get_mut(slots).filter(|_| length <= LOOKUP_BITS) {
+            if length <= LOOKUP_BITS
+                && let Some(slots) = lookup.get_mut(slots)
+            {
                 slots.fill(symbol << 5 | length as u16);
             }
             ends[length..].fill(end as u32);

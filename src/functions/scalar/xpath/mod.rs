@@ -54,7 +54,10 @@ fn number(call: Call, ty: &HiveType) -> Result<Typed> {
 }
 
 fn query<T>(xml: &str, path: &Option<Expr>, read: impl FnOnce(Value) -> T) -> Result<T> {
-    let Some(path) = path.as_ref().filter(|_| !xml.is_empty()) else { return Ok(read(Value::Nodes(vec![]))) };
+    let path = match path {
+        Some(path) if !xml.is_empty() => path,
+        _ => return Ok(read(Value::Nodes(vec![]))),
+    };
     if depth(xml) > MAX_DEPTH {
         bail!("the XML is nested more than {MAX_DEPTH} deep");
     }
