@@ -5,12 +5,13 @@
 //! put there by the warehouse's owner.
 
 use std::collections::HashSet;
-use std::fmt;
+use std::os::unix::fs::MetadataExt;
 use std::sync::{Arc, Mutex};
+use std::{fmt, fs};
 
 use combdb_threads::lock;
 
-use crate::{FileSystem, Location, Result, refuse};
+use crate::{FileSystem, IoContext, Location, Result, refuse};
 
 type Holders = Box<dyn Fn(&Location) -> Result<Vec<Location>> + Send + Sync>;
 
@@ -24,6 +25,8 @@ pub struct Confinement {
     pub work_folder: Location,
     /// Gives the locations of the tables and partitions that are at a location or above it.
     pub holders: Holders,
+    /// The user id that the server runs as.
+    pub account: u32,
 }
 
 impl fmt::Debug for Confinement {
@@ -37,6 +40,15 @@ impl Confinement {
         !climbs(real)
             && !real.is_within(&self.catalog_folder)
             && self.open_folders.iter().any(|folder| real.is_within(folder))
+    }
+
+    /// Whoever may write in an open folder can put a link in the place of a table's folder.
+    fn passes_link_of_another_account(&self, location: &Location) -> bool {
+        let mut open = location.ancestors().filter(|above| self.opens(above));
+        open.any(|above| {
+            let found = above.local_path().ok().and_then(|path| path.symlink_metadata().ok());
+            found.is_some_and(|found| found.is_symlink() && found.uid() != self.account)
+        })
     }
 
     /// The files at the top of the work folder are the catalog's.
@@ -85,8 +97,10 @@ impl Guard {
             return Ok(true);
         }
         for holder in [(confinement.holders)(location)?, (confinement.holders)(&real)?].concat() {
-            let spellings = [holder.real()?, holder];
-            lock(&self.granted).extend(spellings);
+            if !confinement.passes_link_of_another_account(&holder) {
+                let spellings = [holder.real()?, holder];
+                lock(&self.granted).extend(spellings);
+            }
         }
         Ok(is_granted())
     }
@@ -130,9 +144,22 @@ impl FileSystem {
     /// As [`Self::check_writable`] for what moves with all that it holds: in its new place, its links may be followed.
     pub fn check_movable(&self, location: &Location) -> Result<()> {
         if self.guard.is_some() && !location.is_remote() {
-            self.data_files(location, true)?;
+            self.check_links(location)?;
         }
         self.check_writable(location)
+    }
+
+    fn check_links(&self, location: &Location) -> Result<()> {
+        let path = location.local_path()?;
+        match path.symlink_metadata() {
+            // What a broken link leads to may yet be made.
+            Ok(found) if found.is_symlink() && !path.exists() => refuse(format!("the link '{location}' is broken")),
+            Ok(found) if found.is_symlink() => self.allowed(location, Access::Read).map(drop),
+            Ok(found) if found.is_dir() => fs::read_dir(path)
+                .context("list", path)?
+                .try_for_each(|entry| self.check_links(&location.join(entry.context("list", path)?.file_name()))),
+            _ => Ok(()),
+        }
     }
 
     /// Whether a location is in an open folder, wherever its links lead. A statement may spell out no other.
@@ -146,5 +173,46 @@ impl FileSystem {
             lock(&guard.granted).insert(folder.real_place()?);
         }
         Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::os::unix::fs::symlink;
+
+    use super::*;
+
+    /// Confined to `open`, where the table `t` is a link to the empty folder `private`, as is `u/link`.
+    fn confined(is_own_account: bool) -> (tempfile::TempDir, FileSystem, Location) {
+        let folder = tempfile::tempdir().unwrap();
+        let top = folder.path().canonicalize().unwrap();
+        fs::create_dir_all(top.join("open/u")).unwrap();
+        fs::create_dir(top.join("private")).unwrap();
+        symlink(top.join("private"), top.join("open/t")).unwrap();
+        symlink(top.join("private"), top.join("open/u/link")).unwrap();
+        let open = Location::Local(top.join("open"));
+        let table = open.join("t");
+        let confinement = Confinement {
+            open_folders: vec![open.clone()],
+            catalog_folder: open.join("_meta"),
+            work_folder: open.join("_meta/work"),
+            holders: Box::new(move |location| Ok(Vec::from_iter(location.is_within(&table).then(|| table.clone())))),
+            account: top.metadata().unwrap().uid() + u32::from(!is_own_account),
+        };
+        (folder, FileSystem::default().confined(Some(Arc::new(confinement))), open)
+    }
+
+    #[test]
+    fn a_tables_folder_may_be_a_link_of_the_servers_account_only() {
+        for is_own_account in [true, false] {
+            let (_folder, files, open) = confined(is_own_account);
+            assert_eq!(files.data_files(&open.join("t"), true).is_ok(), is_own_account);
+        }
+    }
+
+    #[test]
+    fn a_folder_with_a_link_to_a_closed_one_cannot_be_moved() {
+        let (_folder, files, open) = confined(true);
+        assert!(files.check_movable(&open.join("u")).unwrap_err().to_string().contains("u/link' is not allowed"));
     }
 }

@@ -59,6 +59,7 @@ impl Metastore {
             catalog_folder: self.catalog_folder().real()?,
             work_folder: Location::Local(self.folders().work()).real()?,
             holders: Box::new(move |location| self.catalog().and_then(|it| it.holders(location)).map_err(refusal)),
+            account: rustix::process::geteuid().as_raw(),
         })
     }
 
