@@ -10,6 +10,18 @@ use crate::folders::{Folders, is_private};
 use crate::names::is_job_output;
 use crate::{Change, Metastore, Result, Table, TableName};
 
+/// A loaded file is removed for good, so it must still be the one whose rows the table has.
+pub(super) fn check_loaded(files: &FileSystem, changes: &[Change]) -> Result<()> {
+    for change in changes {
+        if let Change::RemoveLoaded(loaded) = change
+            && files.file(&loaded.path).is_ok_and(|now| now != *loaded)
+        {
+            return refuse(format!("{} was replaced while it was loaded; try again", loaded.path));
+        }
+    }
+    Ok(())
+}
+
 /// Refuses changes that reach outside the folders to which `files` is confined.
 pub(super) fn check_confined(store: &Metastore, files: &FileSystem, changes: &[Change]) -> Result<()> {
     for change in changes {

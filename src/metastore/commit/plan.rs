@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 use std::collections::HashSet;
 
-use combdb_fs::{DataFile, FileSystem, Location, index_name, is_hidden};
+use combdb_fs::{FileSystem, Location, index_name, is_hidden};
 
 use super::guards::Guards;
 use super::local::{LocalPlan, Step, case_twins};
@@ -106,7 +106,7 @@ impl Planner<'_> {
             }
             Change::CreateFolder(folder) => self.stores.of(folder).create_folder(folder),
             Change::Remove { path, purge } => self.remove(path, *purge),
-            Change::RemoveLoaded(file) => self.remove_loaded(file),
+            Change::RemoveLoaded(file) => self.remove(&file.path, true),
             Change::Move { from, to } => self.move_to_free_name(from, to),
             Change::CreateDatabase(database) => self.stores.of(&database.location).create_folder(&database.location),
             Change::DropDatabase(name) => {
@@ -197,13 +197,6 @@ impl Planner<'_> {
     fn remove(&mut self, location: &Location, purge: bool) -> Result<()> {
         self.guards.check_removable(&location.real_place()?)?;
         self.stores.of(location).remove(location, if purge { None } else { Some(&mut self.trash) })
-    }
-
-    fn remove_loaded(&mut self, loaded: &DataFile) -> Result<()> {
-        if self.files.file(&loaded.path).is_ok_and(|now| now != *loaded) {
-            return refuse(format!("{} was replaced while it was loaded; try again", loaded.path));
-        }
-        self.remove(&loaded.path, true)
     }
 
     fn create_table(&mut self, table: &Table) -> Result<()> {

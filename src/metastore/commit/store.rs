@@ -1,4 +1,4 @@
-//! What a commit asks of each kind of store. This file alone chooses between them.
+//! What a commit asks of each kind of store. This file chooses the store that plans each change.
 
 use std::ffi::{OsStr, OsString};
 

@@ -73,9 +73,17 @@ impl Transaction {
             return refuse("internal error: write locks must be a statement's first locks");
         }
         self.store.create_warehouse()?;
-        let written = self.store.catalog()?.tables_to_lock(tables)?;
-        let locks = Locks::for_writing(self.store.folders().locks(), self.waiter.clone())?;
-        locks.lock_writes(&written)?;
+        let mut written = self.store.catalog()?.tables_to_lock(tables)?;
+        let locks = loop {
+            let locks = Locks::for_writing(self.store.folders().locks(), self.waiter.clone())?;
+            locks.lock_writes(&written)?;
+            // The statement that held them may have given a table another folder.
+            let needed = self.store.catalog()?.tables_to_lock(tables)?;
+            if needed == written {
+                break locks;
+            }
+            written = needed;
+        };
         journal::recover(&self.store, &written)?;
         (state.locks, state.tables.written) = (Some(locks), written);
         self.clear_leftovers(&mut state)
@@ -217,6 +225,8 @@ impl Transaction {
         if let Some(locks) = &state.locks {
             locks.lock_commit(&state.tables.written, plan.removes_files())?;
         }
+        // Only now, because the wait for queries can be long.
+        guards::check_loaded(&self.files, changes)?;
 
         let Plan { steps, keys, trashed, maybe_empty, mut notices } = plan;
         let journal = Journal { tables: state.tables.written.clone(), steps, keys };

@@ -74,6 +74,45 @@ fn tables_that_share_files_lock_each_other_out() {
     assert!(matches!(outcome, Err(Error::Cancelled)));
 }
 
+/// Finishes another statement, once it has had to wait for it.
+fn meanwhile(finish: impl FnOnce() + Send + 'static) -> Waiter {
+    let finish = Mutex::new(Some(finish));
+    Waiter { announce: Arc::new(move |_| finish.lock().unwrap().take().into_iter().for_each(|it| it())), ..patient() }
+}
+
+#[test]
+fn a_writer_locks_the_tables_whose_folder_it_got_while_it_waited() {
+    let (_folder, store) = warehouse();
+    create(&store, "t", "1\n");
+    let table = Table { kind: TableKind::External, location: inside(&store, "t"), ..definition(&store, "x") };
+    let creating = writing(&store, &["x"]).unwrap();
+    let waiter = meanwhile(move || drop(creating.commit(vec![Change::CreateTable(table)]).unwrap()));
+    let inserting = store.begin(FileSystem::default(), waiter);
+    inserting.lock_for_write(&[name("x")]).unwrap();
+    let overwriting = store.begin(FileSystem::default(), impatient().0);
+    assert!(matches!(overwriting.lock_for_write(&[name("t")]), Err(Error::Cancelled)));
+}
+
+#[test]
+fn a_load_keeps_a_source_that_was_replaced_while_it_waited() {
+    let (_folder, store) = warehouse();
+    create(&store, "t", "1\n");
+    let source = path(&beside(&store, "rows")).to_owned();
+    fs::write(&source, "old\n").unwrap();
+    let loaded = FileSystem::default().file(&beside(&store, "rows")).unwrap();
+    let query = store.begin(FileSystem::default(), patient());
+    query.read(&name("t")).unwrap();
+    let replaced = source.clone();
+    let waiter = meanwhile(move || {
+        fs::write(replaced, "newer\n").unwrap();
+        drop(query);
+    });
+    let loading = store.begin(FileSystem::default(), waiter);
+    loading.lock_for_write(&[name("t")]).unwrap();
+    assert_refused(loading.commit(vec![Change::RemoveLoaded(loaded)]), "was replaced while it was loaded");
+    assert!(source.exists());
+}
+
 #[test]
 fn a_waiting_commit_does_not_block_a_reader_that_it_waits_for() {
     let (_folder, store) = warehouse();

@@ -72,17 +72,6 @@ fn an_overwrite_trashes_all_that_combdb_did_not_write() {
 }
 
 #[test]
-fn a_load_keeps_a_source_that_was_replaced_meanwhile() {
-    let (_folder, store) = warehouse();
-    let source = beside(&store, "rows");
-    fs::write(path(&source), "old\n").unwrap();
-    let loaded = FileSystem::default().file(&source).unwrap();
-    fs::write(path(&source), "newer\n").unwrap();
-    assert_refused(commit(&store, &[], vec![Change::RemoveLoaded(loaded)]), "was replaced while it was loaded");
-    assert!(path(&source).exists());
-}
-
-#[test]
 fn undrop_brings_back_the_latest_first() {
     let (_folder, store) = warehouse();
     for (rows, purge) in [("first\n", false), ("second\n", false), ("purged\n", true)] {
