@@ -19,6 +19,8 @@
 //! [`Session::execute`] takes one statement and blocks; [`split_script`] cuts a script into them. [`Rows::columns`] has
 //! each column's [`HiveType`], and a [`Printer`] prints its values as Hive does.
 
+#![forbid(unsafe_code)]
+
 pub use arrow;
 pub use combdb_engine::{
     Error, ErrorKind, Message, Monitor, Outcome, Report, Result, Rows, Session, Warehouse, WarehouseOptions,

@@ -35,12 +35,23 @@ impl Layout {
 
     /// Its folders bear its own write ids, so no file can come in or go out as it is.
     pub fn is_transactional(self) -> bool {
-        self != Self::Plain
+        match self {
+            Self::Plain => false,
+            Self::InsertOnly | Self::Acid => true,
+        }
+    }
+
+    /// Its rows can be updated and deleted.
+    pub fn has_row_ids(self) -> bool {
+        match self {
+            Self::Plain | Self::InsertOnly => false,
+            Self::Acid => true,
+        }
     }
 
     pub fn virtual_columns(self) -> Vec<Column> {
         let mut columns = vec![Column::new("input__file__name", HiveType::String), Scan::offset_column()];
-        if self == Self::Acid {
+        if self.has_row_ids() {
             columns.extend([row_id_column(), Column::new("row__is__deleted", HiveType::Boolean)]);
         }
         columns

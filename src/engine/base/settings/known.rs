@@ -191,7 +191,7 @@ pub static SETTINGS: &[Setting] = &[
     setting(&["hive.exec.default.partition.name"], "__HIVE_DEFAULT_PARTITION__", Values::OnlyDefault,
         "The partition of NULL and empty values. It cannot be changed."),
     setting(&["hive.metastore.warehouse.dir"], "", Values::Location,
-        "An `s3a://` folder for new tables and databases. It has no effect if it is not on S3, or in a site file."),
+        "An `s3a://` folder for new tables and databases. A value from a site file, or one not on S3, is ignored."),
     setting(&["fs.s3a.endpoint"], "", Values::Text, "The S3 server, if it is not Amazon's."),
     setting(&["fs.s3a.endpoint.region"], "", Values::Text, "The bucket's region."),
     setting(&["fs.s3a.access.key"], "", Values::Text, "The access key id for S3."),

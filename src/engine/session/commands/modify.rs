@@ -35,7 +35,7 @@ pub(super) fn run(context: &mut Context, modification: Modification) -> Result<O
 pub(super) fn plan(context: &Context, modification: Modification) -> Result<(Table, Vec<Effect>, InsertPlan)> {
     let name = modification.table();
     let table = context.table(name)?;
-    if Layout::of(&table) != Layout::Acid {
+    if !Layout::of(&table).has_row_ids() {
         let message = format!(
             "Attempt to do update or delete on table {} that is not transactional: it must be STORED AS ORC with \
              TBLPROPERTIES ('transactional'='true'), and not insert-only",
