@@ -1,21 +1,26 @@
 //! Keeps a statement from the files that are not its own to change.
 
+use std::collections::HashMap;
 use std::path::PathBuf;
 
 use combdb_fs::{FileSystem, Location};
 
+use super::local::Step;
 use crate::catalog::{Catalog, Tenant};
 use crate::error::refuse;
 use crate::folders::{Folders, is_private};
 use crate::names::is_job_output;
 use crate::{Change, Metastore, Result, Table, TableName};
 
-/// A loaded file is removed for good, so it must still be the one whose rows the table has.
-pub(super) fn check_loaded(files: &FileSystem, changes: &[Change]) -> Result<()> {
+/// A loaded file is removed for good, so it must still be the one whose rows the table has. Call it once the `steps` have
+/// moved the local ones out of other programs' reach.
+pub(super) fn check_loaded(files: &FileSystem, changes: &[Change], steps: &[Step]) -> Result<()> {
+    let moved: HashMap<_, _> = steps.iter().filter_map(Step::discarded).collect();
     for change in changes {
-        if let Change::RemoveLoaded(loaded) = change
-            && files.file(&loaded.path).is_ok_and(|now| now != *loaded)
-        {
+        let Change::RemoveLoaded(loaded) = change else { continue };
+        let aside = loaded.path.local_path().ok().and_then(|path| moved.get(path));
+        let place = aside.map_or(loaded.path.clone(), |path| Location::Local(path.into()));
+        if files.file(&place).is_ok_and(|now| (now.size, now.modified) != (loaded.size, loaded.modified)) {
             return refuse(format!("{} was replaced while it was loaded; try again", loaded.path));
         }
     }

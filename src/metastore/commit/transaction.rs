@@ -225,12 +225,11 @@ impl Transaction {
         if let Some(locks) = &state.locks {
             locks.lock_commit(&state.tables.written, plan.removes_files())?;
         }
-        // Only now, because the wait for queries can be long.
-        guards::check_loaded(&self.files, changes)?;
 
         let Plan { steps, keys, trashed, maybe_empty, mut notices } = plan;
         let journal = Journal { tables: state.tables.written.clone(), steps, keys };
         let update_catalog = |commit_id: Option<&str>| {
+            guards::check_loaded(&self.files, changes, &journal.steps)?;
             store.catalog()?.apply(&Update { changes, trashed: &trashed, emptied_trash, settled_commits, commit_id })
         };
         notices.extend(journal.commit(store, &self.files.steady(), self.take_work_folder(state)?, update_catalog)?);

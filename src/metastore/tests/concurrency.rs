@@ -110,7 +110,7 @@ fn a_load_keeps_a_source_that_was_replaced_while_it_waited() {
     let loading = store.begin(FileSystem::default(), waiter);
     loading.lock_for_write(&[name("t")]).unwrap();
     assert_refused(loading.commit(vec![Change::RemoveLoaded(loaded)]), "was replaced while it was loaded");
-    assert!(source.exists());
+    assert_eq!(fs::read_to_string(source).unwrap(), "newer\n");
 }
 
 #[test]

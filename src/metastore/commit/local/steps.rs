@@ -71,6 +71,14 @@ impl Step {
         }
     }
 
+    /// What it removes, and where that lies until the commit is over.
+    pub fn discarded(&self) -> Option<(&Path, &Path)> {
+        match self {
+            Self::Discard { from, to } => Some((from, to)),
+            _ => None,
+        }
+    }
+
     pub fn removes_a_file(&self) -> bool {
         matches!(self, Self::Move { .. } | Self::Discard { .. })
     }
