@@ -1,6 +1,6 @@
 //! All that one statement writes.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 
 use combdb_formats::FileFormat;
 use combdb_fs::Location;
@@ -13,7 +13,7 @@ use crate::base::Statement;
 use crate::table::{Layout, Mode, acid, manifests, partitions};
 use crate::write::shape::{bucketed, converted};
 use crate::write::{Sink, Staged, Staging, TableWrite};
-use crate::{Result, table};
+use crate::{Error, Result, table};
 
 /// Every branch is prepared before any runs, so that all of them read the tables as they were.
 pub(crate) struct Writes<'a> {
@@ -93,7 +93,11 @@ impl<'a> Writes<'a> {
             if Layout::of(&write.table).is_transactional() {
                 to_compact.push((name, write.partitions()));
             }
+            let count = changes.len();
             write.finish(statement, &mut changes, &mut summary)?;
+            let (earlier, own) = changes.split_at(count);
+            check_outputs_apart(earlier, own)?;
+            check_outputs_apart(own, earlier)?;
         }
         table::commit(statement, changes)?;
         summary.iter().for_each(|line| statement.info(line));
@@ -105,6 +109,25 @@ impl<'a> Writes<'a> {
         }
         Ok(())
     }
+}
+
+/// Two tables may share a folder. Then an overwrite of one would take the rows that the statement gives the other.
+fn check_outputs_apart(overwriting: &[Change], adding: &[Change]) -> Result<()> {
+    let mut emptied = HashSet::new();
+    for change in overwriting {
+        if let Change::EmptyFolder { folder, .. } = change {
+            emptied.insert(folder);
+        }
+    }
+    for change in adding {
+        if let Change::AddFiles { folder, .. } = change
+            && folder.ancestors().any(|above| emptied.contains(&above))
+        {
+            let message = format!("The same output cannot be present multiple times: {folder}");
+            return Err(Error::semantic(message).with_code(10087));
+        }
+    }
+    Ok(())
 }
 
 /// Refuses existing partitions that cannot take what a branch has staged for them, and guards its deletes.
