@@ -3,16 +3,26 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use combdb_formats::ByteSource;
+use combdb_formats::{ByteSource, Container, FileFormat};
 use combdb_fs::DataFile;
-use combdb_metastore::Buckets;
+use combdb_metastore::{Buckets, Storage, Table};
 
 use super::output::StagedFile;
 use super::{Sink, Staged};
 use crate::base::{CountedFile, Statement};
-use crate::table::Statistics;
 use crate::table::acid::bucket_of;
+use crate::table::{Statistics, file_format};
 use crate::{Error, Result};
+
+/// The format in which files are read, and written again in their own place.
+pub(crate) fn rewriting_format(statement: &Statement, table: &Table, storage: &Storage) -> Result<FileFormat> {
+    let mut format = file_format(statement, table, storage)?;
+    if format.container == Container::Orc {
+        // It would let the masked values of an encrypted column replace the real ones.
+        format.properties.remove("combdb.text.exact");
+    }
+    Ok(format)
+}
 
 /// Stages one file, or one for each bucket. The rows are not counted.
 pub(crate) fn merge_files(

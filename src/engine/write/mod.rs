@@ -13,6 +13,6 @@ mod sink;
 mod table;
 
 pub(crate) use compaction::{LAST_COMPACTION, Scope, compact};
-pub(crate) use merge::merge_files;
+pub(crate) use merge::{merge_files, rewriting_format};
 pub(crate) use sink::{Sink, Staged, Staging};
 pub(crate) use table::TableWrite;

@@ -39,7 +39,7 @@ pub fn had_one_column(format: &FileFormat) -> Result<bool> {
 const UNDECODABLE: &str = "held bytes that 'serialization.encoding' lacks, which were read as U+FFFD";
 
 const CONTROLS: &str = "held bytes from 128 to 159, which were read as control characters; if Windows wrote the file, \
-    name its code page, as in SERDEPROPERTIES ('serialization.encoding'='windows-1252')";
+    name its code page, as in TBLPROPERTIES ('serialization.encoding'='windows-1252')";
 
 pub trait RowSyntax: ValueSyntax {
     fn needles(&self) -> Needles;

@@ -11,7 +11,7 @@ use super::partition_spec;
 use crate::base::CountedFile;
 use crate::session::Context;
 use crate::table::{Layout, Statistics, foreign, manifests, partitions, removal};
-use crate::write::{LAST_COMPACTION, Scope, Sink, Staging, merge_files};
+use crate::write::{LAST_COMPACTION, Scope, Sink, Staging, merge_files, rewriting_format};
 use crate::{Error, Outcome, Result, write};
 
 pub(super) fn concatenate(context: &Context, table: Table, spec: &PartitionSpec) -> Result<Outcome> {
@@ -31,8 +31,8 @@ pub(super) fn concatenate(context: &Context, table: Table, spec: &PartitionSpec)
         }
         let files = listed.data_files(&part.location, context.config.reads_subfolders)?;
         let before = Statistics::of_files(&files, &part.properties);
-        let sink =
-            Sink::new(context, Staging::new(context, context.file_format(&table, &part.storage)?, &part.location)?);
+        let format = rewriting_format(context, &table, &part.storage)?;
+        let sink = Sink::new(context, Staging::new(context, format, &part.location)?);
         files.iter().try_for_each(|file| check_nothing_is_lost(context, &sink.staging.format, file))?;
         let merged = merge_files(context, &sink, &files, buckets)?;
         let after = Statistics { rows: before.rows, ..merged.statistics };
