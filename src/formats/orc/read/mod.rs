@@ -107,7 +107,7 @@ impl Projection {
             if matches!(&self.origins[number], Origin::Stored { column, .. } if file.is_encrypted(column))
                 && !self.evolution.text.exact
             {
-                let cause = "it is encrypted; SET combdb.text.exact=true to read its masked values";
+                let cause = "it is encrypted; only a query can read its masked values, with combdb.text.exact=true";
                 return Err(Error::invalid(cause).in_column(&self.columns[number].name).at(file.name(), 0));
             }
         }
