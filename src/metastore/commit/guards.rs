@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::path::PathBuf;
 
-use combdb_fs::{FileSystem, Location};
+use combdb_fs::{DataFile, FileSystem, Location, map_files};
 
 use super::local::Step;
 use crate::catalog::{Catalog, Tenant};
@@ -15,16 +15,24 @@ use crate::{Change, Metastore, Result, Table, TableName};
 /// A loaded file is removed for good, so it must still be the one whose rows the table has. Call it once the `steps` have
 /// moved the local ones out of other programs' reach.
 pub(super) fn check_loaded(files: &FileSystem, changes: &[Change], steps: &[Step]) -> Result<()> {
+    let sources = changes.iter().filter_map(|change| match change {
+        Change::RemoveLoaded(loaded) => Some(loaded),
+        _ => None,
+    });
+    let sources: Vec<_> = sources.collect();
+    if sources.is_empty() {
+        return Ok(());
+    }
     let moved: HashMap<_, _> = steps.iter().filter_map(Step::discarded).collect();
-    for change in changes {
-        let Change::RemoveLoaded(loaded) = change else { continue };
+    let check = |loaded: &&DataFile| {
         let aside = loaded.path.local_path().ok().and_then(|path| moved.get(path));
         let place = aside.map_or(loaded.path.clone(), |path| Location::Local(path.into()));
         if files.file(&place).is_ok_and(|now| (now.size, now.modified) != (loaded.size, loaded.modified)) {
             return refuse(format!("{} was replaced while it was loaded; try again", loaded.path));
         }
-    }
-    Ok(())
+        Ok(())
+    };
+    map_files(&sources, |loaded| &loaded.path, check).map(drop)
 }
 
 /// Refuses changes that reach outside the folders to which `files` is confined.
