@@ -15,7 +15,7 @@ use crate::base::{CountedFile, Statement};
 use crate::table::acid::{
     Events, ID_PARTS, Layer, State, Version, VersionedFile, deleted_ids, originals, parts_of, row_id_column, row_ids,
 };
-use crate::table::{Layout, Statistics, manifests, partitions, removal};
+use crate::table::{Layout, Statistics, file_format, manifests, partitions, removal};
 use crate::{Result, table};
 
 /// The property of a table or partition that SHOW COMPACTIONS shows: the scope and the time.
@@ -40,8 +40,9 @@ pub(crate) fn compact(
     for (mut part, scope) in parts {
         let storage = if layout.has_row_ids() { &table.storage } else { &part.storage };
         manifests::check_takes_rows(&table, storage)?;
-        let mut format = rewriting_format(statement, &table, storage)?;
+        let mut format = file_format(statement, &table, storage)?;
         format.properties.extend(overrides.clone());
+        let format = rewriting_format(format);
         let compaction = Compaction { statement, table: &table, layout, location: &part.location, format };
         let before = Statistics::of_folder(statement.files(), &part.location, &part.properties)?;
         let Some(after) = compaction.run(scope, before, &mut changes)? else { continue };

@@ -5,23 +5,22 @@ use std::sync::Arc;
 
 use combdb_formats::{ByteSource, Container, FileFormat};
 use combdb_fs::DataFile;
-use combdb_metastore::{Buckets, Storage, Table};
+use combdb_metastore::Buckets;
 
 use super::output::StagedFile;
 use super::{Sink, Staged};
 use crate::base::{CountedFile, Statement};
+use crate::table::Statistics;
 use crate::table::acid::bucket_of;
-use crate::table::{Statistics, file_format};
 use crate::{Error, Result};
 
 /// The format in which files are read, and written again in their own place.
-pub(crate) fn rewriting_format(statement: &Statement, table: &Table, storage: &Storage) -> Result<FileFormat> {
-    let mut format = file_format(statement, table, storage)?;
+pub(crate) fn rewriting_format(mut format: FileFormat) -> FileFormat {
     if format.container == Container::Orc {
         // It would let the masked values of an encrypted column replace the real ones.
         format.properties.remove("combdb.text.exact");
     }
-    Ok(format)
+    format
 }
 
 /// Stages one file, or one for each bucket. The rows are not counted.

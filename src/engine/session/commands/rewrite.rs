@@ -31,7 +31,7 @@ pub(super) fn concatenate(context: &Context, table: Table, spec: &PartitionSpec)
         }
         let files = listed.data_files(&part.location, context.config.reads_subfolders)?;
         let before = Statistics::of_files(&files, &part.properties);
-        let format = rewriting_format(context, &table, &part.storage)?;
+        let format = rewriting_format(context.file_format(&table, &part.storage)?);
         let sink = Sink::new(context, Staging::new(context, format, &part.location)?);
         files.iter().try_for_each(|file| check_nothing_is_lost(context, &sink.staging.format, file))?;
         let merged = merge_files(context, &sink, &files, buckets)?;
