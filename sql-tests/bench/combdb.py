@@ -4,7 +4,6 @@ import os
 import re
 import subprocess
 import tempfile
-import time
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -50,16 +49,12 @@ class Combdb:
             self.declared[table.name] = table
 
     def run(self, work: Query | Copy) -> Run:
-        if isinstance(work, Query):
-            tables, sql = work.tables, work.sql_for("combdb")
-        else:
-            tables, sql = [work.source, work.target], f"INSERT INTO {work.target.name} SELECT * FROM {work.source.name}"
-            self.execute(*compression(work.target))
-        for table in tables:
+        for table in work.tables if isinstance(work, Query) else [work.source, work.target]:
             self.declare(table)
-        start = time.perf_counter()
-        rows = self.execute(sql)
-        return Run(time.perf_counter() - start, rows)
+        if isinstance(work, Copy):
+            self.execute(*compression(work.target))
+            work = Query([], f"INSERT INTO {work.target.name} SELECT * FROM {work.source.name}")
+        return work.run("combdb", self.execute)
 
     def close(self) -> int | None:
         """Gives the process's peak memory in MB, where the system tells it."""

@@ -13,7 +13,7 @@ import pyarrow
 import pyarrow.orc
 import pyarrow.parquet
 
-from bench import combdb
+from bench import clickstream, combdb, tpcds
 from bench.model import Copy, Table
 from bench.peers import DuckDB, file_name
 from bench.timing import Peers
@@ -150,13 +150,34 @@ class Data:
             subprocess.run([*command, "--output-dir", str(table.folder)], check=True)
 
         table = self.made(Table(name, self.folder / "tpch-parquet" / name, {}, "parquet", "snappy"), generate)
+        return self.in_format(table, form)
+
+    def tpcds_folder(self) -> Path:
+        """At twice lineitem's scale."""
+        whole = Table("all", self.folder / "tpcds-parquet", {}, "parquet")
+        return self.made(whole, lambda draft: tpcds.generate(self.folder.parent, 2 * self.scale, draft.folder)).folder
+
+    def tpcds(self, name: str, form: str) -> Table:
+        return self.in_format(Table(name, self.tpcds_folder() / name, {}, "parquet", "snappy", has_nulls=True), form)
+
+    def clickstream(self, name: str) -> Table:
+        def make(table: Table) -> None:
+            duckdb.sql(";".join(clickstream.MACROS))
+            duckdb.sql(clickstream.rows(name, self.scale)).write_parquet(str(table.folder / file_name(table)))
+
+        table = Table(name, self.folder / "clickstream-parquet" / name, {}, "parquet", "snappy", has_nulls=True)
+        return self.in_format(self.made(table, make), "parquet")
+
+    def in_format(self, table: Table, form: str) -> Table:
+        """A table of one Parquet file with the columns that the file has, or a copy of it as ORC."""
         [file] = table.files()
         names = {"INTEGER": "INT", "VARCHAR": "STRING"}
         described = duckdb.sql(f"DESCRIBE FROM '{file}'").fetchall()
         table = replace(table, columns={row[0]: names.get(row[1], row[1]) for row in described})
         if form == "parquet":
             return table
-        table = replace(table, folder=self.folder / "tpch-orc" / name, format="orc", codec="zlib")
+        suite = table.folder.parent.name.replace("parquet", "orc")
+        table = replace(table, folder=self.folder / suite / table.name, format="orc", codec="zlib")
         return self.made(table, lambda draft: write_columnar(duckdb.sql(f"FROM '{file}'").to_arrow_table(), draft))
 
 

@@ -1,12 +1,12 @@
 """The list of jobs. A job makes its inputs only if it is run."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
-from bench import combdb, tpch
+from bench import clickstream, combdb, tpcds, tpch
 from bench.data import Data
 from bench.model import Command, Copy, Query, Table, Work
 from bench.peers import DuckDB, file_name
@@ -28,7 +28,7 @@ class Job:
     name: str
     prepare: Callable[[], Contenders]
     suite: str | None = None
-    """Jobs of one suite are reported as their sum."""
+    """Jobs of one suite are reported together."""
 
 
 def querying(table: Callable[[], Table], sql: str, peers: list[str], **dialects: str) -> Callable[[], Contenders]:
@@ -144,14 +144,42 @@ def duckdb_shell() -> str:
     return str(Path(duckdb_cli.__file__).with_name("duckdb"))
 
 
-def suites(data: Data) -> Iterator[Job]:
+def tpch_suites(data: Data) -> Iterator[Job]:
     def prepare(sql: str, form: str, peers: list[str]) -> Contenders:
-        tables = [data.tpch(name, form) for name in tpch.TABLES if re.search(rf"\b{name}\b", sql)]
+        tables = [data.tpch(name, form) for name in named_in(sql, tpch.TABLES)]
         return dict.fromkeys(["combdb", *peers], Query(tables, sql))
 
     for form, peers in [("parquet", ["DuckDB", "DataFusion"]), ("orc", ["ClickHouse"])]:
         for number, sql in enumerate(tpch.queries(), 1):
             yield Job(f"tpch-{form}-{number:02}", partial(prepare, sql, form, peers), f"tpch-{form}")
+
+
+def tpcds_suites(data: Data) -> Iterator[Job]:
+    def prepare(number: int, form: str, peers: list[str]) -> Contenders:
+        folder = data.tpcds_folder()
+        sql = tpcds.query(folder, number)
+        tables = [data.tpcds(name, form) for name in named_in(sql, (entry.name for entry in folder.glob("*/")))]
+        return dict.fromkeys(["combdb", *peers], Query(tables, sql, {"combdb": tpcds.in_hiveql(sql)}))
+
+    for form, peers in [("parquet", ["DuckDB"]), ("orc", ["ClickHouse"])]:
+        for number in range(1, 100):
+            yield Job(f"tpcds-{form}-{number:02}", partial(prepare, number, form, peers), f"tpcds-{form}")
+
+
+def hive_jobs(data: Data, scratch: Path) -> Iterator[Job]:
+    def prepare(job: clickstream.HiveJob) -> Contenders:
+        tables = [data.clickstream(name) for name in named_in(job.sql, clickstream.TABLES)]
+        if job.in_duckdb is None:
+            return dict.fromkeys(["combdb", "DuckDB", "ClickHouse"], Query(tables, job.sql))
+        in_duckdb = job.in_duckdb.replace("{out}", str(scratch / "written"))
+        return dict.fromkeys(["combdb", "DuckDB"], Query(tables, job.sql, {"DuckDB": in_duckdb}))
+
+    for job in clickstream.jobs():
+        yield Job(f"{job.suite}-{job.name}", partial(prepare, job), "hive-jobs" if job.suite == "job" else None)
+
+
+def named_in(sql: str, tables: Iterable[str]) -> list[str]:
+    return sorted(name for name in tables if re.search(rf"\b{name}\b", sql))
 
 
 def queries(jobs: list[Job]) -> Iterator[tuple[Job, Query, list[str]]]:
@@ -163,4 +191,5 @@ def queries(jobs: list[Job]) -> Iterator[tuple[Job, Query, list[str]]]:
 
 
 def all_jobs(data: Data, scratch: Path) -> list[Job]:
-    return [*scans(data), *copies(data, scratch), *shapes(data), *processes(data, scratch), *suites(data)]
+    workloads = [*hive_jobs(data, scratch), *tpcds_suites(data), *tpch_suites(data)]
+    return [*workloads, *scans(data), *copies(data, scratch), *shapes(data), *processes(data, scratch)]

@@ -1,6 +1,8 @@
 """What a job is made of."""
 
 import math
+import time
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
@@ -23,6 +25,7 @@ class Table:
     """An INT column that the subfolders' names hold."""
     url: str | None = None
     """Of a copy of the folder on S3, which is then what engines read."""
+    has_nulls: bool = False
 
     def files(self) -> list[Path]:
         return sorted(file for file in self.folder.rglob("[!._]*") if file.is_file())
@@ -43,8 +46,17 @@ class Query:
     dialects: dict[str, str] = field(default_factory=dict)
     """The query for each engine that cannot take `sql`."""
 
-    def sql_for(self, engine: str) -> str:
-        return self.dialects.get(engine, self.sql)
+    def run(self, engine: str, execute: Callable[[str], Iterable[Iterable[object]]]) -> "Run":
+        """Of several statements, the last but one is timed, and the last gives the answer."""
+        statements = self.dialects.get(engine, self.sql).split(";\n")
+        check = statements.pop() if len(statements) > 1 else None
+        for statement in statements[:-1]:
+            execute(statement)
+        start = time.perf_counter()
+        rows = execute(statements[-1])
+        seconds = time.perf_counter() - start
+        rows = execute(check) if check else rows
+        return Run(seconds, [["NULL" if cell is None else str(cell) for cell in row] for row in rows])
 
 
 @dataclass(frozen=True)

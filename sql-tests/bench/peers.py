@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from functools import cache
 from typing import Any
 
-from bench.model import Copy, Query, Rows, Run, Table, hive_declaration
+from bench.model import Copy, Query, Run, Table, hive_declaration
 
 SUFFIXES = {"gzip": ".gz", "zstd": ".zst", "bzip2": ".bz2", "snappy": ".snappy"}
 
@@ -40,7 +40,9 @@ class DuckDB(Peer):
         import duckdb
 
         caches = {"enable_external_file_cache": False, "parquet_metadata_cache": False}
-        self.connection = duckdb.connect(config={"autoinstall_known_extensions": False})
+        self.spills = tempfile.TemporaryDirectory(prefix="combdb-bench-duckdb-")
+        settings = {"autoinstall_known_extensions": "false", "temp_directory": self.spills.name}
+        self.connection = duckdb.connect(config=dict(settings))
         self.connection.execute("SET enable_progress_bar = false")
         for name, value in caches.items():
             self.connection.execute(f"SET {name} = {value}")
@@ -56,6 +58,7 @@ class DuckDB(Peer):
         return f"read_csv({files}, {syntax}, header = false, auto_detect = false, columns = {table.columns})"
 
     def declare(self, table: Table) -> None:
+        self.connection.execute("RESET memory_limit")
         self.connection.execute(f"CREATE OR REPLACE VIEW {table.name} AS FROM {self.source(table)}")
 
     def query(self, sql: str) -> Iterable[Iterable[Any]]:
@@ -76,12 +79,15 @@ class ClickHouse(Peer):
 
         self.session = Session()
         self.session.query("SET join_use_nulls = 1, max_threads = " + str(os.cpu_count()))
+        self.session.query("SET max_execution_time = 5, union_default_mode = 'DISTINCT', group_by_use_nulls = 1")
+        self.session.query("SET intersect_default_mode = 'DISTINCT', except_default_mode = 'DISTINCT'")
         caches = ["use_cache_for_count_from_files", "use_query_condition_cache", "use_parquet_metadata_cache"]
         self.session.query("SET " + ", ".join(f"{name} = 0" for name in caches))
 
     def source(self, table: Table, path: str) -> str:
         types = self.TYPES | {"TIMESTAMP": "DateTime64(6)"}
-        structure = ", ".join(f"{name} {types.get(kind, kind)}" for name, kind in table.columns.items())
+        form = "Nullable({})" if table.has_nulls else "{}"
+        structure = ", ".join(f"{name} {form.format(types.get(kind, kind))}" for name, kind in table.columns.items())
         structure += f", {table.partition} Int32" if table.partition else ""
         function = f"file('{path}'"
         if table.url:
@@ -211,14 +217,11 @@ def run(name: str, work: Query | Copy) -> Run:
     tables = work.tables if isinstance(work, Query) else [work.source]
     for table in [*tables, *([work.target] if isinstance(work, Copy) and name == "Spark" else [])]:
         peer.declare(table)
+    if isinstance(work, Query):
+        return work.run(name, peer.query)
     start = time.perf_counter()
-    if isinstance(work, Copy):
-        peer.copy(work.source, work.target)
-        return Run(time.perf_counter() - start)
-    found = peer.query(work.sql_for(name))
-    seconds = time.perf_counter() - start
-    rows: Rows = [["NULL" if cell is None else str(cell) for cell in row] for row in found]
-    return Run(seconds, rows)
+    peer.copy(work.source, work.target)
+    return Run(time.perf_counter() - start)
 
 
 def run_catching(name: str, work: Query | Copy) -> Run | str:
