@@ -22,13 +22,12 @@ pub mod serdes;
 #[cfg(test)]
 mod testing;
 pub mod text;
-pub mod vector;
 
 pub use error::{Error, Result};
 pub use format::classes::{Classes, lists_paths};
-pub use format::inspect::{ColumnStorage, FileSummary};
+pub use format::inspect::{ColumnProfile, ColumnStorage, FileSummary, Profile};
 pub use format::{Container, FileFormat, Properties, SerDe, zone_name};
-pub use io::source::{ByteSource, MemorySource, Prefix};
+pub use io::source::{ByteSource, MemorySource, Parsed, Prefix};
 pub use io::write::{FileWriter, Output, Written};
 pub use orc::acid;
 pub use scan::misfits::Misfits;

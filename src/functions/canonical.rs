@@ -11,7 +11,7 @@ use arrow::buffer::NullBuffer;
 use arrow::compute::SortOptions;
 use arrow::datatypes::{ArrowNativeTypeOp, ArrowPrimitiveType, DataType, Float32Type, Float64Type};
 use arrow::row::{RowConverter, Rows, SortField};
-use combdb_formats::vector::vectorised;
+use combdb_kernels::vectorised;
 use combdb_types::HiveType;
 use combdb_types::arrays::arrow_type;
 

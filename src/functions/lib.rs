@@ -30,8 +30,8 @@ mod table;
 mod typed;
 mod window;
 
-pub use aggregate::aggregate;
 pub use aggregate::extreme::ORDINAL;
+pub use aggregate::{Aggregator, Frames, Groups, aggregate};
 pub use call::call;
 pub use canonical::{CANONICAL, canonical, is_canonical, sort_form};
 pub use cast::{cast, condition, java_text};

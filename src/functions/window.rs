@@ -13,7 +13,7 @@ use crate::aggregate::Aggregation;
 use crate::call::Call;
 use crate::error::bail;
 use crate::registry::{self, Binder, define};
-use crate::{Environment, Result, Typed, call};
+use crate::{Environment, Result, Typed};
 
 define! { Window:
     "row_number", "row_number() OVER (...)", "The row's place in its partition, from 1."
@@ -47,7 +47,7 @@ pub struct Over {
     pub ignore_nulls: bool,
     pub partition_by: Vec<Expr>,
     pub order_by: Vec<Sort>,
-    /// Used as it is: the offsets of a RANGE frame already have the type of the sort key.
+    /// Its offsets are unsigned integers.
     pub frame: WindowFrame,
 }
 
@@ -108,17 +108,7 @@ fn offset(shift: Call, over: &Over, function: Arc<WindowUDF>) -> Result<Typed> {
     if rows == 0 {
         return Ok(value);
     }
-    let shifted = |mut arguments: Vec<Expr>| {
-        arguments.insert(1, lit(rows));
-        over.apply(function.clone(), arguments, false, over.ignore_nulls)
-    };
-    if default.constant().is_some() {
-        return Ok(Typed::new(shifted(vec![value.expr, default.expr]), ty));
-    }
-    // DataFusion takes only a constant default. A shifted constant is NULL just where the default is needed.
-    let marker = if over.ignore_nulls { value.expr.clone() } else { lit(true) };
-    let is_outside = Typed::new(shifted(vec![marker]).is_null(), HiveType::Boolean);
-    call("if", vec![is_outside, default, Typed::new(shifted(vec![value.expr]), ty)], shift.environment)
+    Ok(Typed::new(over.apply(function, vec![value.expr, lit(rows), default.expr], false, over.ignore_nulls), ty))
 }
 
 fn edge(call: Call, over: &Over, function: Arc<WindowUDF>) -> Result<Typed> {

@@ -1,10 +1,11 @@
 //! What the threads of a running statement share: its counters, the flag that cancels it, and its way to the files.
 
+use std::collections::VecDeque;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, Mutex, OnceLock};
 
-use combdb_formats::Notices;
-use combdb_fs::FileSystem;
+use combdb_formats::{Notices, Parsed};
+use combdb_fs::{DataFile, FileSystem};
 use combdb_threads::lock;
 use tokio::sync::Notify;
 
@@ -39,6 +40,8 @@ pub(crate) struct Activity {
     pub input_bytes_done: Counter,
     pub notices: Notices,
     files: OnceLock<FileSystem>,
+    /// The footers of the files that were opened last.
+    footers: Mutex<VecDeque<(DataFile, Arc<Parsed>)>>,
     cancelled: AtomicBool,
     wake: Notify,
 }
@@ -54,6 +57,18 @@ impl Activity {
 
     pub fn files(&self) -> &FileSystem {
         self.files.get_or_init(FileSystem::default)
+    }
+
+    /// Where the splits and the scans of one file share its footer.
+    pub fn parsed(&self, file: &DataFile) -> Arc<Parsed> {
+        const MOST_FOOTERS: usize = 32;
+        let mut footers = lock(&self.footers);
+        if let Some((_, parsed)) = footers.iter().find(|(known, _)| known == file) {
+            return parsed.clone();
+        }
+        footers.truncate(MOST_FOOTERS - 1);
+        footers.push_front((file.clone(), Arc::default()));
+        footers[0].1.clone()
     }
 
     pub fn cancel(&self) {
@@ -79,7 +94,7 @@ impl Activity {
 
 /// Watches and cancels a session's statements from any thread.
 #[derive(Clone, Debug, Default)]
-pub struct Monitor(Arc<std::sync::Mutex<Arc<Activity>>>);
+pub struct Monitor(Arc<Mutex<Arc<Activity>>>);
 
 impl Monitor {
     /// Stops the running statement, which then fails and changes nothing. Later statements are not affected.

@@ -2,9 +2,9 @@
 
 use std::io;
 use std::ops::Range;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
-use combdb_formats::ByteSource;
+use combdb_formats::{ByteSource, Parsed};
 use combdb_fs::{DataFile, OpenFile};
 
 use super::Activity;
@@ -14,8 +14,9 @@ use crate::Result;
 pub(crate) struct CountedFile {
     file: OpenFile,
     name: String,
-    size: u64,
-    is_remote: bool,
+    listed: DataFile,
+    parsed: OnceLock<Arc<Parsed>>,
+    is_counted: bool,
     activity: Arc<Activity>,
 }
 
@@ -23,12 +24,19 @@ impl CountedFile {
     /// Keeps the size that the file had when it was listed, so that all of its splits agree on where it ends.
     pub fn open(listed: &DataFile, activity: &Arc<Activity>) -> Result<Self> {
         let (file, name) = (activity.files().open(listed)?, listed.path.to_string());
-        Ok(Self { file, name, size: listed.size, is_remote: listed.path.is_remote(), activity: activity.clone() })
+        Ok(Self {
+            file,
+            name,
+            listed: listed.clone(),
+            parsed: OnceLock::new(),
+            is_counted: true,
+            activity: activity.clone(),
+        })
     }
 
     /// For a look that only guides a plan.
     pub fn uncounted(self) -> Self {
-        Self { activity: Arc::default(), ..self }
+        Self { is_counted: false, ..self }
     }
 }
 
@@ -38,17 +46,21 @@ impl ByteSource for CountedFile {
     }
 
     fn size(&self) -> u64 {
-        self.size
+        self.listed.size
     }
 
     fn read_exact_at(&self, buffer: &mut [u8], offset: u64) -> io::Result<()> {
         self.activity.check_cancelled().map_err(io::Error::other)?;
-        self.activity.bytes_read.add(buffer.len() as u64);
+        self.activity.bytes_read.add(if self.is_counted { buffer.len() as u64 } else { 0 });
         self.file.read_exact_at(buffer, offset)
     }
 
     fn is_remote(&self) -> bool {
-        self.is_remote
+        self.listed.path.is_remote()
+    }
+
+    fn parsed(&self) -> Option<&Parsed> {
+        Some(self.parsed.get_or_init(|| self.activity.parsed(&self.listed)))
     }
 
     fn will_read(&self, ranges: &[Range<u64>]) {

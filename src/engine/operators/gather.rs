@@ -1,99 +1,62 @@
-//! Merges a plan's partitions in their order, while they still run on all cores.
+//! Brings a plan's partitions into one, while they still run on all cores.
 
-use std::fmt;
 use std::sync::Arc;
 
-use arrow::array::RecordBatch;
 use datafusion::common::runtime::SpawnedTask;
-use datafusion::common::tree_node::TreeNodeRecursion;
 use datafusion::common::{DataFusionError, Result};
-use datafusion::execution::{SendableRecordBatchStream, TaskContext};
-use datafusion::physical_expr::{EquivalenceProperties, PhysicalExpr};
-use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
-use datafusion::physical_plan::{DisplayAs, DisplayFormatType, ExecutionPlan, Partitioning, PlanProperties};
-use futures::stream::BoxStream;
+use datafusion::execution::TaskContext;
 use futures::{StreamExt, future, stream};
+use serde::{Deserialize, Serialize};
 use tokio::sync::{Semaphore, mpsc};
 
-use super::{Plan, partition_count};
+use super::batches::bytes_of;
+use super::{Batches, Operator, Plan, Work, partition_count};
 
-/// Yields its input's partitions one after another, while the next few already run.
-#[derive(Debug)]
-pub(crate) struct GatherExec {
-    pub input: Plan,
-    /// How many partitions run at a time.
-    pub window: usize,
-    /// How many bytes each may produce before its turn.
-    pub look_ahead: usize,
-    properties: Arc<PlanProperties>,
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) enum Gather {
+    /// One partition after another, while so many run at a time.
+    InOrder(usize),
+    /// Each batch as it comes.
+    Mixed,
 }
 
-impl GatherExec {
-    pub fn new(input: Plan, window: usize, look_ahead: usize) -> Self {
-        let properties = PlanProperties::new(
-            EquivalenceProperties::new(input.schema()),
-            Partitioning::UnknownPartitioning(1),
-            input.properties().emission_type,
-            input.properties().boundedness,
-        );
-        Self { input, window, look_ahead, properties: Arc::new(properties) }
-    }
-}
-
-impl DisplayAs for GatherExec {
-    fn fmt_as(&self, _: DisplayFormatType, f: &mut fmt::Formatter) -> fmt::Result {
-        f.write_str(self.name())
-    }
-}
-
-impl ExecutionPlan for GatherExec {
-    fn name(&self) -> &str {
-        "GatherExec"
+impl Operator for Gather {
+    fn describe(&self, _: &[Plan]) -> String {
+        "Gather".to_owned()
     }
 
-    fn properties(&self) -> &Arc<PlanProperties> {
-        &self.properties
+    fn is_shown(&self) -> bool {
+        false
     }
 
-    fn children(&self) -> Vec<&Plan> {
-        vec![&self.input]
+    fn partitions(&self, _: &[Plan]) -> usize {
+        1
     }
 
-    fn apply_expressions(
-        &self,
-        _: &mut dyn FnMut(&Arc<dyn PhysicalExpr>) -> Result<TreeNodeRecursion>,
-    ) -> Result<TreeNodeRecursion> {
-        Ok(TreeNodeRecursion::Continue)
-    }
-
-    fn with_new_children(self: Arc<Self>, mut children: Vec<Plan>) -> Result<Plan> {
-        Ok(Arc::new(Self::new(children.swap_remove(0), self.window, self.look_ahead)))
-    }
-
-    fn execute(&self, _partition: usize, context: Arc<TaskContext>) -> Result<SendableRecordBatchStream> {
-        let (input, look_ahead) = (self.input.clone(), self.look_ahead);
-        let batches = stream::iter(0..partition_count(&input))
-            .map(move |partition| future::ready(spawn_partition(input.clone(), partition, context.clone(), look_ahead)))
-            .buffered(self.window)
-            .flatten();
-        Ok(Box::pin(RecordBatchStreamAdapter::new(self.schema(), batches)))
+    fn run(self: Arc<Self>, work: Work) -> Result<Batches> {
+        let count = partition_count(&work.inputs[0]);
+        let look_ahead =
+            work.running.resources.look_ahead(if let Self::InOrder(running) = *self { running } else { count });
+        let start =
+            move |partition| spawn_partition(work.inputs[0].clone(), partition, work.context.clone(), look_ahead);
+        Ok(match *self {
+            Self::InOrder(running) => {
+                stream::iter(0..count).map(start).map(future::ready).buffered(running).flatten().boxed()
+            }
+            Self::Mixed => stream::select_all((0..count).map(start)).boxed(),
+        })
     }
 }
 
 /// Runs one partition as a task of its own, at most `look_ahead` bytes ahead of its reader. Dropping the stream ends
 /// the task.
-pub(crate) fn spawn_partition(
-    plan: Plan,
-    partition: usize,
-    context: Arc<TaskContext>,
-    look_ahead: usize,
-) -> BoxStream<'static, Result<RecordBatch>> {
+pub(crate) fn spawn_partition(plan: Plan, partition: usize, context: Arc<TaskContext>, look_ahead: usize) -> Batches {
     let (sender, receiver) = mpsc::unbounded_channel();
     let task = SpawnedTask::spawn(async move {
         let room = Arc::new(Semaphore::new(look_ahead));
         let mut batches = plan.execute(partition, context)?;
         while let Some(batch) = batches.next().await.transpose()? {
-            let size = batch.get_array_memory_size().clamp(1024, look_ahead) as u32;
+            let size = (2 * bytes_of(&batch)).clamp(1024, look_ahead) as u32;
             let permit = room.clone().acquire_many_owned(size).await;
             if sender.send((batch, permit)).is_err() {
                 break;

@@ -1,173 +1,72 @@
-//! Divides a statement's memory limit among its operators.
-//!
-//! DataFusion's own pools refuse whoever asks last, which is often a merge that needs a little room to spill with. This
-//! one refuses only those who can do something about it, and does so early enough to leave that room.
+//! Counts what operators hold. All statements of a process draw on one pool, and an operator that is refused spills.
 
-use std::cell::Cell;
-use std::collections::HashMap;
-use std::fmt;
-use std::sync::Mutex;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
-use combdb_threads::lock;
 use datafusion::common::{DataFusionError, Result};
-use datafusion::execution::memory_pool::{MemoryConsumer, MemoryLimit, MemoryPool, MemoryReservation};
-use tokio::task;
 
-/// With less, an operator would spill after every batch.
-const LEAST_SHARE: usize = 8 << 20;
-/// Never refused, so that a large join does not fail the running total beside it.
+use super::Resources;
+
+static HELD: AtomicUsize = AtomicUsize::new(0);
+
+/// Never refused, since with less an operator would spill after every batch.
 const TRIFLE: usize = 1 << 20;
 
-thread_local! {
-    /// The task on this thread whose operator has just been handed a batch. Only then can it answer a refusal by
-    /// spilling. The inner `None` is the caller of `block_on`.
-    static HAS_NEW_BATCH: Cell<Option<Option<task::Id>>> = const { Cell::new(None) };
-}
-
-/// Lasts from the moment that an operator is handed a batch until it asks for the next, or drops its input.
-pub(super) struct NewBatch(());
-
-impl NewBatch {
-    pub fn begin() -> Self {
-        HAS_NEW_BATCH.set(Some(task::try_id()));
-        Self(())
-    }
-}
-
-impl Drop for NewBatch {
-    fn drop(&mut self) {
-        HAS_NEW_BATCH.set(None);
-    }
-}
-
-/// How many spilled runs a sort reads at once. A join has two sorts on each core, and each run holds a few batches.
-pub(crate) fn runs_per_merge(limit: usize, cores: usize) -> usize {
-    const BYTES_PER_RUN: usize = 16 << 20;
-    (limit / (2 * cores * BYTES_PER_RUN)).clamp(4, 128)
-}
-
-#[derive(Debug)]
-pub(crate) struct Budget {
+pub(super) struct Reservation {
+    bytes: usize,
     limit: usize,
-    spillers: AtomicUsize,
-    /// By [`Role`].
-    used: [AtomicUsize; 4],
-    /// Only when spills are forced: how much each spiller may hold, by its id.
-    allowances: Option<Mutex<HashMap<usize, usize>>>,
+    /// What all operators may hold. The rest of the limit is for scans, writers and the batches on their way.
+    pool: usize,
+    share: usize,
+    /// Only when spills are forced. It starts at nothing and doubles with each refusal, so that a large input ends too.
+    allowance: Option<usize>,
 }
 
-#[derive(Clone, Copy)]
-enum Role {
-    /// Collects rows, and spills when it is refused.
-    Spiller,
-    /// Merges what a sort has collected, or as many spilled runs at a time as it is given room for.
-    RunMerger,
-    /// Holds one batch of each partition.
-    PartitionMerger,
-    /// Fails when it is refused, as a hash join does.
-    Holder,
-}
-
-impl Role {
-    /// DataFusion tells its consumers apart only by name. Nothing else here depends on its wording, and the test below
-    /// fails when it is upgraded.
-    fn of(consumer: &MemoryConsumer) -> Self {
-        match consumer.name() {
-            name if consumer.can_spill() || name.starts_with("SMJStream") => Self::Spiller,
-            name if name.starts_with("ExternalSorterMerge") => Self::RunMerger,
-            name if name.starts_with("SortPreservingMerge") => Self::PartitionMerger,
-            _ => Self::Holder,
-        }
-    }
-}
-
-impl Budget {
-    pub fn new(limit: usize, forces_spills: bool) -> Self {
-        let allowances = forces_spills.then(Mutex::default);
-        Self { limit, spillers: AtomicUsize::new(0), used: Default::default(), allowances }
+impl Reservation {
+    /// For one of so many that hold the same kind of thing.
+    pub fn new(resources: &Resources, sharers: usize) -> Self {
+        let (limit, pool) = (resources.memory, resources.memory / 5 * 3);
+        let share = (pool / 4 * 3 / sharers).max(TRIFLE);
+        Self { bytes: 0, limit, pool, share, allowance: resources.forces_spills.then_some(0) }
     }
 
-    /// A spiller is allowed nothing at first, and twice as much after each spill, so that a large input ends too.
-    fn forces_spill(&self, reservation: &MemoryReservation, wanted: usize) -> bool {
-        let Some(allowances) = &self.allowances else { return false };
-        // Having spilled, it asks again.
-        if HAS_NEW_BATCH.take() != Some(task::try_id()) || reservation.size() == 0 {
+    /// The most that it can be granted.
+    pub fn share(&self) -> usize {
+        self.share
+    }
+
+    /// Whether it may hold so much in all.
+    pub fn try_hold(&mut self, bytes: usize) -> bool {
+        if let Some(allowance) = self.allowance.as_mut().filter(|allowance| bytes > **allowance) {
+            *allowance = 2 * bytes;
             return false;
         }
-        let mut allowances = lock(allowances);
-        let allowance = allowances.entry(reservation.consumer().id()).or_default();
-        let is_over = wanted > *allowance;
-        if is_over {
-            *allowance = 2 * wanted;
+        let of_all = HELD.load(Relaxed).saturating_sub(self.bytes) + bytes;
+        // One that comes late still gets enough to make headway.
+        let most_of_all = if bytes <= self.share / 8 { self.pool / 4 * 5 } else { self.pool };
+        let is_granted = bytes <= TRIFLE.max(self.bytes) || (bytes <= self.share && of_all <= most_of_all);
+        if is_granted {
+            self.hold(bytes);
         }
-        is_over
+        is_granted
     }
 
-    fn used_by(&self, reservation: &MemoryReservation) -> &AtomicUsize {
-        &self.used[Role::of(reservation.consumer()) as usize]
-    }
-}
-
-impl MemoryPool for Budget {
-    fn name(&self) -> &str {
-        "combdb.memory.limit"
-    }
-
-    fn register(&self, consumer: &MemoryConsumer) {
-        self.spillers.fetch_add(consumer.can_spill().into(), Relaxed);
-    }
-
-    fn unregister(&self, consumer: &MemoryConsumer) {
-        self.spillers.fetch_sub(consumer.can_spill().into(), Relaxed);
-    }
-
-    fn grow(&self, reservation: &MemoryReservation, additional: usize) {
-        self.used_by(reservation).fetch_add(additional, Relaxed);
-    }
-
-    fn shrink(&self, reservation: &MemoryReservation, freed: usize) {
-        self.used_by(reservation).fetch_sub(freed, Relaxed);
-    }
-
-    fn try_grow(&self, reservation: &MemoryReservation, additional: usize) -> Result<()> {
-        // A sort holds its rows twice while it spills, and scans and writers need room too.
-        let for_spillers = self.limit / 5;
-        let share = (for_spillers / self.spillers.load(Relaxed).max(1)).max(LEAST_SHARE);
-        let (own, of_role) = (reservation.size() + additional, self.used_by(reservation).load(Relaxed) + additional);
-        let is_first_batch = reservation.size() == 0;
-        let is_granted = match Role::of(reservation.consumer()) {
-            Role::Spiller if self.forces_spill(reservation, own) => false,
-            Role::Spiller => is_first_batch || own <= share || of_role <= for_spillers,
-            Role::RunMerger => is_first_batch || own <= for_spillers.max(4 * LEAST_SHARE),
-            Role::PartitionMerger => true,
-            // A hash join copies its rows once more when it has them all.
-            Role::Holder => own <= TRIFLE || of_role <= self.limit / 3,
-        };
-        if !is_granted {
-            let name = reservation.consumer().name();
-            return Err(DataFusionError::ResourcesExhausted(format!("{name} asked for {} MB", own.div_ceil(1 << 20))));
+    /// For what cannot be spilled. It fails only if that alone is past the limit.
+    pub fn insist(&mut self, bytes: usize, what: &str) -> Result<()> {
+        if bytes > self.limit.max(8 * TRIFLE) {
+            return Err(DataFusionError::ResourcesExhausted(format!("{what} takes over {} MB", bytes >> 20)));
         }
-        self.grow(reservation, additional);
+        self.hold(bytes);
         Ok(())
     }
 
-    fn reserved(&self) -> usize {
-        self.used.iter().map(|used| used.load(Relaxed)).sum()
-    }
-
-    fn memory_limit(&self) -> MemoryLimit {
-        MemoryLimit::Finite(self.limit)
+    pub fn hold(&mut self, bytes: usize) {
+        HELD.fetch_add(bytes.wrapping_sub(self.bytes), Relaxed);
+        self.bytes = bytes;
     }
 }
 
-impl fmt::Display for Budget {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        write!(f, "{}={}", self.name(), self.limit)
+impl Drop for Reservation {
+    fn drop(&mut self) {
+        self.hold(0);
     }
-}
-
-#[test]
-fn the_names_of_consumers_were_checked_against_this_version() {
-    assert_eq!(datafusion::DATAFUSION_VERSION, "55.3.0");
 }

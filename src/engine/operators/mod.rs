@@ -1,34 +1,76 @@
-//! The `ExecutionPlan` nodes that are ours, and the memory pool that all nodes draw on.
+//! The nodes that a plan is made of. Each is an [`Operator`] within a [`Step`], which is DataFusion's `ExecutionPlan`.
+//!
+//! An operator is plain data that names columns by their places. Whatever it holds while it runs is counted against
+//! the memory limit, and is spilled when that is reached.
 
-mod declared;
-mod few_groups;
+pub(crate) mod aggregate;
+mod batches;
+mod explode;
+mod filter;
 mod gather;
-pub(crate) mod memory;
-mod nested_loop;
+pub(crate) mod join;
+mod kept;
+mod limit;
+mod memory;
+mod once_per_value;
+mod project;
+mod resources;
+mod runtime_filter;
+mod shared;
 mod shuffle;
+pub(crate) mod sort;
+mod spill;
+mod step;
 #[cfg(test)]
-mod testing;
+mod tests;
 mod transform;
+mod union;
+pub(crate) mod window;
 
 use std::sync::Arc;
 
-use arrow::array::{ArrayRef, AsArray};
+use arrow::array::{ArrayRef, RecordBatch};
+use datafusion::common::Result;
+use datafusion::physical_expr::PhysicalExpr;
 use datafusion::physical_plan::ExecutionPlan;
+use futures::stream::BoxStream;
 
-pub(crate) use declared::DeclaredExec;
-pub(crate) use few_groups::FewGroupsExec;
-pub(crate) use gather::{GatherExec, spawn_partition};
-pub(crate) use nested_loop::NestedLoopExec;
-pub(crate) use shuffle::ShuffleExec;
+pub(crate) use batches::Coalescer;
+pub(crate) use explode::Explode;
+pub(crate) use filter::{Filter, passing};
+pub(crate) use gather::{Gather, spawn_partition};
+pub(crate) use kept::{Kept, KeptRows};
+pub(crate) use limit::Limit;
+pub(crate) use project::Project;
+#[cfg(feature = "cluster")]
+pub(crate) use resources::Compression;
+pub(crate) use resources::{Resources, Running};
+pub(crate) use runtime_filter::{Learnt, RuntimeFilter};
+pub(crate) use shared::Shared;
+pub(crate) use shuffle::Shuffle;
+pub(crate) use step::{Operator, Step, Work};
 pub(crate) use transform::{Host, TransformExec};
+pub(crate) use union::Union;
 
 pub(crate) type Plan = Arc<dyn ExecutionPlan>;
+pub(crate) type Expression = Arc<dyn PhysicalExpr>;
+pub(crate) type Batches = BoxStream<'static, Result<RecordBatch>>;
 
 pub(crate) fn partition_count(plan: &Plan) -> usize {
     plan.properties().partitioning.partition_count()
 }
 
-/// Copies strings out of the buffers that they share, so that holding the array holds nothing else.
-pub(crate) fn compact(array: &ArrayRef) -> ArrayRef {
-    array.as_string_view_opt().map_or_else(|| array.clone(), |strings| Arc::new(strings.gc()))
+/// The node's operator, if it is of this kind.
+pub(crate) fn operator_of<T: Operator>(plan: &Plan) -> Option<&T> {
+    plan.downcast_ref::<Step>()?.operator()
+}
+
+fn columns_at<'a>(batch: &RecordBatch, places: impl IntoIterator<Item = &'a usize>) -> Vec<ArrayRef> {
+    places.into_iter().map(|place| batch.column(*place).clone()).collect()
+}
+
+/// For EXPLAIN.
+fn names_at<'a>(plan: &Plan, places: impl IntoIterator<Item = &'a usize>) -> String {
+    let schema = plan.schema();
+    Vec::from_iter(places.into_iter().map(|place| schema.field(*place).name().as_str())).join(", ")
 }

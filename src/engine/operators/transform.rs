@@ -350,7 +350,7 @@ impl Drop for Process {
 
 impl DisplayAs for TransformExec {
     fn fmt_as(&self, _: DisplayFormatType, f: &mut fmt::Formatter) -> fmt::Result {
-        write!(f, "{}: {}", self.name(), self.script.command)
+        write!(f, "Transform: {}", self.script.command)
     }
 }
 

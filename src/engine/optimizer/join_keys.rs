@@ -61,6 +61,6 @@ fn any_value(ty: &DataType) -> Result<ScalarValue> {
     ScalarValue::try_from_array(&make_array(not_null), 0)
 }
 
-fn is_of(value: &Expr, side: &DFSchema) -> bool {
+pub(super) fn is_of(value: &Expr, side: &DFSchema) -> bool {
     value.any_column_refs() && value.column_refs().iter().all(|column| side.has_column(column))
 }

@@ -4,9 +4,6 @@ mod automatic_compaction;
 #[cfg_attr(not(feature = "cluster"), path = "cluster/absent.rs")]
 mod cluster;
 mod prepared;
-mod resources;
-mod scratch;
-mod spool;
 mod strict;
 mod writes;
 
@@ -25,9 +22,8 @@ pub(crate) use writes::Writes;
 
 use crate::Result;
 use crate::base::Statement;
-use crate::operators::Host;
-use crate::optimizer::{self, AFTER_LISTING, BEFORE_LISTING};
-use crate::scan;
+use crate::operators::{Host, KeptRows, Resources, Running};
+use crate::optimizer::Unlisted;
 use crate::write::{Sink, Staged};
 
 type Batches = Box<dyn Iterator<Item = Result<RecordBatch>> + Send>;
@@ -39,6 +35,8 @@ pub(crate) struct Runner<'a> {
     pub cluster: Option<Cluster>,
     pub strict: &'a Strict,
     pub host: Arc<Host>,
+    /// Every step is given an estimate, whether or not a choice rests on it.
+    pub explains: bool,
 }
 
 impl Runner<'_> {
@@ -46,46 +44,39 @@ impl Runner<'_> {
         Self { cluster: None, ..self }
     }
 
-    /// The plan as it is before its tables are listed.
-    pub fn optimize(&self, plan: LogicalPlan) -> Result<LogicalPlan> {
-        Ok(optimizer::run(BEFORE_LISTING, self.statement.config.optimizes, plan)?)
-    }
-
     pub fn prepare(&self, plan: LogicalPlan) -> Result<Prepared> {
-        strict::check(self.strict, &plan)?;
-        let (plan, listed_bytes) = scan::list_tables(self.statement, self.optimize(plan)?)?;
-        let plan = optimizer::run(AFTER_LISTING, self.statement.config.optimizes, plan)?;
-        let slots = self.cluster.as_ref().map(Cluster::slots).transpose()?;
-        Prepared::new(self.statement, plan, listed_bytes, slots, self.host.clone())
+        strict::check(self.strict, &plan, self.statement)?;
+        let (plan, listed_bytes) = Unlisted::new(plan, self.statement)?.list(self.statement)?;
+        Prepared::new(self, &plan, listed_bytes)
     }
 
     /// The plan starts when the first batch is asked for. Dropping the iterator stops it.
     pub fn rows(&self, prepared: Prepared) -> Batches {
         let cluster = self.cluster.clone();
-        let up_to_first_batch = move |prepared: &Prepared| -> Result<Batches> {
-            let mut batches = prepared.batches(match &cluster {
-                Some(cluster) => cluster.fetch(prepared)?,
-                None => prepared.plan.clone(),
-            });
-            Ok(Box::new(batches.next().transpose()?.map(Ok).into_iter().chain(batches)))
+        let start = move || -> Batches {
+            match cluster.map_or_else(|| Ok(prepared.plan.clone()), |cluster| cluster.fetch(&prepared)) {
+                Ok(plan) => Box::new(prepared.batches(plan)),
+                Err(error) => Box::new(iter::once(Err(error))),
+            }
         };
-        let start = || prepared.within_memory(up_to_first_batch).unwrap_or_else(|it| Box::new(iter::once(Err(it))));
         Box::new(iter::once_with(start).flatten())
     }
 
     /// Puts the rows into staged files.
     pub fn stage(&self, prepared: Prepared, sink: &Sink) -> Result<Vec<Staged>> {
         match &self.cluster {
-            Some(cluster) => prepared.within_memory(|prepared| cluster.stage(prepared, sink)),
+            Some(cluster) => cluster.stage(&prepared, sink),
             None => sink.stage(self.rows(prepared), &self.statement.activity),
         }
     }
 
     /// Runs the plan once, and keeps its rows so that they can be scanned again. The source has `schema`.
     pub fn keep(&self, prepared: Prepared, schema: SchemaRef) -> Result<Arc<dyn TableSource>> {
-        match &self.cluster {
-            Some(cluster) => prepared.within_memory(|prepared| cluster.keep(prepared, &schema)),
-            None => spool::keep(self.statement, self.rows(prepared), schema),
-        }
+        let running =
+            Running { resources: Resources::new(&self.statement.config), activity: self.statement.activity.clone() };
+        Ok(Arc::new(match &self.cluster {
+            Some(cluster) => cluster.keep(&prepared, &schema)?,
+            None => KeptRows::collect(self.rows(prepared), schema, running)?,
+        }))
     }
 }

@@ -5,21 +5,18 @@ use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
 
 use arrow::array::RecordBatch;
-use datafusion::common::tree_node::{TreeNode, TreeNodeRecursion};
-use datafusion::datasource::source_as_provider;
-use datafusion::execution::{SessionStateBuilder, TaskContext};
+use datafusion::common::tree_node::TreeNodeRecursion;
+use datafusion::execution::TaskContext;
 use datafusion::logical_expr::LogicalPlan;
-use datafusion::physical_plan::ExecutionPlan;
-use datafusion::physical_plan::joins::HashJoinExec;
 use futures::executor::block_on;
 use futures::{StreamExt, TryStreamExt, stream};
 use tokio::runtime::Runtime;
 
-use super::resources::Resources;
-use crate::base::{Activity, CORES, Statement, runtime};
-use crate::operators::{Host, spawn_partition};
-use crate::optimizer::{has_node, physical};
-use crate::{Error, ErrorKind, Result, optimizer, scan};
+use super::{Cluster, Runner};
+use crate::base::{Activity, CORES, runtime};
+use crate::operators::{KeptRows, Plan, Resources, Running, spawn_partition};
+use crate::optimizer::{has_node, needs_estimates, physical, runtime_filters};
+use crate::{Error, Result, scan};
 
 /// Below this much input, one core answers sooner than several, and always with the rows in the same order.
 const LEAST_PARALLEL_BYTES: u64 = 1 << 20;
@@ -34,33 +31,22 @@ const USUAL_TASK_BYTES: u64 = 256 << 20;
 const MOST_TASKS_PER_SLOT: usize = 8;
 
 pub(crate) struct Prepared {
-    pub plan: Arc<dyn ExecutionPlan>,
-    task: Arc<TaskContext>,
-    recipe: Recipe,
-}
-
-/// All that the physical plan is made from, kept in case it has to be made again.
-struct Recipe {
-    plan: LogicalPlan,
-    resources: Resources,
+    pub plan: Plan,
+    context: Arc<TaskContext>,
+    pub resources: Resources,
+    pub activity: Arc<Activity>,
     partitions: usize,
-    most_shared_rows: f64,
-    /// Set from the start if spills are forced, and otherwise once a hash join has run out of memory.
-    joins_spill: bool,
     #[cfg(feature = "cluster")]
     input_bytes: u64,
-    is_on_cluster: bool,
     /// It will be done in about the time that handing it to another thread would take.
     is_light: bool,
-    activity: Arc<Activity>,
-    host: Arc<Host>,
 }
 
 /// Whether a node can take long although the plan's files are small.
 fn may_multiply_work(node: &LogicalPlan) -> bool {
     match node {
         LogicalPlan::TableScan(scan) => scan::ListedTable::of(&scan.source).is_none(),
-        LogicalPlan::Extension(_) | LogicalPlan::Join(_) | LogicalPlan::Unnest(_) | LogicalPlan::Window(_) => true,
+        LogicalPlan::Extension(_) | LogicalPlan::Join(_) | LogicalPlan::Window(_) => true,
         _ => false,
     }
 }
@@ -75,57 +61,21 @@ fn kept_bytes(plan: &LogicalPlan) -> Result<u64> {
     let mut total = 0;
     plan.apply_with_subqueries(|node| {
         if let LogicalPlan::TableScan(scan) = node
-            && let Some(size) = source_as_provider(&scan.source).ok().and_then(|rows| rows.statistics())
+            && let Some(kept) = KeptRows::of(&scan.source)
         {
-            total += size.total_byte_size.get_value().map_or(0, |bytes| *bytes as u64);
+            total += kept.stored_bytes;
         }
         Ok(TreeNodeRecursion::Continue)
     })?;
     Ok(total)
 }
 
-impl Recipe {
-    fn prepare(self) -> Result<Prepared> {
-        let state = SessionStateBuilder::new()
-            .with_session_id(String::new())
-            .with_config(self.resources.config(self.partitions))
-            .with_runtime_env(self.resources.environment(self.partitions)?)
-            .build();
-        let target = physical::Target {
-            state: &state,
-            is_cluster: self.is_on_cluster,
-            optimizes: self.resources.optimizes,
-            joins_spill: self.joins_spill,
-            most_shared_rows: self.most_shared_rows,
-            look_ahead: self.look_ahead(),
-            activity: &self.activity,
-            host: &self.host,
-        };
-        let _in_runtime = runtime()?.enter();
-        let mut plan = physical::plan(&self.plan, &target)?;
-        // On a cluster, each task does this to its own part.
-        if target.optimizes && !target.is_cluster {
-            plan = optimizer::speed_up(plan)?;
-        }
-        Ok(Prepared { plan, task: state.task_ctx(), recipe: self })
-    }
-
-    fn look_ahead(&self) -> usize {
-        self.resources.look_ahead(self.partitions)
-    }
-}
-
 impl Prepared {
-    /// Sizes an optimised plan to its input. `slots` are those of the cluster that is to run it, if any.
-    pub(super) fn new(
-        statement: &Statement,
-        plan: LogicalPlan,
-        listed_bytes: u64,
-        slots: Option<usize>,
-        host: Arc<Host>,
-    ) -> Result<Self> {
-        let (config, is_on_cluster) = (&statement.config, slots.is_some());
-        let input_bytes = listed_bytes + if is_on_cluster { kept_bytes(&plan)? } else { 0 };
+    /// Sizes an optimised plan to its input.
+    pub(super) fn new(runner: &Runner, plan: &LogicalPlan, listed_bytes: u64) -> Result<Self> {
+        let (config, activity) = (&runner.statement.config, runner.statement.activity.clone());
+        let slots = runner.cluster.as_ref().map(Cluster::slots).transpose()?;
+        let input_bytes = listed_bytes + kept_bytes(plan)?;
         let partitions = match (config.partitions, slots) {
             _ if !config.optimizes => 1,
             (Some(count), _) => count,
@@ -137,45 +87,45 @@ impl Prepared {
             Some(_) => (MOST_SHARED_BUILD_BATCHES * config.batch_rows) as f64,
             None => MOST_SHARED_BUILD_ROWS,
         };
-        let recipe = Recipe {
-            is_light: partitions == 1 && !is_on_cluster && !has_node(&plan, may_multiply_work)?,
-            plan,
-            joins_spill: config.forces_spills,
-            resources: Resources::new(config),
+        let target = physical::Target {
             partitions,
+            is_cluster: slots.is_some(),
+            optimizes: config.optimizes,
+            estimates: config.optimizes && (runner.explains || needs_estimates(plan)?),
             most_shared_rows,
+            activity: &activity,
+            host: &runner.host,
+        };
+        let (steps, resources) = (physical::plan(plan, &target)?, Resources::new(config));
+        // On a cluster, each task does this to its own part.
+        if target.optimizes && !target.is_cluster {
+            runtime_filters::connect(&steps);
+        }
+        Ok(Self {
+            is_light: partitions == 1 && !target.is_cluster && !has_node(plan, may_multiply_work)?,
+            plan: steps,
+            context: Running { resources: resources.clone(), activity: activity.clone() }.into_context(),
+            resources,
+            activity,
+            partitions,
             #[cfg(feature = "cluster")]
             input_bytes,
-            is_on_cluster,
-            activity: statement.activity.clone(),
-            host,
-        };
-        recipe.prepare()
-    }
-
-    /// If the attempt runs out of memory, makes the plan again with joins that spill, and tries that.
-    pub(super) fn within_memory<T>(self, attempt: impl Fn(&Self) -> Result<T>) -> Result<T> {
-        let has_hash_join = || self.plan.exists(|node| Ok(node.is::<HashJoinExec>())).unwrap_or(false);
-        match attempt(&self) {
-            Err(error) if error.kind() == ErrorKind::OutOfMemory && has_hash_join() => {
-                drop((self.plan, self.task));
-                attempt(&Recipe { joins_spill: true, ..self.recipe }.prepare()?)
-            }
-            outcome => outcome,
-        }
+        })
     }
 
     /// Runs a plan of one partition in this process. Unless it is light, it runs on the worker threads, so that a cancel
     /// is answered at once however busy they are.
-    pub fn batches(&self, plan: Arc<dyn ExecutionPlan>) -> impl Iterator<Item = Result<RecordBatch>> + Send + use<> {
-        let activity = self.recipe.activity.clone();
+    pub fn batches(&self, plan: Plan) -> impl Iterator<Item = Result<RecordBatch>> + Send + use<> {
+        let activity = self.activity.clone();
         let mut batches = match runtime().map(Runtime::enter) {
-            Ok(_) if self.recipe.is_light => {
-                let (plan, task) = (plan.clone(), self.task.clone());
+            Ok(_) if self.is_light => {
+                let (plan, task) = (plan.clone(), self.context.clone());
                 let batches = AssertUnwindSafe(stream::once(async move { plan.execute(0, task) }).try_flatten());
                 batches.catch_unwind().map(|caught| caught.unwrap_or_else(|_| Err(Error::internal().into()))).boxed()
             }
-            Ok(_in_runtime) => spawn_partition(plan.clone(), 0, self.task.clone(), self.recipe.look_ahead() / 4),
+            Ok(_in_runtime) => {
+                spawn_partition(plan.clone(), 0, self.context.clone(), self.resources.look_ahead(self.partitions) / 4)
+            }
             Err(error) => stream::iter([Err(error.into())]).boxed(),
         };
         let next = move || {
@@ -187,9 +137,7 @@ impl Prepared {
                     next = batches.next() => next.map(|batch| Ok(batch?)),
                 }
             });
-            if next.is_none() {
-                activity.bytes_spilled.add(spilled_bytes(&plan));
-            }
+            let _holds_what_its_steps_share = &plan;
             next.map(|batch| batch.map_err(|error| activity.check_cancelled().err().unwrap_or(error)))
         };
         iter::from_fn(next).fuse().filter(|batch| !batch.as_ref().is_ok_and(|batch| batch.num_rows() == 0))
@@ -198,33 +146,12 @@ impl Prepared {
 
 #[cfg(feature = "cluster")]
 impl Prepared {
-    pub fn activity(&self) -> &Arc<Activity> {
-        &self.recipe.activity
-    }
-
-    pub fn resources(&self) -> &Resources {
-        &self.recipe.resources
-    }
-
     /// Whether the plan is worth more than one task.
     pub fn is_divided(&self) -> bool {
-        self.recipe.partitions > 1
+        self.partitions > 1
     }
 
     pub fn bytes_per_partition(&self) -> u64 {
-        self.recipe.input_bytes / self.recipe.partitions as u64
+        self.input_bytes / self.partitions as u64
     }
-
-    pub fn look_ahead(&self) -> usize {
-        self.recipe.look_ahead()
-    }
-}
-
-pub(crate) fn spilled_bytes(plan: &Arc<dyn ExecutionPlan>) -> u64 {
-    let mut total = 0;
-    let visit = plan.apply(|node| {
-        total += node.metrics().and_then(|metrics| metrics.spilled_bytes()).unwrap_or(0) as u64;
-        Ok(TreeNodeRecursion::Continue)
-    });
-    visit.map_or(0, |_| total)
 }

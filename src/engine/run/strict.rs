@@ -6,17 +6,17 @@ use combdb_planner::{Check, Strict};
 use datafusion::common::tree_node::TreeNodeRecursion;
 use datafusion::logical_expr::{Expr, JoinType, LogicalPlan, TableScan};
 
-use crate::optimizer::{BEFORE_LISTING, Pass};
+use crate::Result;
+use crate::base::Statement;
+use crate::optimizer::with_filters_pushed;
 use crate::scan::UnlistedTable;
-use crate::{Result, optimizer};
 
 /// Takes the binder's plan, so that what is refused does not depend on `combdb.optimize`.
-pub(super) fn check(strict: &Strict, plan: &LogicalPlan) -> Result<()> {
+pub(super) fn check(strict: &Strict, plan: &LogicalPlan, statement: &Statement) -> Result<()> {
     if strict.is_lenient() {
         return Ok(());
     }
-    let passes = [BEFORE_LISTING, &[Pass::OrderJoins]].concat();
-    let plan = &optimizer::run(&passes, true, plan.clone())?;
+    let plan = &with_filters_pushed(plan.clone(), statement)?;
     let mut findings = vec![];
     plan.apply_with_subqueries(|node| {
         let condition = if let LogicalPlan::Filter(filter) = node { Some(&filter.predicate) } else { None };

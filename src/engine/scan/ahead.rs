@@ -8,14 +8,11 @@ use std::thread;
 
 use arrow::array::RecordBatch;
 use combdb_threads::lock;
-use datafusion::common::ScalarValue;
-use datafusion::datasource::listing::PartitionedFile;
-use datafusion::datasource::physical_plan::{FileGroup, FileScanConfig};
-use futures::stream::BoxStream;
-use futures::{StreamExt, stream};
+use futures::{Stream, stream};
 use tokio::sync::mpsc::{Receiver, Sender, channel};
 
-use super::opener::{Opener, Reading};
+use super::opener::Opener;
+use super::splits::Split;
 use crate::base::STACK_SIZE;
 use crate::{Error, Result};
 
@@ -24,20 +21,13 @@ const MOST_BYTES_AHEAD: u64 = 96 << 20;
 /// However large a split is, about this much of it is fetched before it is read.
 const MOST_BYTES_OF_SPLIT: u64 = 24 << 20;
 
-/// Two partitions may share a folder.
-type SplitId = (object_store::path::Path, u64, Vec<ScalarValue>);
-
-fn id(split: &PartitionedFile) -> SplitId {
-    (split.object_meta.location.clone(), split.range().0, split.partition_values.clone())
-}
-
 /// Shared by all the partitions of one scan. Dropping it ends the splits that were started in vain.
 pub(super) struct ReadAhead(Mutex<State>);
 
 struct State {
-    positions: HashMap<SplitId, usize>,
-    /// In the order of the files; `None` once started.
-    waiting: Vec<Option<PartitionedFile>>,
+    splits: Arc<[Split]>,
+    /// Whether each is remote, and has not been started.
+    is_waiting: Vec<bool>,
     /// With the bytes that each may hold.
     started: HashMap<usize, (u64, Receiver<Result<RecordBatch>>)>,
     /// Under a LIMIT it starts at none, since the first split is likely to be enough.
@@ -45,35 +35,34 @@ struct State {
 }
 
 impl ReadAhead {
-    pub fn new(config: &FileScanConfig) -> Self {
-        let remote = config.file_groups.iter().flat_map(FileGroup::iter).filter(|split| Reading::is_remote(split));
-        let waiting: Vec<_> = remote.cloned().map(Some).collect();
-        let positions = waiting.iter().flatten().map(id).zip(0..).collect();
-        let most_started = if config.limit.is_some() { 0 } else { MOST_SPLITS_AHEAD };
-        Self(Mutex::new(State { positions, waiting, started: HashMap::new(), most_started }))
+    pub fn new(splits: &Arc<[Split]>, has_limit: bool) -> Self {
+        let is_waiting = splits.iter().map(|split| split.file.path.is_remote()).collect();
+        let most_started = if has_limit { 0 } else { MOST_SPLITS_AHEAD };
+        Self(Mutex::new(State { splits: splits.clone(), is_waiting, started: HashMap::new(), most_started }))
     }
 
-    pub fn read(&self, opener: &Arc<Opener>, split: PartitionedFile) -> BoxStream<'static, Result<RecordBatch>> {
-        let State { positions, waiting, started, most_started } = &mut *lock(&self.0);
-        let position = positions.get(&id(&split)).copied().unwrap_or(waiting.len());
-        waiting.get_mut(position).map(Option::take);
-        let mut batches = started.remove(&position).map_or_else(|| start(opener, split), |(_, batches)| batches);
-        for (next, split) in waiting.iter_mut().enumerate().skip(position).take(2 * MOST_SPLITS_AHEAD) {
+    pub fn read(&self, opener: &Arc<Opener>, number: usize) -> impl Stream<Item = Result<RecordBatch>> + use<> {
+        let State { splits, is_waiting, started, most_started } = &mut *lock(&self.0);
+        is_waiting[number] = false;
+        let mut batches =
+            started.remove(&number).map_or_else(|| start(opener, splits[number].clone()), |(_, batches)| batches);
+        for (next, split) in splits.iter().enumerate().skip(number).take(2 * MOST_SPLITS_AHEAD) {
             if started.len() >= *most_started
                 || started.values().map(|(bytes, _)| bytes).sum::<u64>() >= MOST_BYTES_AHEAD
             {
                 break;
             }
-            if let Some(split) = split.take() {
-                started.insert(next, (opener.bytes_read_of(&split).min(MOST_BYTES_OF_SPLIT), start(opener, split)));
+            if std::mem::take(&mut is_waiting[next]) {
+                started
+                    .insert(next, (opener.bytes_read_of(split).min(MOST_BYTES_OF_SPLIT), start(opener, split.clone())));
             }
         }
         *most_started = MOST_SPLITS_AHEAD.min(*most_started * 2 + 1);
-        stream::poll_fn(move |context| batches.poll_recv(context)).boxed()
+        stream::poll_fn(move |context| batches.poll_recv(context))
     }
 }
 
-fn start(opener: &Arc<Opener>, split: PartitionedFile) -> Receiver<Result<RecordBatch>> {
+fn start(opener: &Arc<Opener>, split: Split) -> Receiver<Result<RecordBatch>> {
     let (opener, (sender, receiver)) = (opener.clone(), channel(2));
     let if_not_started = sender.clone();
     let started = thread::Builder::new().stack_size(STACK_SIZE).spawn(move || {
@@ -89,8 +78,8 @@ fn start(opener: &Arc<Opener>, split: PartitionedFile) -> Receiver<Result<Record
     receiver
 }
 
-fn send(opener: Arc<Opener>, split: PartitionedFile, sender: &Sender<Result<RecordBatch>>) -> Result<()> {
-    for batch in opener.read(split)? {
+fn send(opener: Arc<Opener>, split: Split, sender: &Sender<Result<RecordBatch>>) -> Result<()> {
+    for batch in opener.read(split) {
         if sender.blocking_send(Ok(batch?)).is_err() {
             break;
         }

@@ -1,11 +1,9 @@
 //! DataFusion's expressions, as the filters that a format applies while it decodes.
 
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, LazyLock};
 
-use arrow::array::{Array, ArrayRef, AsArray, RecordBatch};
+use arrow::array::{ArrayRef, RecordBatch};
 use arrow::buffer::BooleanBuffer;
-use arrow::compute::prep_null_mask_filter;
 use arrow::datatypes::{Schema, SchemaRef};
 use combdb_formats::{Error, RowFilter};
 use datafusion::common::DFSchema;
@@ -16,6 +14,7 @@ use datafusion::physical_expr::utils::{collect_columns, reassign_expr_columns};
 use datafusion::physical_expr::{PhysicalExpr, create_physical_expr};
 
 use crate::Result;
+use crate::operators::{Expression, RuntimeFilter, passing};
 
 /// An expression over unqualified columns, ready to be evaluated.
 pub(super) fn compile(expr: &Expr, schema: &SchemaRef) -> Result<Arc<dyn PhysicalExpr>> {
@@ -47,44 +46,40 @@ impl RowFilter for ExpressionFilter {
 
     fn evaluate(&self, columns: &[ArrayRef]) -> combdb_formats::Result<BooleanBuffer> {
         let batch = RecordBatch::try_new(self.schema.clone(), columns.to_vec())?;
-        let verdicts = self.expression.evaluate(&batch).and_then(|value| value.into_array(batch.num_rows()));
-        let verdicts = verdicts.map_err(|cause| Error::invalid(crate::Error::from(cause).message()))?;
-        Ok(match verdicts.as_boolean_opt() {
-            Some(verdicts) if verdicts.null_count() == 0 => verdicts.values().clone(),
-            Some(verdicts) => prep_null_mask_filter(verdicts).values().clone(),
-            None => BooleanBuffer::new_unset(batch.num_rows()),
-        })
+        passing(&self.expression, &batch).map_err(as_format_error)
     }
 }
 
-/// A filter that something above the scan applies anyway. It gives up once it is seen to pass most rows.
-pub(super) struct OptionalFilter {
-    filter: ExpressionFilter,
-    seen: AtomicUsize,
-    passed: AtomicUsize,
+fn as_format_error(cause: datafusion::common::DataFusionError) -> Error {
+    Error::invalid(crate::Error::from(cause).message())
 }
 
-impl OptionalFilter {
-    const TRIAL_ROWS: usize = 16_384;
-
-    pub fn new(filter: ExpressionFilter) -> Self {
-        Self { filter, seen: AtomicUsize::new(0), passed: AtomicUsize::new(0) }
-    }
+/// What a join or a top-k sort above the scan learns of one of its columns. Rows that fail it may be left out.
+#[derive(Clone)]
+pub(crate) struct ScanFilter {
+    pub column: usize,
+    /// What the filter is on, as a function of a batch of just that column. `None` is the column itself.
+    pub key: Option<Expression>,
+    pub source: Arc<RuntimeFilter>,
 }
 
-impl RowFilter for OptionalFilter {
+impl RowFilter for ScanFilter {
     fn columns(&self) -> &[usize] {
-        self.filter.columns()
+        std::slice::from_ref(&self.column)
     }
 
     fn evaluate(&self, columns: &[ArrayRef]) -> combdb_formats::Result<BooleanBuffer> {
-        let seen = self.seen.load(Relaxed);
-        if seen >= Self::TRIAL_ROWS && self.passed.load(Relaxed) > seen / 2 {
-            return Ok(BooleanBuffer::new_set(columns.first().map_or(0, |column| column.len())));
-        }
-        let verdicts = self.filter.evaluate(columns)?;
-        self.seen.fetch_add(verdicts.len(), Relaxed);
-        self.passed.fetch_add(verdicts.count_set_bits(), Relaxed);
-        Ok(verdicts)
+        let keys = match &self.key {
+            Some(key) => {
+                let batch = RecordBatch::try_from_iter_with_nullable([("value", columns[0].clone(), true)])?;
+                key.evaluate(&batch).and_then(|keys| keys.into_array(batch.num_rows())).map_err(as_format_error)?
+            }
+            None => columns[0].clone(),
+        };
+        self.source.current().passing(&keys).map_err(as_format_error)
+    }
+
+    fn is_optional(&self) -> bool {
+        true
     }
 }

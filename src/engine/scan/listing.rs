@@ -8,22 +8,23 @@ use std::sync::{Arc, OnceLock};
 use arrow::array::AsArray;
 use arrow::datatypes::SchemaRef;
 use combdb_formats::{Container, FileFormat};
-use combdb_fs::{DataFile, FileSystem, Location, map_files};
+use combdb_fs::{FileSystem, Location, map_files};
 use combdb_functions::bucket_numbers;
 use combdb_metastore::{Field, Partition, Storage, Table};
 use combdb_planner::Sample;
 use datafusion::common::ScalarValue;
 use datafusion::common::tree_node::{Transformed, TransformedResult, TreeNodeRecursion};
 use datafusion::logical_expr::expr_rewriter::unnormalize_cols;
-use datafusion::logical_expr::{Expr, LogicalPlan, TableSource};
+use datafusion::logical_expr::{Expr, LogicalPlan, TableScan, TableSource};
 use datafusion::physical_expr::PhysicalExpr;
-use datafusion::physical_expr::utils::{Guarantee, LiteralGuarantee};
+use datafusion::physical_expr::utils::{Guarantee, LiteralGuarantee, collect_columns};
 
+use super::Spread;
 use super::filter::compile;
 use super::table::{Stage, UnlistedTable};
-use crate::base::{Activity, CountedFile, Statement};
+use crate::base::{Activity, Statement};
 use crate::table::acid::bucket_of;
-use crate::table::{Layout, RowFile, Statistics, bucketing_version, file_format, foreign, partitions};
+use crate::table::{Layout, RowFile, Statistics, analyzed, bucketing_version, file_format, foreign, partitions};
 use crate::{Error, Result};
 
 /// A scan whose files are known.
@@ -37,17 +38,21 @@ pub(crate) struct ListedTable {
     /// Before pruning.
     pub(super) partition_count: usize,
     pub(super) wants_only_bounds: AtomicBool,
-    estimated_rows: OnceLock<f64>,
-    activity: Arc<Activity>,
+    pub(super) profile: OnceLock<(f64, Vec<Spread>)>,
+    /// The data columns that are yielded or filtered on.
+    pub(super) read_columns: Vec<usize>,
+    pub(super) activity: Arc<Activity>,
 }
 
 /// A partition, or all of a table that has none.
 pub(super) struct Folder {
     pub format: Arc<FileFormat>,
-    pub values: Vec<ScalarValue>,
+    pub values: Arc<[ScalarValue]>,
     /// Without the empty ones.
     pub files: Vec<RowFile>,
-    rows: Option<u64>,
+    pub rows: Option<u64>,
+    /// What ANALYZE has stored of its columns.
+    pub analyzed: Option<String>,
 }
 
 impl TableSource for ListedTable {
@@ -67,12 +72,7 @@ pub(crate) fn list_tables(statement: &Statement, plan: LogicalPlan) -> Result<(L
         }
         let LogicalPlan::TableScan(mut scan) = node else { return Ok(Transformed::no(node)) };
         if let Some(unlisted) = (scan.source.as_ref() as &dyn Any).downcast_ref() {
-            let listed = Arc::new(ListedTable::new(
-                statement,
-                &files,
-                unlisted,
-                unnormalize_cols(scan.filters.iter().cloned()),
-            )?);
+            let listed = Arc::new(ListedTable::new(statement, &files, unlisted, &scan)?);
             tables.push(listed.clone());
             scan.source = listed;
         }
@@ -81,7 +81,7 @@ pub(crate) fn list_tables(statement: &Statement, plan: LogicalPlan) -> Result<(L
     let plan = plan.data()?;
     // Joins are ordered by these estimates, each of which may wait for a footer.
     let remote: Vec<_> = tables.iter().filter(|it| tables.len() > 1 && it.table.location.is_remote()).collect();
-    map_files(&remote, |it| &it.table.location, |it| Ok::<_, Error>(it.estimated_rows()))?;
+    map_files(&remote, |it| &it.table.location, |it| Ok::<_, Error>(it.profile().0))?;
     Ok((plan, tables.iter().map(|table| table.bytes()).sum()))
 }
 
@@ -110,27 +110,16 @@ impl ListedTable {
         self.folders.iter().map(Folder::bytes).sum()
     }
 
-    /// The rows in the listed files, before any filter. Counts that the catalog lacks are scaled from one file.
-    pub fn estimated_rows(&self) -> f64 {
-        *self.estimated_rows.get_or_init(|| {
-            let uncounted = || self.folders.iter().filter(|folder| folder.rows.is_none());
-            let row_size =
-                uncounted().find_map(|folder| Some(row_size(&folder.format, &folder.files.first()?.0, &self.activity)));
-            let counted: u64 = self.folders.iter().filter_map(|folder| folder.rows).sum();
-            counted as f64 + uncounted().map(Folder::bytes).sum::<u64>() as f64 / row_size.unwrap_or(1.0)
-        })
-    }
-
     /// Whether the listing has already applied this filter.
     pub fn is_on_partitions(&self, filter: &Expr) -> bool {
         let is_partition_column = |name: &str| self.table.partition_columns.iter().any(|column| column.name == name);
         filter.column_refs().iter().all(|column| is_partition_column(&column.name))
     }
 
-    fn new(statement: &Statement, files: &FileSystem, unlisted: &UnlistedTable, filters: Vec<Expr>) -> Result<Self> {
+    fn new(statement: &Statement, files: &FileSystem, unlisted: &UnlistedTable, scan: &TableScan) -> Result<Self> {
         let (table, schema) = (unlisted.table.clone(), unlisted.schema());
         let (mut on_partitions, mut on_rows) = (Vec::new(), Vec::new());
-        for filter in filters {
+        for filter in unnormalize_cols(scan.filters.iter().cloned()) {
             match unlisted.stage(&filter)? {
                 Stage::Listing => on_partitions.push(filter),
                 Stage::Decoding | Stage::AboveTheScan => on_rows.push(compile(&filter, &schema)?),
@@ -139,7 +128,10 @@ impl ListedTable {
         let mut lister =
             Lister { statement, table: &table, buckets: wanted_buckets(&table, &on_rows)?, formats: vec![] };
         let (folders, partition_count) = lister.partitions(files, &on_partitions)?;
+        let filtered = on_rows.iter().flat_map(collect_columns).map(|column| column.index());
+        let read: BTreeSet<_> = filtered.chain(scan.projection.iter().flatten().copied()).collect();
         Ok(Self {
+            read_columns: read.range(..table.storage.columns.len()).copied().collect(),
             table,
             schema,
             sample: unlisted.sample,
@@ -147,14 +139,14 @@ impl ListedTable {
             folders,
             partition_count,
             wants_only_bounds: AtomicBool::new(false),
-            estimated_rows: OnceLock::new(),
+            profile: OnceLock::new(),
             activity: statement.activity.clone(),
         })
     }
 }
 
 impl Folder {
-    fn bytes(&self) -> u64 {
+    pub fn bytes(&self) -> u64 {
         self.files.iter().map(|(file, _)| file.size).sum()
     }
 }
@@ -195,7 +187,12 @@ impl Lister<'_> {
         Ok((folders, count))
     }
 
-    fn folder(&mut self, file_system: &FileSystem, partition: &Partition, values: Vec<ScalarValue>) -> Result<Folder> {
+    fn folder(
+        &mut self,
+        file_system: &FileSystem,
+        partition: &Partition,
+        values: Arc<[ScalarValue]>,
+    ) -> Result<Folder> {
         self.statement.activity.check_cancelled()?;
         let (storage, recorded) = (&partition.storage, &partition.properties);
         let (listed, mut files) = Layout::of(self.table).files(self.statement, file_system, partition)?;
@@ -206,7 +203,8 @@ impl Lister<'_> {
         {
             files.retain(|(file, _)| bucket_of(file).is_none_or(|bucket| buckets.contains(&bucket)));
         }
-        Ok(Folder { format: self.format(storage)?, values, files, rows: statistics.rows })
+        let analyzed = recorded.get(analyzed::KEY).cloned();
+        Ok(Folder { format: self.format(storage)?, values, files, rows: statistics.rows, analyzed })
     }
 
     fn format(&mut self, storage: &Arc<Storage>) -> Result<Arc<FileFormat>> {
@@ -248,15 +246,4 @@ fn wanted_buckets(table: &Table, filters: &[Arc<dyn PhysicalExpr>]) -> Result<Op
     }
     let numbers = bucket_numbers(&keys, buckets.count, bucketing_version(table))?;
     Ok(Some(numbers.values().iter().map(|number| *number as usize).collect()))
-}
-
-/// Bytes on disk for each row: from a footer where there is one, and else a guess from the columns.
-fn row_size(format: &FileFormat, file: &DataFile, activity: &Arc<Activity>) -> f64 {
-    const FIELD_SIZE: f64 = 10.0;
-    let counted = || {
-        let source = CountedFile::open(file, activity).ok()?.uncounted();
-        format.container.summarize(&source).ok()?.rows.filter(|rows| *rows > 0)
-    };
-    let rows = matches!(format.container, Container::Orc | Container::Parquet).then(counted).flatten();
-    rows.map_or(FIELD_SIZE * format.columns.len() as f64, |rows| file.size as f64 / rows as f64)
 }

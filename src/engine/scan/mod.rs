@@ -11,15 +11,19 @@ mod bounds;
 mod filter;
 mod listing;
 mod opener;
+mod operator;
 mod predicate;
-mod source;
+mod profile;
 mod splits;
 mod table;
 
+pub(crate) use filter::ScanFilter;
 pub(crate) use listing::{ListedTable, list_tables};
-pub(crate) use opener::Reading;
 #[cfg(feature = "cluster")]
-pub(crate) use source::TableFiles;
-pub(crate) use source::{config_of, files_of, with_runtime_filter};
-pub(crate) use splits::{split_size, with_partition_per_split};
+pub(crate) use operator::Reading;
+pub(crate) use operator::TableScan;
+pub(crate) use profile::Spread;
+#[cfg(feature = "cluster")]
+pub(crate) use splits::Split;
+pub(crate) use splits::split_size;
 pub(crate) use table::UnlistedTable;

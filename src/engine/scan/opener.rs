@@ -2,169 +2,120 @@
 
 use std::iter;
 use std::ops::Range;
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 
-use arrow::array::{ArrayRef, RecordBatch, RecordBatchOptions, UInt32Array, new_null_array};
-use arrow::compute::BatchCoalescer;
+use arrow::array::{ArrayRef, RecordBatch, UInt32Array, new_null_array};
 use arrow::datatypes::SchemaRef;
 use combdb_formats::scan::evolve::{Evolution, Matching};
 use combdb_formats::scan::skip::{LazyColumns, Sieve, take_rows};
 use combdb_formats::{Batches, ByteSource, Container, FileFormat, Misfits, RowFilter, Scan};
-use combdb_fs::DataFile;
+use combdb_kernels::with_columns;
 use combdb_types::Column;
 use combdb_types::arrays::arrow_type;
-use datafusion::common::{DataFusionError, ScalarValue};
-use datafusion::datasource::listing::PartitionedFile;
-use datafusion::datasource::physical_plan::{FileOpenFuture, FileOpener, FileScanConfig, FileSource};
-use datafusion::physical_expr::utils::{collect_columns, split_conjunction};
-use datafusion::physical_expr_common::physical_expr::snapshot_physical_expr;
-use futures::{FutureExt, StreamExt, TryStreamExt, future, stream};
+use datafusion::common::ScalarValue;
+use itertools::{Either, Itertools};
 
-use super::ahead::ReadAhead;
-use super::filter::{ExpressionFilter, OptionalFilter};
+use super::filter::{ExpressionFilter, ScanFilter};
+use super::operator::Reading;
 use super::predicate;
-use super::source::TableFiles;
-use crate::base::CountedFile;
+use super::splits::Split;
+use crate::Result;
+use crate::base::{Activity, CountedFile};
+use crate::operators::{Coalescer, Work};
 use crate::table::acid;
-use crate::table::acid::{ID_PARTS, VersionedFile};
-use crate::{Error, Result};
-
-/// What a split brings along, besides its range and partition values.
-pub(crate) struct Reading {
-    pub file: DataFile,
-    pub format: Arc<FileFormat>,
-    pub versioned: Option<VersionedFile>,
-}
-
-impl Reading {
-    pub fn is_remote(split: &PartitionedFile) -> bool {
-        split.extension::<Self>().is_some_and(|reading| reading.file.path.is_remote())
-    }
-}
-
-pub(super) struct SplitOpener {
-    opener: Arc<Opener>,
-    ahead: Arc<OnceLock<ReadAhead>>,
-}
+use crate::table::acid::ID_PARTS;
 
 pub(super) struct Opener {
-    files: TableFiles,
+    reading: Reading,
     scan: Scan,
-    /// For each output column, its place in the table's schema.
-    outputs: Vec<usize>,
+    runtime_filters: Vec<ScanFilter>,
     output_schema: SchemaRef,
-}
-
-impl SplitOpener {
-    pub fn new(mut files: TableFiles, config: &FileScanConfig) -> Result<Self> {
-        // The threads that read ahead hold the opener, so it must not hold them.
-        let ahead = std::mem::take(&mut files.ahead);
-        ahead.get_or_init(|| ReadAhead::new(config));
-        let schema = files.table_schema().table_schema();
-        let filter = |filter| Ok(Arc::new(ExpressionFilter::new(filter, schema)?) as Arc<dyn RowFilter>);
-        let scan = Scan {
-            projection: files
-                .projection
-                .column_indices()
-                .into_iter()
-                .filter(|i| *i < files.data_columns.len())
-                .collect(),
-            filters: files.filters.iter().map(filter).collect::<Result<_>>()?,
-            predicate: predicate::all(files.filters.iter().filter_map(predicate::implied_by)),
-            wants_only_bounds: files.wants_only_bounds,
-            notices: files.activity.notices.clone(),
-        };
-        let outputs = files
-            .projection
-            .expr_iter()
-            .flat_map(|column| collect_columns(&column))
-            .map(|column| column.index())
-            .collect();
-        Ok(Self { opener: Arc::new(Opener { files, scan, outputs, output_schema: config.projected_schema()? }), ahead })
-    }
-}
-
-impl FileOpener for SplitOpener {
-    fn open(&self, split: PartitionedFile) -> Result<FileOpenFuture, DataFusionError> {
-        let opener = self.opener.clone();
-        if Reading::is_remote(&split)
-            && let Some(ahead) = self.ahead.get()
-        {
-            return Ok(future::ok(ahead.read(&opener, split).err_into().boxed()).boxed());
-        }
-        Ok(async move { Ok(stream::iter(opener.read(split)?).err_into().boxed()) }.boxed())
-    }
+    batch_rows: usize,
+    activity: Arc<Activity>,
 }
 
 impl Opener {
-    pub fn read(self: Arc<Self>, split: PartitionedFile) -> Result<impl Iterator<Item = Result<RecordBatch>> + use<>> {
-        let activity = self.files.activity.clone();
-        let batches = self.open(&split)?;
+    pub fn new(reading: Reading, runtime_filters: Vec<ScanFilter>, work: &Work) -> Result<Self> {
+        let filter = |filter| Ok(Arc::new(ExpressionFilter::new(filter, &reading.schema)?) as Arc<dyn RowFilter>);
+        let activity = work.running.activity.clone();
+        let scan = Scan {
+            projection: reading.outputs.iter().copied().filter(|column| *column < reading.data_columns.len()).collect(),
+            filters: reading.filters.iter().map(filter).collect::<Result<_>>()?,
+            predicate: predicate::all(reading.filters.iter().filter_map(predicate::implied_by)),
+            wants_only_bounds: reading.wants_only_bounds,
+            notices: activity.notices.clone(),
+        };
+        Ok(Self {
+            reading,
+            scan,
+            runtime_filters,
+            output_schema: work.schema.clone(),
+            batch_rows: work.batch_rows(),
+            activity,
+        })
+    }
+
+    pub fn read(self: Arc<Self>, split: Split) -> impl Iterator<Item = Result<RecordBatch>> + use<> {
+        let (activity, size, step) = (self.activity.clone(), split.size(), self.batch_rows);
         let count_as_done = iter::from_fn(move || {
-            activity.input_bytes_done.add(split.effective_size());
+            activity.input_bytes_done.add(size);
             None
         });
-        Ok(batches.into_iter().flatten().chain(count_as_done))
+        let batches = match self.open(&split) {
+            Ok(batches) => Either::Left(batches.into_iter().flatten()),
+            Err(error) => Either::Right(iter::once(Err(error))),
+        };
+        let cut = move |batch: RecordBatch| {
+            (0..batch.num_rows()).step_by(step).map(move |start| batch.slice(start, step.min(batch.num_rows() - start)))
+        };
+        batches.map_ok(cut).flatten_ok().chain(count_as_done)
     }
 
     /// About how much of a split is read: its columns are taken to be of one size.
-    pub fn bytes_read_of(&self, split: &PartitionedFile) -> u64 {
-        let is_columnar = |reading: &Reading| matches!(reading.format.container, Container::Orc | Container::Parquet);
-        let (all, read) = (self.files.data_columns.len().max(1), self.scan.projection.len() + self.scan.filters.len());
-        let read = if split.extension().is_some_and(is_columnar) { read.min(all) } else { all };
-        split.effective_size() / all as u64 * read as u64
+    pub fn bytes_read_of(&self, split: &Split) -> u64 {
+        let (all, read) =
+            (self.reading.data_columns.len().max(1), self.scan.projection.len() + self.scan.filters.len());
+        let read =
+            if matches!(split.format.container, Container::Orc | Container::Parquet) { read.min(all) } else { all };
+        split.size() / all as u64 * read as u64
     }
 
     /// `None` if the split's partition is ruled out.
-    fn open(
-        self: Arc<Self>,
-        split: &PartitionedFile,
-    ) -> Result<Option<impl Iterator<Item = Result<RecordBatch>> + use<>>> {
-        let Reading { file, format, versioned } =
-            split.extension().ok_or_else(|| Error::execution("a split has no format"))?;
-        let mut constants = split.partition_values.clone();
+    fn open(self: Arc<Self>, split: &Split) -> Result<Option<impl Iterator<Item = Result<RecordBatch>> + use<>>> {
+        let (Split { file, format, versioned, .. }, range) = (split, split.range.clone());
+        let mut constants = split.values.to_vec();
         constants.push(ScalarValue::Utf8View(Some(file.path.uri())));
-        let Some(mut scan) = self.scan_with_dynamic_filters(&constants)? else { return Ok(None) };
-        let (activity, columns) = (&self.files.activity, &self.files.data_columns);
+        let Some(mut scan) = self.scan_with_runtime_filters(&constants)? else { return Ok(None) };
+        let (activity, columns) = (&self.activity, &self.reading.data_columns);
         let file = Arc::new(CountedFile::open(file, activity)?);
-        let range = split.range().0..split.range().1;
         let offset = columns.len() + constants.len();
-        if self.outputs.iter().any(|column| *column > offset) {
+        if self.reading.outputs.iter().any(|column| *column > offset) {
             scan.projection.extend(columns.len()..columns.len() + ID_PARTS);
         }
-        if self.outputs.contains(&offset) {
+        if self.reading.outputs.contains(&offset) {
             scan.projection.push(Scan::OFFSET);
         }
         let mut batches = match versioned {
             Some(versioned) => versioned.read_for_query(format, file, range, scan.clone(), activity)?,
             None => read_as_table(format, columns, file, range, &scan)?,
         };
-        if !scan.filters.is_empty() && !scan.projection.is_empty() {
+        if !scan.filters.is_empty() && self.reading.limit.is_none() {
             batches = coalesce(batches);
         }
         Ok(Some(batches.map(move |batch| self.with_constants(&batch?, &constants))))
     }
 
-    /// Adds what the dynamic filters say by now; `None` if they rule out the file's constants.
-    fn scan_with_dynamic_filters(&self, constants: &[ScalarValue]) -> Result<Option<Scan>> {
-        let data_end = self.files.data_columns.len();
-        let mut scan = self.scan.clone();
-        for dynamic in &self.files.dynamic_filters {
-            for condition in split_conjunction(&snapshot_physical_expr(dynamic.clone())?) {
-                let filter = ExpressionFilter::new(condition, self.files.table_schema().table_schema())?;
-                match (filter.columns().first(), filter.columns().last()) {
-                    (Some(first), Some(last)) if *first >= data_end && *last < data_end + constants.len() => {
-                        let values = filter.columns().iter().map(|column| constants[column - data_end].to_array());
-                        if !filter.evaluate(&values.collect::<Result<Vec<_>, _>>()?)?.value(0) {
-                            return Ok(None);
-                        }
-                    }
-                    (_, Some(last)) if *last < data_end => {
-                        scan.predicate =
-                            predicate::all(scan.predicate.into_iter().chain(predicate::implied_by(condition)));
-                        scan.filters.push(Arc::new(OptionalFilter::new(filter)));
-                    }
-                    _ => {}
+    /// Adds what the runtime filters say by now; `None` if they rule out the file's constants.
+    fn scan_with_runtime_filters(&self, constants: &[ScalarValue]) -> Result<Option<Scan>> {
+        let (mut scan, data_end) = (self.scan.clone(), self.reading.data_columns.len());
+        for filter in &self.runtime_filters {
+            match filter.column.checked_sub(data_end).map(|place| constants.get(place)) {
+                Some(Some(constant)) if !filter.evaluate(&[constant.to_array()?])?.value(0) => return Ok(None),
+                Some(_) => {}
+                None => {
+                    let learnt = predicate::learnt_by(filter, self.reading.schema.field(filter.column).data_type());
+                    scan.predicate = predicate::all(scan.predicate.into_iter().chain(learnt));
+                    scan.filters.push(Arc::new(filter.clone()));
                 }
             }
         }
@@ -172,15 +123,15 @@ impl Opener {
     }
 
     fn with_constants(&self, batch: &RecordBatch, constants: &[ScalarValue]) -> Result<RecordBatch> {
-        self.files.activity.check_cancelled()?;
+        self.activity.check_cancelled()?;
         let column = |column: &usize| match self.scan.projection.binary_search(column) {
             Ok(position) => Ok(batch.column(position).clone()),
-            Err(_) => match constants.get(column - self.files.data_columns.len()) {
+            Err(_) => match constants.get(column - self.reading.data_columns.len()) {
                 Some(constant) => Ok(constant.to_array_of_size(batch.num_rows())?),
                 None => {
                     // The reader adds the offset, or else a row id's parts and whether the row is deleted.
                     let added = &batch.columns()[self.scan.projection.len()..];
-                    Ok(match column - self.files.data_columns.len() - constants.len() {
+                    Ok(match column - self.reading.data_columns.len() - constants.len() {
                         0 => added[0].clone(),
                         1 => acid::row_ids(&added[..ID_PARTS])?,
                         _ => added[ID_PARTS].clone(),
@@ -188,9 +139,8 @@ impl Opener {
                 }
             },
         };
-        let columns = self.outputs.iter().map(column).collect::<Result<_>>()?;
-        let options = RecordBatchOptions::new().with_row_count(Some(batch.num_rows()));
-        Ok(RecordBatch::try_new_with_options(self.output_schema.clone(), columns, &options)?)
+        let columns = self.reading.outputs.iter().map(column).collect::<Result<_>>()?;
+        Ok(with_columns(&self.output_schema, columns, batch.num_rows())?)
     }
 }
 
@@ -248,22 +198,14 @@ impl LazyColumns for Converted<'_> {
     }
 }
 
-/// Joins the small batches that a selective filter leaves. That also copies their strings out of the large buffers
-/// that they would keep alive.
-fn coalesce(mut batches: Batches) -> Batches {
-    let mut coalescer: Option<BatchCoalescer> = None;
-    let mut next = move || loop {
-        if let Some(batch) = coalescer.as_mut().and_then(BatchCoalescer::next_completed_batch) {
-            return Ok(Some(batch));
-        }
-        let Some(batch) = batches.next().transpose()? else {
-            coalescer.as_mut().map(BatchCoalescer::finish_buffered_batch).transpose()?;
-            batches = Box::new(iter::empty());
-            return Ok(coalescer.as_mut().and_then(BatchCoalescer::next_completed_batch));
-        };
-        let large = Some(Scan::BATCH_ROWS / 8);
-        let new = || BatchCoalescer::new(batch.schema(), Scan::BATCH_ROWS).with_biggest_coalesce_batch_size(large);
-        coalescer.get_or_insert_with(new).push_batch(batch)?;
+/// Joins the small batches that a selective filter leaves.
+fn coalesce(batches: Batches) -> Batches {
+    let mut coalescer = Coalescer::new(Scan::BATCH_ROWS);
+    let ready = move |batch: Option<combdb_formats::Result<RecordBatch>>| {
+        Ok(match batch.transpose()? {
+            Some(batch) => Either::Left(coalescer.push(batch)?),
+            None => Either::Right(coalescer.finish()?.into_iter()),
+        })
     };
-    Box::new(iter::from_fn(move || next().transpose()))
+    Box::new(batches.map(Some).chain([None]).map(ready).flatten_ok())
 }

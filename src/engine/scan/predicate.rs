@@ -2,14 +2,40 @@
 
 use std::sync::Arc;
 
+use arrow::datatypes::DataType;
 use combdb_formats::{Comparison, Literal, Predicate};
 use combdb_functions::CANONICAL;
 use datafusion::common::ScalarValue;
 use datafusion::logical_expr::Operator;
 use datafusion::physical_expr::expressions::{
-    self, BinaryExpr, Column, InListExpr, IsNotNullExpr, IsNullExpr, LikeExpr,
+    self, BinaryExpr, CastExpr, Column, InListExpr, IsNotNullExpr, IsNullExpr, LikeExpr,
 };
 use datafusion::physical_expr::{PhysicalExpr, ScalarFunctionExpr};
+
+use super::ScanFilter;
+use crate::operators::Learnt;
+
+/// A predicate that holds for every row that the filter lets pass by now.
+pub(super) fn learnt_by(filter: &ScanFilter, ty: &DataType) -> Option<Predicate> {
+    let keeps_value = |key: &Arc<dyn PhysicalExpr>| match key.downcast_ref::<CastExpr>() {
+        Some(cast) => cast.expr().is::<Column>() && ty.is_signed_integer() && cast.cast_type() == &DataType::Int64,
+        None => column(key).is_some(),
+    };
+    let column = filter.key.as_ref().is_none_or(keeps_value).then_some(filter.column)?;
+    let compare =
+        |comparison, value: &ScalarValue| Some(Predicate::Compare { column, comparison, value: literal_of(value)? });
+    match &*filter.source.current() {
+        Learnt::Keys { bounds: Some([least, most]), .. } => {
+            all([compare(Comparison::GtEq, least), compare(Comparison::LtEq, most)].into_iter().flatten())
+        }
+        Learnt::UpTo(bound, options) => {
+            let comparison = if options.descending { Comparison::GtEq } else { Comparison::LtEq };
+            let within = compare(comparison, &ScalarValue::try_from_array(bound, 0).ok()?)?;
+            Some(if options.nulls_first { Predicate::Or(vec![within, Predicate::IsNull(column)]) } else { within })
+        }
+        Learnt::Keys { bounds: None, .. } | Learnt::Nothing => None,
+    }
+}
 
 /// A predicate that holds for every row that passes `filter`, if a useful one exists.
 pub(super) fn implied_by(filter: &Arc<dyn PhysicalExpr>) -> Option<Predicate> {
@@ -76,7 +102,11 @@ fn column(expr: &Arc<dyn PhysicalExpr>) -> Option<usize> {
 }
 
 fn literal(expr: &Arc<dyn PhysicalExpr>) -> Option<Literal> {
-    Some(match expr.downcast_ref::<expressions::Literal>()?.value() {
+    literal_of(expr.downcast_ref::<expressions::Literal>()?.value())
+}
+
+fn literal_of(value: &ScalarValue) -> Option<Literal> {
+    Some(match value {
         ScalarValue::Boolean(Some(value)) => Literal::Integer(i128::from(*value)),
         ScalarValue::Int8(Some(value)) => Literal::Integer(i128::from(*value)),
         ScalarValue::Int16(Some(value)) => Literal::Integer(i128::from(*value)),

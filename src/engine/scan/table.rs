@@ -14,6 +14,7 @@ use datafusion::logical_expr::{Expr, TableProviderFilterPushDown, TableSource};
 use crate::table::Layout;
 
 /// Its schema is the data columns, the partition columns and the virtual columns.
+#[derive(PartialEq)]
 pub(crate) struct UnlistedTable {
     pub(super) table: Table,
     pub(super) sample: Option<Sample>,

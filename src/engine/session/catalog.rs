@@ -7,10 +7,10 @@ use combdb_formats::SerDe;
 use combdb_hiveql::ast::CreateMacro;
 use combdb_metastore::{Field, TableKind, TableName};
 use combdb_planner::{Catalog, Entry, Error, Options, Planner, Read, Result, View};
-use datafusion::datasource::{MemTable, provider_as_source};
 use datafusion::logical_expr::TableSource;
 
 use super::Context;
+use crate::operators::KeptRows;
 use crate::scan::UnlistedTable;
 use crate::table::acid::FETCH_DELETED_ROWS;
 use crate::table::{Layout, bucketing_version};
@@ -63,6 +63,6 @@ impl Catalog for Context<'_> {
     }
 
     fn constant_rows(&self, rows: RecordBatch) -> Result<Arc<dyn TableSource>> {
-        Ok(provider_as_source(Arc::new(MemTable::try_new(rows.schema(), vec![vec![rows]])?)))
+        Ok(Arc::new(KeptRows::constant(rows)))
     }
 }

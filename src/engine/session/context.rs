@@ -71,7 +71,13 @@ impl<'a> Context<'a> {
             current_folder: session.cluster.as_ref().and_then(|_| std::env::current_dir().ok()),
             notices: self.activity.notices.clone(),
         };
-        Runner { statement: self, cluster: session.cluster.clone(), strict: &self.strict, host: Arc::new(host) }
+        Runner {
+            statement: self,
+            cluster: session.cluster.clone(),
+            strict: &self.strict,
+            host: Arc::new(host),
+            explains: false,
+        }
     }
 
     pub fn writes(&self) -> Writes<'_> {

@@ -1,6 +1,7 @@
 //! What a table's definition means for its files: its partitions, its format, and above all its [`Layout`].
 
 pub(crate) mod acid;
+pub(crate) mod analyzed;
 pub(crate) mod foreign;
 mod layout;
 pub(crate) mod manifests;

@@ -17,7 +17,6 @@ use super::output::StagedFile;
 use super::{Sink, Staged, Staging};
 use crate::Result;
 use crate::base::{Activity, CORES};
-use crate::operators::compact;
 use crate::table::acid::EventWriter;
 use crate::table::{Statistics, acid, partitions};
 
@@ -87,7 +86,8 @@ impl<'a> Router<'a> {
             let file = numbers.as_ref().map_or(self.sink.part.unwrap_or(0), |numbers| numbers.value(row) as usize);
             self.folders[folder].pending.entry(file).or_default().push((self.pending.len(), row));
         }
-        self.pending_bytes += data.get_array_memory_size() + data.num_rows() * size_of::<(usize, usize)>();
+        self.pending_bytes += data.columns().iter().map(|column| combdb_kernels::weight(column)).sum::<usize>() * 2
+            + data.num_rows() * size_of::<(usize, usize)>();
         self.pending.push(data);
         // Few files get long runs from few batches, and then writing overlaps with reading.
         let file_count = self.folders.len() * self.sink.files.unwrap_or(1) as usize;
@@ -237,6 +237,5 @@ fn gather(batches: &[&RecordBatch], rows: &[(usize, usize)]) -> Result<RecordBat
     if first == last && rows.len() == batches[first].num_rows() {
         return Ok(batches[first].clone());
     }
-    let gathered = interleave_record_batch(batches, rows)?;
-    Ok(RecordBatch::try_new(gathered.schema(), gathered.columns().iter().map(compact).collect())?)
+    Ok(combdb_kernels::compact_batch(&interleave_record_batch(batches, rows)?)?.0)
 }

@@ -1,8 +1,12 @@
 //! What a file says about itself, whatever table it is in.
 
-use combdb_types::Column;
+use std::sync::Arc;
 
-use crate::{ByteSource, Container, Error, Result};
+use combdb_types::Column;
+use serde::{Deserialize, Serialize};
+
+use crate::scan::skip::Summary;
+use crate::{ByteSource, Container, Error, FileFormat, Literal, Result};
 
 /// What a file's header or footer tells without reading its rows.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -23,6 +27,50 @@ pub struct ColumnStorage {
     pub bytes: u64,
     /// The format's own names for them, sorted, each once.
     pub encodings: Vec<String>,
+}
+
+/// What is known of some rows. It guides plans, and need not be true.
+#[derive(Clone, Debug, Default)]
+pub struct Profile {
+    pub rows: u64,
+    pub columns: Vec<ColumnProfile>,
+}
+
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+pub struct ColumnProfile {
+    /// The least and the greatest, as in a [`Literal`].
+    pub range: Option<(f64, f64)>,
+    pub distinct: Option<f64>,
+    pub null_share: f64,
+}
+
+impl ColumnProfile {
+    /// A sample that repeats itself has seen most values. One that does not is like the rest.
+    pub fn distinct_in_whole(distinct: f64, sampled_rows: f64, rows: f64) -> f64 {
+        distinct * (rows / sampled_rows.max(1.0)).max(1.0).powf((distinct / sampled_rows.max(1.0)).min(1.0))
+    }
+
+    pub(crate) fn widen(&mut self, Summary { min, max, .. }: Summary) {
+        let number = |bound| match bound {
+            Some(Literal::Integer(value)) => Some(value as f64),
+            Some(Literal::Float(value)) if value.is_finite() => Some(value),
+            _ => None,
+        };
+        if let Some((least, most)) = number(min).zip(number(max)) {
+            self.range = Some(self.range.map_or((least, most), |known| (known.0.min(least), known.1.max(most))));
+        }
+    }
+}
+
+impl FileFormat {
+    /// Of these columns. `None` for a format that has no footer.
+    pub fn profile(&self, source: Arc<dyn ByteSource>, columns: &[usize]) -> Result<Option<Profile>> {
+        match self.container {
+            Container::Orc => crate::orc::profile(self, source, columns).map(Some),
+            Container::Parquet => crate::parquet::profile(self, source, columns).map(Some),
+            _ => Ok(None),
+        }
+    }
 }
 
 impl Container {

@@ -24,6 +24,11 @@ pub trait ByteSource: Send + Sync {
         false
     }
 
+    /// Where its footer may be kept, for other readers of the same bytes.
+    fn parsed(&self) -> Option<&Parsed> {
+        None
+    }
+
     /// Announces ranges that will be read side by side, each from its start, after those announced before. It is only
     /// a hint: any of them may go unread, and anything else may be read.
     fn will_read(&self, _ranges: &[Range<u64>]) {}
@@ -40,6 +45,8 @@ pub trait ByteSource: Send + Sync {
         Ok(buffer.into())
     }
 }
+
+pub type Parsed = std::sync::OnceLock<std::sync::Arc<dyn std::any::Any + Send + Sync>>;
 
 impl<T: ByteSource + ?Sized> ByteSource for &T {
     fn name(&self) -> &str {

@@ -16,7 +16,7 @@ mod schema;
 mod tests;
 mod write;
 
-pub(crate) use read::{file_columns, read, summarize};
+pub(crate) use read::{file_columns, profile, read, summarize};
 
 use crate::{FileFormat, FileWriter, Output, Result};
 

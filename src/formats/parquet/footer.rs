@@ -1,5 +1,7 @@
 //! A file's metadata, and what it tells of the writer's clock.
 
+use std::sync::Arc;
+
 use bytes::{Buf, Bytes};
 use combdb_types::value::Zone;
 use parquet::errors::ParquetError;
@@ -39,6 +41,16 @@ impl Clocks {
 }
 
 impl Footer {
+    /// Reads it only if no other reader of the file has.
+    pub fn shared(source: &dyn ByteSource) -> Result<Arc<Self>> {
+        if let Some(footer) = source.parsed().and_then(|parsed| parsed.get()?.clone().downcast().ok()) {
+            return Ok(footer);
+        }
+        let footer = Arc::new(Self::read(source)?);
+        source.parsed().map(|parsed| parsed.set(footer.clone()));
+        Ok(footer)
+    }
+
     pub fn read(source: &dyn ByteSource) -> Result<Self> {
         let size = source.size();
         // One read finds most footers, and takes little of a small file.

@@ -34,7 +34,7 @@ use parquet::basic::TimeUnit;
 use parquet::errors::ParquetError;
 
 use self::footer::Footer;
-pub(crate) use self::read::{file_columns, read};
+pub(crate) use self::read::{file_columns, profile, read};
 pub(crate) use self::write::{validate, write};
 use crate::{ByteSource, ColumnStorage, Error, FileSummary, Result};
 

@@ -24,7 +24,8 @@ pub type Batches = Box<dyn Iterator<Item = Result<RecordBatch>> + Send>;
 pub struct Scan {
     /// The columns to yield, in this order, each once.
     pub projection: Vec<usize>,
-    /// A row is yielded if, and only if, it passes all of these. Their columns need not be projected.
+    /// A row is yielded if it passes all of these, and only if it passes those that are not optional.
+    /// Their columns need not be projected.
     pub filters: Vec<Arc<dyn RowFilter>>,
     /// Holds for every row that passes the filters; readers skip what their statistics rule out.
     pub predicate: Option<Predicate>,
@@ -61,6 +62,11 @@ pub trait RowFilter: Send + Sync {
 
     /// Takes one array for each of [`Self::columns`], and sets the bit of each row that passes.
     fn evaluate(&self, columns: &[ArrayRef]) -> Result<BooleanBuffer>;
+
+    /// Rows that fail it may be yielded all the same, where testing them does not pay.
+    fn is_optional(&self) -> bool {
+        false
+    }
 }
 
 /// A condition simple enough to be tried on statistics and bloom filters.

@@ -3,17 +3,17 @@
 
 use std::cmp::Ordering;
 use std::collections::BTreeMap;
+use std::sync::{Mutex, PoisonError};
 
 use arrow::array::{ArrayRef, RecordBatch, RecordBatchOptions, UInt32Array};
 use arrow::buffer::BooleanBuffer;
-use arrow::compute::take;
 use arrow::datatypes::SchemaRef;
 use combdb_types::arrays::arrow_schema;
 use combdb_types::value::ColumnBuilder;
 use combdb_types::{Column, HiveType};
 
-use crate::vector::vectorised;
 use crate::{Comparison, Literal, Predicate, Result, RowFilter, Scan};
+use combdb_kernels::{set_places, take};
 
 /// What statistics say of one column over a run of rows. Bounds need not be tight.
 #[derive(Clone, Debug, PartialEq)]
@@ -142,7 +142,7 @@ pub trait LazyColumns {
 /// The values at `rows`, or all of them.
 pub fn take_rows(array: ArrayRef, rows: Option<&UInt32Array>) -> Result<ArrayRef> {
     Ok(match rows {
-        Some(rows) => take(&array, rows, None)?,
+        Some(rows) => take(&array, rows.values())?,
         None => array,
     })
 }
@@ -151,6 +151,30 @@ pub fn take_rows(array: ArrayRef, rows: Option<&UInt32Array>) -> Result<ArrayRef
 pub struct Sieve {
     scan: Scan,
     schema: SchemaRef,
+    /// The filters in the order in which they are tried: the optional ones last, and the strictest of those first.
+    trials: Mutex<Vec<Trial>>,
+}
+
+/// How one filter has done.
+struct Trial {
+    number: usize,
+    is_optional: bool,
+    /// Of the rows that it has seen lately.
+    share_passing: f32,
+    batches_left_out: u32,
+}
+
+impl Trial {
+    /// An optional filter that passes most rows is tried only now and then, in case the rows have changed.
+    fn is_due(&mut self) -> bool {
+        self.batches_left_out =
+            if self.is_optional && self.share_passing > 0.8 { (self.batches_left_out + 1) % 16 } else { 0 };
+        self.batches_left_out == 0
+    }
+
+    fn note(&mut self, before: usize, after: usize) {
+        self.share_passing = after as f32 / before as f32;
+    }
 }
 
 impl Sieve {
@@ -158,7 +182,14 @@ impl Sieve {
     pub fn new(scan: &Scan, columns: &[Column]) -> Self {
         let offset = Scan::offset_column();
         let projected = scan.projection.iter().map(|&at| if at == Scan::OFFSET { &offset } else { &columns[at] });
-        Self { scan: scan.clone(), schema: arrow_schema(projected) }
+        let trial = |(number, filter): (usize, &std::sync::Arc<dyn RowFilter>)| Trial {
+            number,
+            is_optional: filter.is_optional(),
+            share_passing: 0.0,
+            batches_left_out: 0,
+        };
+        let trials = Mutex::new(scan.filters.iter().enumerate().map(trial).collect());
+        Self { scan: scan.clone(), schema: arrow_schema(projected), trials }
     }
 
     /// The columns that are projected or filtered on, ascending.
@@ -174,25 +205,31 @@ impl Sieve {
     /// The projected batch, or `None` if no row passes. Each filter sees only the rows that passed the ones before it.
     pub fn sift(&self, row_count: usize, columns: &mut impl LazyColumns) -> Result<Option<RecordBatch>> {
         let mut survivors = Survivors { count: row_count, rows: None, pending: None, decoded: Vec::new() };
-        let mut filters = Vec::new();
-        for (number, filter) in self.scan.filters.iter().enumerate() {
-            if survivors.count == 0 {
-                break;
+        let mut trials = self.trials.lock().unwrap_or_else(PoisonError::into_inner);
+        trials.sort_by_key(|trial| trial.is_optional.then_some((trial.share_passing * 1000.0) as u32));
+        let mut later: Vec<(&mut Trial, &dyn RowFilter)> = Vec::new();
+        for trial in trials.iter_mut() {
+            let (filter, before) = (self.scan.filters[trial.number].as_ref(), survivors.count);
+            if before == 0 || !trial.is_due() {
+                continue;
             }
-            match columns.shortcut(number, filter.as_ref())? {
-                Some(passing) => survivors.keep(passing),
-                None => filters.push(filter),
+            // A shortcut looks at all rows, which a cheap test of a few is not worth.
+            let is_worth_it = !trial.is_optional || (later.is_empty() && before > row_count / 4);
+            match if is_worth_it { columns.shortcut(trial.number, filter)? } else { None } {
+                Some(passing) => {
+                    survivors.keep(passing);
+                    trial.note(before, survivors.count);
+                }
+                None => later.push((trial, filter)),
             }
         }
-        for (number, filter) in filters.iter().enumerate() {
-            if survivors.count == 0 {
-                break;
-            }
+        while survivors.count > 0 && !later.is_empty() {
+            let ((trial, filter), before) = (later.remove(0), survivors.count);
             let passing = filter.evaluate(&survivors.arrays(filter.columns(), columns)?)?;
-            let is_filtered_later =
-                |column| filters[number + 1..].iter().any(|later| later.columns().contains(&column));
+            let is_filtered_later = |column| later.iter().any(|(_, filter)| filter.columns().contains(&column));
             survivors.decoded.retain(|(column, _)| self.scan.projection.contains(column) || is_filtered_later(*column));
             survivors.keep(passing);
+            trial.note(before, survivors.count);
         }
         if survivors.count == 0 {
             return Ok(None);
@@ -222,9 +259,9 @@ impl Survivors {
 
     fn apply_pending(&mut self) -> Result<()> {
         let Some(passing) = self.pending.take() else { return Ok(()) };
-        let kept = UInt32Array::from(set_places(&passing, self.count));
+        let kept = UInt32Array::from(set_places(&passing));
         for (_, array) in &mut self.decoded {
-            *array = take(array, &kept, None)?;
+            *array = take(array, kept.values())?;
         }
         self.rows = Some(match &self.rows {
             Some(rows) => UInt32Array::from_iter_values(kept.values().iter().map(|&at| rows.value(at as usize))),
@@ -247,43 +284,6 @@ impl Survivors {
     }
 }
 
-/// For each byte, the places of its set bits, and then padding.
-static PLACES: [[u8; 8]; 256] = {
-    let mut table = [[0; 8]; 256];
-    let mut entry = 0;
-    while entry < 256 * 8 {
-        let (byte, bit) = (entry / 8, entry % 8);
-        table[byte][(byte & ((1 << bit) - 1)).count_ones() as usize] = bit as u8;
-        entry += 1;
-    }
-    table
-};
-
-/// The places of the `count` set bits.
-fn set_places(bits: &BooleanBuffer, count: usize) -> Vec<u32> {
-    if count < bits.len() / 64 {
-        return bits.set_indices_u32().collect();
-    }
-    // Eight places are written for each byte, and the next byte's overwrite the padding.
-    let mut places = vec![0; count + 8];
-    vectorised(
-        #[inline(always)]
-        || {
-            let (places, mut filled, mut first) = (&mut places[..], 0, 0);
-            for word in bits.bit_chunks().iter_padded() {
-                for byte in word.to_le_bytes() {
-                    let found = PLACES[usize::from(byte)];
-                    places[filled..filled + 8]
-                        .copy_from_slice(&std::array::from_fn::<_, 8, _>(|at| first + u32::from(found[at])));
-                    (filled, first) = (filled + byte.count_ones() as usize, first + 8);
-                }
-            }
-        },
-    );
-    places.truncate(count);
-    places
-}
-
 #[cfg(test)]
 mod tests {
     use std::sync::Arc;
@@ -296,16 +296,6 @@ mod tests {
     impl Summaries for Summary {
         fn summary(&self, _: usize) -> Summary {
             self.clone()
-        }
-    }
-
-    #[test]
-    fn lists_set_bits_at_any_density_and_offset() {
-        for (length, step) in (3..300).flat_map(|length| [1, 2, 7, 100].map(|step| (length, step))) {
-            for is_dense in [false, true] {
-                let bits = BooleanBuffer::collect_bool(length, |at| (at % step == 0) != is_dense).slice(3, length - 3);
-                assert_eq!(set_places(&bits, bits.count_set_bits()), bits.set_indices_u32().collect::<Vec<_>>());
-            }
         }
     }
 

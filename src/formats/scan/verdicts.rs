@@ -4,7 +4,7 @@ use arrow::array::{Array, ArrayRef, UInt32Array, new_null_array};
 use arrow::buffer::BooleanBuffer;
 
 use crate::RowFilter;
-use crate::vector::vectorised;
+use combdb_kernels::vectorised;
 
 /// What a filter makes of each entry of a dictionary.
 pub struct Verdicts {

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::Span;
 use super::marks::{Needles, Seen, mark_lines, mark_records};
-use crate::vector::vectorised;
+use combdb_kernels::vectorised;
 
 #[derive(Default)]
 pub struct Grid {

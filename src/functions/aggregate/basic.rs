@@ -1,13 +1,15 @@
 //! count, sum, avg, min, max and the collectors.
 
-use arrow::datatypes::{Decimal128Type, Float64Type, Int64Type};
+use arrow::datatypes::Decimal128Type;
+use arrow::row::{RowConverter, SortField};
 use combdb_types::HiveType;
+use combdb_types::arrays::arrow_type;
 use combdb_types::value::parse_double;
 use datafusion_functions_aggregate::count::count_udaf;
 use datafusion_functions_aggregate::sum::sum_udaf;
 
-use super::collect::{Collect, row_converter};
-use super::sum::{CheckedSum, Sum};
+use super::collect::Collect;
+use super::sum::CheckedSum;
 use super::{Aggregation, as_double, extreme};
 use crate::call::Call;
 use crate::canonical::{canonical_array, is_canonical, row_bytes};
@@ -56,7 +58,7 @@ pub fn count(mut call: Call, rows: Aggregation) -> Result<Typed> {
 
 /// Bytes that are equal where all the arguments are, and NULL where any is.
 fn row_key(call: Call) -> Result<Typed> {
-    let converter = row_converter(&call.arguments)?;
+    let converter = RowConverter::new(call.arguments.iter().map(|it| SortField::new(arrow_type(&it.ty))).collect())?;
     call.kernel(HiveType::Binary, move |operands, rows| {
         let column = |operand: &Operand| canonical_array(&operand.expanded(rows)?);
         let columns = operands.iter().map(column).collect::<Result<Vec<_>>>()?;
@@ -68,7 +70,7 @@ fn sum(mut call: Call, rows: Aggregation) -> Result<Typed> {
     let result = match call.ty(0)? {
         HiveType::Decimal { precision, scale } => {
             let digits = Digits { precision, scale }.sum();
-            if digits.precision < precision + 10 || rows.distinct && rows.over.is_some() {
+            if digits.precision < precision + 10 {
                 call.name = "checked sum".into();
                 return rows.combine(call, 1, CheckedSum(digits));
             }
@@ -77,14 +79,7 @@ fn sum(mut call: Call, rows: Aggregation) -> Result<Typed> {
         ty if ty.is_integer() => call.convert(0, &HiveType::BigInt).map(|()| HiveType::BigInt)?,
         _ => as_double(&mut call, 0).map(|()| HiveType::Double)?,
     };
-    // DataFusion's sum subtracts the rows that leave a frame, which is exact only for integers and decimals.
-    match result {
-        HiveType::Double if rows.over.is_some() => rows.combine(call, 1, Sum::<Float64Type>::new(result)),
-        HiveType::BigInt if rows.over.is_some() && rows.distinct => {
-            rows.combine(call, 1, Sum::<Int64Type>::new(result))
-        }
-        _ => rows.native(sum_udaf(), call, result),
-    }
+    rows.native(sum_udaf(), call, result)
 }
 
 /// A sum over a count, so that a query that also asks for the sum computes it once.
@@ -119,8 +114,8 @@ pub fn value_type(call: &mut Call) -> Result<HiveType> {
 fn collect_values(mut call: Call, rows: Aggregation, distinct: bool) -> Result<Typed> {
     let (ty, environment) = (value_type(&mut call)?, call.environment);
     call.name = if distinct { "collect_set" } else { "collect_list" }.into();
-    let fold = Collect::new(&call.arguments, distinct)?;
-    let values = Aggregation { distinct: false, ..rows }.fold(call, 1, fold)?;
-    // The fold keeps values as they came, and so keeps apart those that are equal but not identical.
+    let collect = Collect { element: arrow_type(&ty), is_set: distinct };
+    let values = Aggregation { distinct: false, ..rows }.accumulate(call, 1, collect, HiveType::array(ty.clone()))?;
+    // It keeps values as they came, and so keeps apart those that are equal but not identical.
     if distinct && !is_canonical(&ty) { crate::call("array_distinct", vec![values], environment) } else { Ok(values) }
 }

@@ -1,148 +1,232 @@
-//! Folds that keep the values themselves, in Arrow's row format, so that they work for every type.
+//! Aggregates that keep the values themselves. All groups' values lie together in the order in which they came, and
+//! are sorted by group at the end.
 
-use std::hash::BuildHasher;
+use std::sync::Arc;
 
-use arrow::array::ArrayRef;
-use arrow::row::{RowConverter, SortField};
-use combdb_types::HiveType;
-use combdb_types::arrays::arrow_type;
-use foldhash::fast::RandomState;
-use hashbrown::HashTable;
-use hashbrown::hash_table::Entry;
+use arrow::array::{Array, ArrayRef, AsArray, Int32Array};
+use arrow::buffer::OffsetBuffer;
+use arrow::datatypes::DataType;
+use combdb_kernels::{ABSENT, Numbering, compact, concat, for_each_valid, set_places, take, take_or_null};
 
-use super::fold::{Fold, Rows};
-use crate::scalar::collection::{list_array, offsets};
-use crate::{Result, Typed};
+use super::aggregator::{Accumulators, Groups};
+use crate::Result;
+use crate::error::bail;
+use crate::scalar::collection::{elements, list_array, offsets};
 
-pub fn row_converter(arguments: &[Typed]) -> Result<RowConverter> {
-    Ok(RowConverter::new(arguments.iter().map(|argument| SortField::new(arrow_type(&argument.ty))).collect())?)
+/// Some rows of a batch, and their groups.
+fn picked(columns: &[ArrayRef], groups: &[u32], rows: &[u32]) -> Result<(Vec<ArrayRef>, Vec<u32>)> {
+    let columns = columns.iter().map(|column| take(column, rows)).collect::<Result<_, _>>()?;
+    Ok((columns, rows.iter().map(|&row| groups[row as usize]).collect()))
 }
 
-/// The rows of one group, in the order that they came.
-#[derive(Default)]
-pub struct Collected {
-    /// Each row after its length.
-    bytes: Vec<u8>,
-    /// Where each row starts, if equal rows are kept once.
-    starts: HashTable<usize>,
+/// Sorts items by their groups, and keeps their order within each. Also gives where each group's items are.
+pub fn by_group<T: Copy + Default>(
+    items: impl Iterator<Item = T>,
+    groups: &[u32],
+    count: usize,
+) -> Result<(Vec<T>, OffsetBuffer<i32>)> {
+    let mut sizes = vec![0_u32; count];
+    groups.iter().for_each(|&group| sizes[group as usize] += 1);
+    let starts = offsets(sizes.into_iter().map(|size| size as usize))?;
+    let (mut next, mut sorted) = (starts.to_vec(), vec![T::default(); groups.len()]);
+    for (item, &group) in items.zip(groups) {
+        sorted[next[group as usize] as usize] = item;
+        next[group as usize] += 1;
+    }
+    Ok((sorted, starts))
 }
 
-/// Appends a value, after its length.
-pub fn put_sized(value: &[u8], out: &mut Vec<u8>) {
-    out.extend_from_slice(&(value.len() as u32).to_le_bytes());
-    out.extend_from_slice(value);
-}
+/// The rows that each group has had.
+struct Seen(Numbering);
 
-/// The values that [`put_sized`] wrote.
-pub fn sized_values(mut bytes: &[u8]) -> impl Iterator<Item = &[u8]> {
-    std::iter::from_fn(move || {
-        let (length, rest) = bytes.split_first_chunk()?;
-        let (value, rest) = rest.split_at_checked(u32::from_le_bytes(*length) as usize)?;
-        bytes = rest;
-        Some(value)
-    })
-}
-
-pub struct Collect {
-    converter: RowConverter,
-    element: HiveType,
-    /// Present if equal rows are kept once.
-    hasher: Option<RandomState>,
-}
-
-impl Collect {
-    pub fn new(arguments: &[Typed], distinct: bool) -> Result<Self> {
-        let element = arguments.first().map_or(HiveType::Void, |argument| argument.ty.clone());
-        Ok(Self { converter: row_converter(arguments)?, element, hasher: distinct.then(RandomState::default) })
+impl Seen {
+    fn new(types: &[DataType]) -> Result<Self> {
+        Ok(Self(Numbering::new(types.iter().chain([&DataType::Int32]))?))
     }
 
-    fn push(&self, Collected { bytes, starts }: &mut Collected, row: &[u8]) -> usize {
-        if let Some(hasher) = &self.hasher {
-            let row_at = |start: &usize| sized_values(&bytes[*start..]).next().unwrap_or_default();
-            match starts.entry(
-                hasher.hash_one(row),
-                |start| row_at(start) == row,
-                |start| hasher.hash_one(row_at(start)),
-            ) {
-                Entry::Occupied(_) => return 0,
-                Entry::Vacant(entry) => entry.insert(bytes.len()),
-            };
+    /// Leaves out the rows that their groups have had before.
+    fn new_rows(&mut self, columns: &[ArrayRef], groups: &[u32]) -> Result<(Vec<ArrayRef>, Vec<u32>)> {
+        let group_column: ArrayRef = Arc::new(Int32Array::from_iter_values(groups.iter().map(|&group| group as i32)));
+        let (mut next, mut rows, mut found) = (self.0.count() as u32, vec![0; groups.len() + 1], 0);
+        for (number, row) in self.0.number(&[columns, &[group_column]].concat(), groups.len())?.into_iter().zip(0..) {
+            rows[found] = row;
+            found += usize::from(number == next);
+            next += u32::from(number == next);
         }
-        put_sized(row, bytes);
-        row.len() + 2 * size_of::<usize>()
-    }
-
-    /// The columns of all the groups' rows, and how many rows each group has.
-    fn columns(&self, states: &[Collected]) -> Result<(Vec<ArrayRef>, Vec<usize>)> {
-        let parser = self.converter.parser();
-        let rows = states.iter().flat_map(|state| sized_values(&state.bytes)).map(|row| parser.parse(row));
-        let counts = states.iter().map(|state| sized_values(&state.bytes).count()).collect();
-        Ok((self.converter.convert_rows(rows)?, counts))
+        picked(columns, groups, &rows[..found])
     }
 }
 
-impl Fold for Collect {
-    type State = Collected;
+/// Another aggregate, over the distinct rows of each group.
+pub struct Distinct(Seen, Box<dyn Groups>);
 
-    fn result(&self) -> HiveType {
-        HiveType::array(self.element.clone())
-    }
-
-    fn update(&self, arguments: &[ArrayRef], rows: impl Rows, states: &mut [Collected]) -> Result<usize> {
-        let encoded = self.converter.convert_columns(arguments)?;
-        Ok(rows.map(|(row, group)| self.push(&mut states[group], encoded.row(row).data())).sum())
-    }
-
-    fn save(&self, state: &Collected, out: &mut Vec<u8>) {
-        out.extend_from_slice(&state.bytes);
-    }
-
-    fn merge(&self, state: &mut Collected, saved: &[u8]) -> usize {
-        sized_values(saved).map(|row| self.push(state, row)).sum()
-    }
-
-    fn finish(&self, states: &[Collected]) -> Result<ArrayRef> {
-        let (mut columns, counts) = self.columns(states)?;
-        list_array(offsets(counts)?, columns.swap_remove(0), None)
+impl Distinct {
+    pub fn new(arguments: &[DataType], groups: Box<dyn Groups>) -> Result<Self> {
+        Ok(Self(Seen::new(arguments)?, groups))
     }
 }
 
-/// Another fold, over the distinct rows of each group.
-pub struct Distinct<F> {
-    rows: Collect,
-    fold: F,
-}
+impl Groups for Distinct {
+    fn update(&mut self, arguments: &[ArrayRef], groups: &[u32], count: usize) -> Result<()> {
+        let (arguments, groups) = self.0.new_rows(arguments, groups)?;
+        self.1.update(&arguments, &groups, count)
+    }
 
-impl<F> Distinct<F> {
-    pub fn new(arguments: &[Typed], fold: F) -> Result<Self> {
-        Ok(Self { rows: Collect::new(arguments, true)?, fold })
+    fn merge(&mut self, _: &ArrayRef, _: &[u32], _: usize) -> Result<()> {
+        bail!("the states of a DISTINCT aggregate cannot be merged")
+    }
+
+    fn states(&mut self, count: usize) -> Result<ArrayRef> {
+        self.1.states(count)
+    }
+
+    fn values(&mut self, count: usize) -> Result<ArrayRef> {
+        self.1.values(count)
+    }
+
+    fn bytes(&self) -> usize {
+        self.0.0.bytes() + self.1.bytes()
     }
 }
 
-impl<F: Fold> Fold for Distinct<F> {
-    type State = Collected;
+/// Values of one type, kept without the rest of their batches.
+struct Kept {
+    ty: DataType,
+    parts: Vec<ArrayRef>,
+    bytes: usize,
+}
 
-    fn result(&self) -> HiveType {
-        self.fold.result()
+impl Kept {
+    fn new(ty: &DataType) -> Self {
+        Self { ty: ty.clone(), parts: Vec::new(), bytes: 0 }
     }
 
-    fn update(&self, arguments: &[ArrayRef], rows: impl Rows, states: &mut [Collected]) -> Result<usize> {
-        self.rows.update(arguments, rows, states)
+    fn push(&mut self, values: &ArrayRef) -> Result<()> {
+        if !values.is_empty() {
+            let (values, bytes) = compact(values)?;
+            self.parts.push(values);
+            self.bytes += bytes;
+        }
+        Ok(())
     }
 
-    fn save(&self, state: &Collected, out: &mut Vec<u8>) {
-        self.rows.save(state, out);
+    fn whole(&mut self) -> Result<&ArrayRef> {
+        self.parts = vec![concat(&self.ty, std::mem::take(&mut self.parts))?];
+        Ok(&self.parts[0])
+    }
+}
+
+/// collect_list, or collect_set.
+pub struct Collect {
+    pub element: DataType,
+    pub is_set: bool,
+}
+
+impl Accumulators for Collect {
+    fn state_type(&self) -> DataType {
+        DataType::new_list(self.element.clone(), true)
     }
 
-    fn merge(&self, state: &mut Collected, saved: &[u8]) -> usize {
-        self.rows.merge(state, saved)
+    fn keeps_values(&self) -> bool {
+        true
     }
 
-    fn finish(&self, states: &[Collected]) -> Result<ArrayRef> {
-        let (columns, counts) = self.rows.columns(states)?;
-        let groups = counts.into_iter().enumerate().flat_map(|(group, count)| std::iter::repeat_n(group, count));
-        let mut folded: Vec<_> = states.iter().map(|_| F::State::default()).collect();
-        self.fold.update(&columns, groups.enumerate(), &mut folded)?;
-        self.fold.finish(&folded)
+    fn groups(self: Arc<Self>) -> Result<Box<dyn Groups>> {
+        let seen = self.is_set.then(|| Seen::new(std::slice::from_ref(&self.element))).transpose()?;
+        Ok(Box::new(Collected { values: Kept::new(&self.element), groups: Vec::new(), seen }))
+    }
+}
+
+struct Collected {
+    values: Kept,
+    groups: Vec<u32>,
+    seen: Option<Seen>,
+}
+
+impl Groups for Collected {
+    fn update(&mut self, arguments: &[ArrayRef], groups: &[u32], _: usize) -> Result<()> {
+        let (mut values, mut groups) = match arguments[0].logical_nulls().filter(|nulls| nulls.null_count() > 0) {
+            Some(nulls) => picked(arguments, groups, &set_places(nulls.inner()))?,
+            None => (arguments.to_vec(), groups.to_vec()),
+        };
+        if let Some(seen) = &mut self.seen {
+            (values, groups) = seen.new_rows(&values, &groups)?;
+        }
+        self.groups.extend(groups);
+        self.values.push(&values[0])
+    }
+
+    fn merge(&mut self, states: &ArrayRef, groups: &[u32], count: usize) -> Result<()> {
+        let (lists, mut rows, mut owners) = (states.as_list::<i32>(), Vec::new(), Vec::new());
+        for (row, &group) in groups.iter().enumerate() {
+            rows.extend(elements(lists, row).map(|element| element as u32));
+            owners.resize(rows.len(), group);
+        }
+        self.update(&[take(lists.values(), &rows)?], &owners, count)
+    }
+
+    fn states(&mut self, count: usize) -> Result<ArrayRef> {
+        self.values(count)
+    }
+
+    fn values(&mut self, count: usize) -> Result<ArrayRef> {
+        let (rows, starts) = by_group(0_u32.., &self.groups, count)?;
+        list_array(starts, take(self.values.whole()?, &rows)?, None)
+    }
+
+    fn bytes(&self) -> usize {
+        self.values.bytes + self.groups.capacity() * size_of::<u32>() + self.seen.as_ref().map_or(0, |it| it.0.bytes())
+    }
+}
+
+/// Each group's first value that is not NULL.
+pub struct First(pub DataType);
+
+impl Accumulators for First {
+    fn state_type(&self) -> DataType {
+        self.0.clone()
+    }
+
+    fn groups(self: Arc<Self>) -> Result<Box<dyn Groups>> {
+        Ok(Box::new(Firsts { values: Kept::new(&self.0), count: 0, places: Vec::new() }))
+    }
+}
+
+struct Firsts {
+    values: Kept,
+    count: u32,
+    /// Of each group's value.
+    places: Vec<u32>,
+}
+
+impl Groups for Firsts {
+    fn update(&mut self, arguments: &[ArrayRef], groups: &[u32], count: usize) -> Result<()> {
+        self.merge(&arguments[0], groups, count)
+    }
+
+    fn merge(&mut self, values: &ArrayRef, groups: &[u32], count: usize) -> Result<()> {
+        self.places.resize(count, ABSENT);
+        let mut rows = Vec::new();
+        for_each_valid(values.logical_nulls().as_ref(), groups.len(), |row| {
+            if let place @ &mut ABSENT = &mut self.places[groups[row] as usize] {
+                *place = self.count + rows.len() as u32;
+                rows.push(row as u32);
+            }
+        });
+        self.count += rows.len() as u32;
+        self.values.push(&take(values, &rows)?)
+    }
+
+    fn states(&mut self, count: usize) -> Result<ArrayRef> {
+        self.values(count)
+    }
+
+    fn values(&mut self, count: usize) -> Result<ArrayRef> {
+        self.places.resize(count, ABSENT);
+        Ok(take_or_null(self.values.whole()?, &self.places)?)
+    }
+
+    fn bytes(&self) -> usize {
+        self.values.bytes + self.places.capacity() * size_of::<u32>()
     }
 }

@@ -6,10 +6,10 @@ use arrow::array::{ArrayRef, AsArray, Float64Array, StructArray};
 use arrow::datatypes::Float64Type;
 use combdb_types::arrays::struct_fields;
 use combdb_types::{Column, HiveType};
-use foldhash::HashMap;
 
 use super::fold::{Fold, Rows, save_doubles, saved_doubles};
 use super::histogram::{Bin, Histogram};
+use super::percentile::Exact;
 use super::{Aggregation, as_double};
 use crate::call::Call;
 use crate::canonical::with_one_nan;
@@ -44,13 +44,14 @@ define! { Aggregate:
 
 fn exact(mut call: Call, rows: Aggregation, interpolates: bool) -> Result<Typed> {
     call.expect_count(2..=2)?;
-    let fold = Exact { fractions: Fractions::of(&mut call)?, interpolates };
-    rows.fold(call, 1, fold)
+    let fractions = Fractions::of(&mut call)?;
+    let result = fractions.result();
+    rows.accumulate(call, 1, Exact { fractions, interpolates }, result)
 }
 
 /// Which percentiles are wanted.
-struct Fractions {
-    values: Vec<f64>,
+pub struct Fractions {
+    pub values: Vec<f64>,
     as_array: bool,
 }
 
@@ -74,13 +75,15 @@ impl Fractions {
         if self.as_array { HiveType::array(HiveType::Double) } else { HiveType::Double }
     }
 
-    /// Takes each group's percentiles. A group of no rows has none.
-    fn finish(&self, groups: impl Iterator<Item = Vec<f64>>) -> Result<ArrayRef> {
-        if !self.as_array {
-            return Ok(Arc::new(groups.map(|values| values.first().copied()).collect::<Float64Array>()));
+    /// Takes the percentiles of the groups that have rows, one group after another.
+    pub fn finish(&self, percentiles: Vec<f64>, has_rows: Vec<bool>) -> Result<ArrayRef> {
+        let sizes = has_rows.iter().map(|&has_rows| if has_rows { self.values.len() } else { 0 });
+        if self.as_array {
+            let nulls = sizes.clone().map(|size| size > 0).collect();
+            return list_array(offsets(sizes)?, Arc::new(Float64Array::from(percentiles)), Some(nulls));
         }
-        let groups: Vec<_> = groups.collect();
-        lists_or_null(&groups, Arc::new(Float64Array::from(groups.concat())))
+        let mut percentiles = percentiles.into_iter();
+        Ok(Arc::new(sizes.map(|size| if size > 0 { percentiles.next() } else { None }).collect::<Float64Array>()))
     }
 }
 
@@ -88,67 +91,6 @@ impl Fractions {
 pub fn lists_or_null<T>(groups: &[Vec<T>], values: ArrayRef) -> Result<ArrayRef> {
     let nulls = groups.iter().map(|group| !group.is_empty()).collect();
     list_array(offsets(groups.iter().map(Vec::len))?, values, Some(nulls))
-}
-
-struct Exact {
-    fractions: Fractions,
-    interpolates: bool,
-}
-
-/// How often each value occurs, by its bits.
-type Counts = HashMap<u64, f64>;
-
-fn count(counts: &mut Counts, [value, times]: [f64; 2]) -> usize {
-    let before = counts.len();
-    *counts.entry(value.to_bits()).or_default() += times;
-    (counts.len() - before) * 3 * size_of::<f64>()
-}
-
-impl Exact {
-    fn percentiles(&self, counts: &Counts) -> Vec<f64> {
-        let mut running: Vec<_> = counts.iter().map(|(&bits, &times)| (f64::from_bits(bits), times)).collect();
-        running.sort_unstable_by(|a, b| a.0.total_cmp(&b.0));
-        let mut total = 0.0;
-        for (_, times) in &mut running {
-            total += *times;
-            *times = total;
-        }
-        let at = |position: f64| {
-            running.get(running.partition_point(|(_, up_to)| *up_to <= position)).map(|(value, _)| *value)
-        };
-        let percentile = |fraction: &f64| {
-            let position = (total - 1.0) * fraction;
-            let (lower, higher) = (at(position.floor())?, at(position.ceil())?);
-            let between = (position.ceil() - position) * lower + (position - position.floor()) * higher;
-            Some(if self.interpolates && lower != higher { between } else { higher })
-        };
-        self.fractions.values.iter().filter_map(percentile).collect()
-    }
-}
-
-impl Fold for Exact {
-    type State = Counts;
-
-    fn result(&self) -> HiveType {
-        self.fractions.result()
-    }
-
-    fn update(&self, arguments: &[ArrayRef], rows: impl Rows, states: &mut [Counts]) -> Result<usize> {
-        let values = arguments[0].as_primitive::<Float64Type>().values();
-        Ok(rows.map(|(row, group)| count(&mut states[group], [with_one_nan(values[row]), 1.0])).sum())
-    }
-
-    fn save(&self, counts: &Counts, out: &mut Vec<u8>) {
-        save_doubles(counts.iter().flat_map(|(&bits, &times)| [f64::from_bits(bits), times]), out);
-    }
-
-    fn merge(&self, counts: &mut Counts, saved: &[u8]) -> usize {
-        saved_doubles(saved).map(|entry| count(counts, entry)).sum()
-    }
-
-    fn finish(&self, states: &[Counts]) -> Result<ArrayRef> {
-        self.fractions.finish(states.iter().map(|counts| self.percentiles(counts)))
-    }
 }
 
 /// Percentiles from a histogram, or with no fractions the histogram itself.
@@ -201,12 +143,13 @@ impl Fold for Binned {
     fn finish(&self, states: &[Histogram]) -> Result<ArrayRef> {
         let histograms = states.iter().map(|histogram| self.settled(histogram));
         if let Some(fractions) = &self.fractions {
-            return fractions.finish(histograms.map(|histogram| {
-                if histogram.bins.is_empty() {
-                    return Vec::new();
-                }
-                fractions.values.iter().map(|&fraction| histogram.quantile(fraction)).collect()
-            }));
+            let (mut percentiles, mut has_rows) = (Vec::new(), Vec::new());
+            for histogram in histograms {
+                let wanted = if histogram.bins.is_empty() { &[] } else { &fractions.values[..] };
+                percentiles.extend(wanted.iter().map(|&fraction| histogram.quantile(fraction)));
+                has_rows.push(!histogram.bins.is_empty());
+            }
+            return fractions.finish(percentiles, has_rows);
         }
         let groups: Vec<_> = histograms.map(|histogram| histogram.bins).collect();
         let column = |part: fn(&Bin) -> f64| -> ArrayRef {

@@ -1,10 +1,9 @@
-//! min and max. DataFusion's own are right for integers and bytes, so floats and nested values pass through them as
-//! one of those.
+//! min and max. They are computed on integers and bytes, so floats and nested values become one of those.
 
 use std::sync::Arc;
 
-use arrow::array::{AsArray, new_null_array};
-use arrow::datatypes::Float32Type;
+use arrow::array::{ArrayRef, AsArray, BinaryViewArray, new_null_array};
+use arrow::datatypes::*;
 use arrow::row::RowConverter;
 use combdb_types::HiveType;
 use combdb_types::arrays::arrow_type;
@@ -12,9 +11,13 @@ use datafusion_expr::AggregateUDF;
 use datafusion_functions_aggregate::min_max::{max_udaf, min_udaf};
 
 use super::Aggregation;
+use super::aggregator::Accumulators;
 use super::basic::value_type;
+use super::fold::{Bounded, Combined, Fold, Rows};
+use super::reduce::{Best, Reduce};
 use crate::call::Call;
 use crate::canonical::{ascending, canonical_array, is_canonical, row_bytes, with_one_nan};
+use crate::error::bail;
 use crate::kernel::{BIGINT, DOUBLE, Number};
 use crate::{Result, Typed};
 
@@ -47,11 +50,11 @@ fn extreme(mut call: Call, rows: Aggregation, function: Arc<AggregateUDF>, nulls
 }
 
 /// -0.0 comes just before 0.0, so that the result is one of the values, and the same in whatever order they came.
-fn ordinal(value: f64) -> i64 {
+pub(super) fn ordinal(value: f64) -> i64 {
     turn_negatives(with_one_nan(value).to_bits() as i64)
 }
 
-fn from_ordinal(ordinal: i64) -> f64 {
+pub(super) fn from_ordinal(ordinal: i64) -> f64 {
     f64::from_bits(turn_negatives(ordinal) as u64)
 }
 
@@ -90,6 +93,77 @@ fn through_bytes(call: Call, ty: HiveType, nulls_are_least: bool, best: impl FnO
         let rows = bytes.as_binary_view().iter().map(|row| row.map_or(null.row(0), |row| parser.parse(row)));
         Ok(converter.convert_rows(rows)?.swap_remove(forms - 1))
     })
+}
+
+pub(super) fn accumulators<const IS_MAX: bool>(ty: &DataType) -> Result<Arc<dyn Accumulators>> {
+    Ok(match ty {
+        DataType::Boolean | DataType::Int8 => Reduce::<Int8Type, Best<IS_MAX>>::accumulators(ty),
+        DataType::Int16 => Reduce::<Int16Type, Best<IS_MAX>>::accumulators(ty),
+        DataType::Int32 => Reduce::<Int32Type, Best<IS_MAX>>::accumulators(ty),
+        DataType::Int64 => Reduce::<Int64Type, Best<IS_MAX>>::accumulators(ty),
+        DataType::Date32 => Reduce::<Date32Type, Best<IS_MAX>>::accumulators(ty),
+        DataType::Decimal128(..) => Reduce::<Decimal128Type, Best<IS_MAX>>::accumulators(ty),
+        DataType::Utf8View => Arc::new(Combined(BestBytes::<IS_MAX>(HiveType::String).into())),
+        DataType::BinaryView => Arc::new(Combined(BestBytes::<IS_MAX>(HiveType::Binary).into())),
+        other => bail!("the binder makes no min or max of type {other}"),
+    })
+}
+
+struct BestBytes<const IS_MAX: bool>(HiveType);
+
+impl<const IS_MAX: bool> BestBytes<IS_MAX> {
+    /// Returns how many bytes the state grew by.
+    #[inline]
+    fn offer(best: &mut Option<Vec<u8>>, value: &[u8]) -> usize {
+        if best.as_deref().is_some_and(|best| if IS_MAX { value <= best } else { value >= best }) {
+            return 0;
+        }
+        let best = best.get_or_insert_default();
+        let before = best.capacity();
+        value.clone_into(best);
+        best.capacity() - before
+    }
+}
+
+impl<const IS_MAX: bool> Fold for BestBytes<IS_MAX> {
+    type State = Option<Vec<u8>>;
+
+    fn result(&self) -> HiveType {
+        self.0.clone()
+    }
+
+    fn update(&self, arguments: &[ArrayRef], rows: impl Rows, states: &mut [Self::State]) -> Result<usize> {
+        let values = match arguments[0].as_string_view_opt() {
+            Some(strings) => strings.clone().to_binary_view(),
+            None => arguments[0].as_binary_view().clone(),
+        };
+        Ok(rows.map(|(row, group)| Self::offer(&mut states[group], values.value(row))).sum())
+    }
+
+    /// A last byte tells an empty value from none.
+    fn save(&self, best: &Self::State, out: &mut Vec<u8>) {
+        if let Some(best) = best {
+            out.extend_from_slice(best);
+            out.push(0);
+        }
+    }
+
+    fn merge(&self, best: &mut Self::State, saved: &[u8]) -> usize {
+        saved.split_last().map_or(0, |(_, value)| Self::offer(best, value))
+    }
+
+    fn finish(&self, states: &[Self::State]) -> Result<ArrayRef> {
+        let values: BinaryViewArray = states.iter().map(Option::as_deref).collect();
+        Ok(if self.0 == HiveType::String { Arc::new(values.to_string_view()?) } else { Arc::new(values) })
+    }
+}
+
+impl<const IS_MAX: bool> Bounded for BestBytes<IS_MAX> {
+    fn absorb(best: &mut Self::State, other: &Self::State) {
+        if let Some(other) = other {
+            Self::offer(best, other);
+        }
+    }
 }
 
 #[cfg(test)]

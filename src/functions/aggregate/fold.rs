@@ -4,16 +4,17 @@ use std::fmt;
 use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef, AsArray, BooleanArray, LargeBinaryBuilder};
+use arrow::array::{Array, ArrayRef, AsArray, LargeBinaryBuilder};
 use arrow::buffer::NullBuffer;
-use arrow::compute::concat;
-use arrow::datatypes::{DataType, Field, FieldRef};
+use arrow::datatypes::DataType;
 use combdb_types::HiveType;
 use combdb_types::arrays::arrow_type;
-use datafusion_common::ScalarValue;
-use datafusion_expr::function::{AccumulatorArgs, StateFieldsArgs};
-use datafusion_expr::{Accumulator, AggregateUDFImpl, EmitTo, GroupsAccumulator, Signature, Volatility};
+use datafusion_common::{ScalarValue, internal_err};
+use datafusion_expr::function::AccumulatorArgs;
+use datafusion_expr::{Accumulator, AggregateUDFImpl, Signature, Volatility};
 
+use super::aggregator::{Accumulators, Frames, Groups};
+use super::frame::{self, Combine};
 use crate::{Recipe, Result};
 
 type DataFusionResult<T> = datafusion_common::Result<T>;
@@ -37,11 +38,19 @@ pub trait Fold: Send + Sync + 'static {
     fn merge(&self, state: &mut Self::State, saved: &[u8]) -> usize;
 
     fn finish(&self, states: &[Self::State]) -> Result<ArrayRef>;
+}
 
-    /// The result of one state. A window asks for it in every row.
-    fn value(&self, state: &Self::State) -> Result<ScalarValue> {
-        Ok(ScalarValue::try_from_array(&self.finish(std::slice::from_ref(state))?, 0)?)
-    }
+/// A fold whose state does not grow with its rows, so that a frame costs little however wide it is.
+pub trait Bounded: Fold<State: Clone> {
+    /// Adds the rows of the second state to the first. Either may have none.
+    fn absorb(state: &mut Self::State, other: &Self::State);
+}
+
+/// The rows in which no argument is NULL, unless that is all of them.
+pub fn whole_rows(arguments: &[ArrayRef]) -> Option<NullBuffer> {
+    let union =
+        |so_far: Option<NullBuffer>, it: &ArrayRef| NullBuffer::union(so_far.as_ref(), it.logical_nulls().as_ref());
+    arguments.iter().fold(None, union).filter(|nulls| nulls.null_count() > 0)
 }
 
 pub fn save_doubles(values: impl IntoIterator<Item = f64>, out: &mut Vec<u8>) {
@@ -53,35 +62,17 @@ pub fn saved_doubles<const N: usize>(saved: &[u8]) -> impl Iterator<Item = [f64;
     saved.as_chunks::<8>().0.as_chunks::<N>().0.iter().map(|doubles| doubles.map(f64::from_le_bytes))
 }
 
-/// A [`Fold`], as DataFusion calls it. The name holds the fold's constants.
+/// One of our own aggregates, as a logical plan holds it. The name holds its constants.
 pub struct Folding {
     pub recipe: Recipe,
     signature: Signature,
-    fold: Arc<dyn Accumulators>,
+    pub(super) accumulators: Arc<dyn Accumulators>,
 }
 
 impl Folding {
-    pub fn new(recipe: Recipe, fold: impl Accumulators + 'static) -> Self {
+    pub(super) fn new(recipe: Recipe, accumulators: impl Accumulators + 'static) -> Self {
         let signature = Signature::any(recipe.binding.arguments.len(), Volatility::Immutable);
-        Self { recipe, signature, fold: Arc::new(fold) }
-    }
-}
-
-/// A fold of any type.
-pub trait Accumulators: Send + Sync {
-    fn groups(self: Arc<Self>) -> Box<dyn GroupsAccumulator>;
-
-    fn single(self: Arc<Self>, rows_leave: bool) -> Box<dyn Accumulator>;
-}
-
-impl<F: Fold> Accumulators for F {
-    fn groups(self: Arc<Self>) -> Box<dyn GroupsAccumulator> {
-        Box::new(Groups { fold: self, states: vec![], heap_bytes: 0 })
-    }
-
-    fn single(self: Arc<Self>, rows_leave: bool) -> Box<dyn Accumulator> {
-        let frame = rows_leave.then(Vec::new);
-        Box::new(Single { group: Groups { fold: self, states: vec![F::State::default()], heap_bytes: 0 }, frame })
+        Self { recipe, signature, accumulators: Arc::new(accumulators) }
     }
 }
 
@@ -119,183 +110,111 @@ impl AggregateUDFImpl for Folding {
     }
 
     fn default_value(&self, _: &DataType) -> DataFusionResult<ScalarValue> {
-        self.fold.clone().single(false).evaluate()
-    }
-
-    fn state_fields(&self, arguments: StateFieldsArgs) -> DataFusionResult<Vec<FieldRef>> {
-        Ok(vec![Field::new(format!("{}[state]", arguments.name), DataType::LargeBinary, true).into()])
+        ScalarValue::try_from_array(&self.accumulators.clone().groups()?.values(1)?, 0)
     }
 
     fn accumulator(&self, _: AccumulatorArgs) -> DataFusionResult<Box<dyn Accumulator>> {
-        Ok(self.fold.clone().single(false))
-    }
-
-    fn create_sliding_accumulator(&self, _: AccumulatorArgs) -> DataFusionResult<Box<dyn Accumulator>> {
-        Ok(self.fold.clone().single(true))
-    }
-
-    fn groups_accumulator_supported(&self, _: AccumulatorArgs) -> bool {
-        true
-    }
-
-    fn create_groups_accumulator(&self, _: AccumulatorArgs) -> DataFusionResult<Box<dyn GroupsAccumulator>> {
-        Ok(self.fold.clone().groups())
+        internal_err!("{} runs through an Aggregator", self.name())
     }
 }
 
-struct Groups<F: Fold> {
+impl<F: Fold> Accumulators for F {
+    fn state_type(&self) -> DataType {
+        DataType::LargeBinary
+    }
+
+    fn groups(self: Arc<Self>) -> Result<Box<dyn Groups>> {
+        Ok(Box::new(States { fold: self, states: Vec::new(), heap_bytes: 0 }))
+    }
+}
+
+/// A [`Bounded`] fold, with its better frames.
+pub struct Combined<F>(pub Arc<F>);
+
+impl<F: Bounded> Accumulators for Combined<F> {
+    fn state_type(&self) -> DataType {
+        self.0.state_type()
+    }
+
+    fn groups(self: Arc<Self>) -> Result<Box<dyn Groups>> {
+        self.0.clone().groups()
+    }
+
+    fn frames(self: Arc<Self>, rows_leave: bool, distinct: bool) -> Option<Box<dyn Frames>> {
+        Some(frame::frames(self, rows_leave, distinct))
+    }
+}
+
+impl<F: Bounded> Combine for Combined<F> {
+    type Part = F::State;
+
+    fn rounds(&self) -> bool {
+        self.0.result() == HiveType::Double
+    }
+
+    fn nothing() -> F::State {
+        F::State::default()
+    }
+
+    fn of_rows(&self, arguments: &[ArrayRef]) -> Result<Vec<F::State>> {
+        let mut each = States { fold: self.0.clone(), states: Vec::new(), heap_bytes: 0 };
+        each.update(arguments, &Vec::from_iter(0..arguments[0].len() as u32), arguments[0].len())?;
+        Ok(each.states)
+    }
+
+    fn combine(first: &F::State, second: &F::State) -> F::State {
+        let mut both = first.clone();
+        F::absorb(&mut both, second);
+        both
+    }
+
+    fn results(&self, states: &[F::State]) -> Result<ArrayRef> {
+        self.0.finish(states)
+    }
+}
+
+struct States<F: Fold> {
     fold: Arc<F>,
     states: Vec<F::State>,
     heap_bytes: usize,
 }
 
-impl<F: Fold> Groups<F> {
-    fn add(
-        &mut self,
-        arguments: &[ArrayRef],
-        filter: Option<&BooleanArray>,
-        groups: impl Iterator<Item = usize>,
-    ) -> Result<()> {
-        let passing =
-            filter.and_then(|filter| NullBuffer::union(filter.nulls(), Some(&filter.values().clone().into())));
-        let union = |so_far: Option<NullBuffer>, array: &ArrayRef| NullBuffer::union(so_far.as_ref(), array.nulls());
-        let rows = groups.enumerate();
-        self.heap_bytes += match arguments.iter().fold(passing, union) {
-            Some(valid) => {
-                self.fold.update(arguments, rows.filter(|(row, _)| valid.is_valid(*row)), &mut self.states)?
-            }
-            None => self.fold.update(arguments, rows, &mut self.states)?,
+impl<F: Fold> Groups for States<F> {
+    fn update(&mut self, arguments: &[ArrayRef], groups: &[u32], count: usize) -> Result<()> {
+        self.states.resize_with(count, Default::default);
+        let with_group = |row: usize| (row, groups[row] as usize);
+        self.heap_bytes += match whole_rows(arguments) {
+            Some(whole) => self.fold.update(arguments, whole.valid_indices().map(with_group), &mut self.states)?,
+            None => self.fold.update(arguments, (0..groups.len()).map(with_group), &mut self.states)?,
         };
         Ok(())
     }
 
-    fn merge(&mut self, saved: &ArrayRef, groups: impl Iterator<Item = usize>) {
-        for (saved, group) in saved.as_binary::<i64>().iter().zip(groups) {
-            self.heap_bytes += saved.map_or(0, |saved| self.fold.merge(&mut self.states[group], saved));
+    fn merge(&mut self, states: &ArrayRef, groups: &[u32], count: usize) -> Result<()> {
+        self.states.resize_with(count, Default::default);
+        for (saved, &group) in states.as_binary::<i64>().iter().zip(groups) {
+            self.heap_bytes += saved.map_or(0, |saved| self.fold.merge(&mut self.states[group as usize], saved));
         }
+        Ok(())
     }
 
-    fn save(&self, states: &[F::State]) -> ArrayRef {
-        let (mut saved, mut bytes) = (LargeBinaryBuilder::with_capacity(states.len(), 0), vec![]);
-        for state in states {
+    fn states(&mut self, count: usize) -> Result<ArrayRef> {
+        self.states.resize_with(count, Default::default);
+        let (mut saved, mut bytes) = (LargeBinaryBuilder::with_capacity(count, 0), Vec::new());
+        for state in &self.states {
             bytes.clear();
             self.fold.save(state, &mut bytes);
             saved.append_value(&bytes);
         }
-        Arc::new(saved.finish())
+        Ok(Arc::new(saved.finish()))
     }
 
-    fn emit(&mut self, emit_to: EmitTo) -> Vec<F::State> {
-        let share = self.heap_bytes.checked_div(self.states.len()).unwrap_or(0);
-        let emitted = emit_to.take_needed(&mut self.states);
-        self.heap_bytes = share * self.states.len();
-        emitted
-    }
-}
-
-impl<F: Fold> GroupsAccumulator for Groups<F> {
-    fn update_batch(
-        &mut self,
-        arguments: &[ArrayRef],
-        groups: &[usize],
-        filter: Option<&BooleanArray>,
-        group_count: usize,
-    ) -> DataFusionResult<()> {
-        self.states.resize_with(group_count, Default::default);
-        Ok(self.add(arguments, filter, groups.iter().copied())?)
+    fn values(&mut self, count: usize) -> Result<ArrayRef> {
+        self.states.resize_with(count, Default::default);
+        self.fold.finish(&self.states)
     }
 
-    fn merge_batch(&mut self, saved: &[ArrayRef], groups: &[usize], group_count: usize) -> DataFusionResult<()> {
-        self.states.resize_with(group_count, Default::default);
-        self.merge(&saved[0], groups.iter().copied());
-        Ok(())
-    }
-
-    fn evaluate(&mut self, emit_to: EmitTo) -> DataFusionResult<ArrayRef> {
-        let states = self.emit(emit_to);
-        Ok(self.fold.finish(&states)?)
-    }
-
-    fn state(&mut self, emit_to: EmitTo) -> DataFusionResult<Vec<ArrayRef>> {
-        let states = self.emit(emit_to);
-        Ok(vec![self.save(&states)])
-    }
-
-    fn convert_to_state(
-        &self,
-        arguments: &[ArrayRef],
-        filter: Option<&BooleanArray>,
-    ) -> DataFusionResult<Vec<ArrayRef>> {
-        let rows = arguments[0].len();
-        let states = (0..rows).map(|_| F::State::default()).collect();
-        let mut each_row = Self { fold: self.fold.clone(), states, heap_bytes: 0 };
-        each_row.add(arguments, filter, 0..rows)?;
-        each_row.state(EmitTo::All)
-    }
-
-    fn size(&self) -> usize {
+    fn bytes(&self) -> usize {
         self.states.capacity() * size_of::<F::State>() + self.heap_bytes
-    }
-}
-
-/// One group, or one window frame.
-struct Single<F: Fold> {
-    group: Groups<F>,
-    /// The rows of a frame whose start moves, which are folded anew when it does.
-    frame: Option<Vec<Vec<ArrayRef>>>,
-}
-
-impl<F: Fold> fmt::Debug for Single<F> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(std::any::type_name::<F>())
-    }
-}
-
-fn one_group(arguments: &[ArrayRef]) -> impl Iterator<Item = usize> + use<> {
-    (0..arguments[0].len()).map(|_| 0)
-}
-
-impl<F: Fold> Accumulator for Single<F> {
-    fn update_batch(&mut self, arguments: &[ArrayRef]) -> DataFusionResult<()> {
-        if let Some(frame) = &mut self.frame {
-            frame.push(arguments.to_vec());
-        }
-        Ok(self.group.add(arguments, None, one_group(arguments))?)
-    }
-
-    fn retract_batch(&mut self, arguments: &[ArrayRef]) -> DataFusionResult<()> {
-        let frame = self.frame.get_or_insert_default();
-        // Rows arrive one at a time, and fold much faster from one array.
-        let leaving = arguments[0].len();
-        let staying = |argument: usize| {
-            let all = concat(&frame.iter().map(|rows| rows[argument].as_ref()).collect::<Vec<_>>())?;
-            Ok(all.slice(leaving, all.len() - leaving))
-        };
-        let rows = (0..arguments.len()).map(staying).collect::<DataFusionResult<Vec<_>>>()?;
-        (self.group.states[0], self.group.heap_bytes) = Default::default();
-        self.group.add(&rows, None, one_group(&rows))?;
-        *frame = vec![rows];
-        Ok(())
-    }
-
-    fn supports_retract_batch(&self) -> bool {
-        true
-    }
-
-    fn merge_batch(&mut self, saved: &[ArrayRef]) -> DataFusionResult<()> {
-        self.group.merge(&saved[0], one_group(saved));
-        Ok(())
-    }
-
-    fn evaluate(&mut self) -> DataFusionResult<ScalarValue> {
-        Ok(self.group.fold.value(&self.group.states[0])?)
-    }
-
-    fn state(&mut self) -> DataFusionResult<Vec<ScalarValue>> {
-        Ok(vec![ScalarValue::try_from_array(&self.group.save(&self.group.states), 0)?])
-    }
-
-    fn size(&self) -> usize {
-        self.group.size()
     }
 }

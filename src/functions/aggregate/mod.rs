@@ -1,5 +1,6 @@
-//! Aggregates: DataFusion's own where they equal Hive's, and a [`Fold`] elsewhere.
+//! Aggregates: their binding, and the [`Aggregator`] that computes each.
 
+mod aggregator;
 pub mod basic;
 mod collect;
 pub mod distribution;
@@ -9,6 +10,9 @@ mod frame;
 mod histogram;
 pub mod moments;
 pub mod ngrams;
+mod percentile;
+mod reduce;
+mod refold;
 mod sum;
 
 use std::sync::Arc;
@@ -17,10 +21,10 @@ use combdb_types::HiveType;
 use datafusion_expr::expr::AggregateFunction;
 use datafusion_expr::{AggregateUDF, Expr};
 
-use self::collect::{Distinct, row_converter};
+use self::aggregator::Accumulators;
+pub use self::aggregator::{Aggregator, Frames, Groups};
 pub(crate) use self::fold::Folding;
-use self::fold::{Accumulators, Fold};
-use self::frame::{Combine, Windowed};
+use self::fold::{Bounded, Combined, Fold};
 use crate::call::Call;
 use crate::cast::timestamp_as_seconds;
 use crate::registry::{self, Binder};
@@ -45,7 +49,7 @@ pub(crate) struct Aggregation<'a> {
 }
 
 impl Aggregation<'_> {
-    /// One of DataFusion's own aggregates, of the call's arguments as they now are.
+    /// An aggregate that DataFusion has a name for, of the call's arguments as they now are.
     fn native(self, function: Arc<AggregateUDF>, mut call: Call, result: HiveType) -> Result<Typed> {
         self.prepare(&mut call)?;
         Ok(self.apply(function, call.arguments, result))
@@ -72,37 +76,28 @@ impl Aggregation<'_> {
         Typed::new(expr, result)
     }
 
-    /// Folds the call's first `inputs` arguments. The others are constants, which `fold` has already read.
-    fn fold(self, mut call: Call, inputs: usize, fold: impl Fold) -> Result<Typed> {
-        call.absorb_constants(inputs);
+    fn fold(self, call: Call, inputs: usize, fold: impl Fold) -> Result<Typed> {
         let result = fold.result();
-        if self.distinct {
-            let fold = Distinct::new(&call.arguments, fold)?;
-            return self.accumulate(call, fold, result);
-        }
-        self.accumulate(call, fold, result)
+        self.accumulate(call, inputs, fold, result)
     }
 
-    /// As [`Self::fold`], but a frame costs little however wide it is.
-    fn combine(self, mut call: Call, inputs: usize, fold: impl Combine) -> Result<Typed> {
-        if self.over.is_none() {
-            return self.fold(call, inputs, fold);
-        }
-        call.absorb_constants(inputs);
-        call.name = format!("windowed {}", call.name).into();
+    fn combine(self, call: Call, inputs: usize, fold: impl Bounded) -> Result<Typed> {
         let result = fold.result();
-        let distinct = if self.distinct { Some(row_converter(&call.arguments)?.into()) } else { None };
-        self.accumulate(call, Windowed { fold: fold.into(), distinct }, result)
+        self.accumulate(call, inputs, Combined(fold.into()), result)
     }
 
-    /// The accumulators see to DISTINCT themselves.
-    fn accumulate(self, mut call: Call, accumulators: impl Accumulators + 'static, result: HiveType) -> Result<Typed> {
+    /// Of the call's first `inputs` arguments. The others are constants, which the accumulators have already read.
+    fn accumulate(
+        self,
+        mut call: Call,
+        inputs: usize,
+        accumulators: impl Accumulators + 'static,
+        result: HiveType,
+    ) -> Result<Typed> {
+        call.absorb_constants(inputs);
         self.prepare(&mut call)?;
-        if self.distinct {
-            call.name = format!("{} distinct", call.name).into();
-        }
         let function = AggregateUDF::new_from_impl(Folding::new(Recipe::new(&call, result.clone()), accumulators));
-        Ok(Self { distinct: false, ..self }.apply(function.into(), call.arguments, result))
+        Ok(self.apply(function.into(), call.arguments, result))
     }
 }
 

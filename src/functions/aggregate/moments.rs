@@ -6,8 +6,7 @@ use arrow::array::{ArrayRef, AsArray, Float64Array};
 use arrow::datatypes::Float64Type;
 use combdb_types::HiveType;
 
-use super::fold::{Fold, Rows, save_doubles, saved_doubles};
-use super::frame::Combine;
+use super::fold::{Bounded, Fold, Rows, save_doubles, saved_doubles};
 use super::{Aggregation, as_double, basic};
 use crate::call::Call;
 use crate::registry::define;
@@ -68,11 +67,11 @@ fn mean(mut pairs: Call, rows: Aggregation, index: usize) -> Result<Typed> {
 
 /// `xx`, `yy` and `xy` are the sums of the products of deviations from the means.
 #[derive(Clone, Copy, Default)]
-pub struct Moments {
+struct Moments {
     count: f64,
     x_mean: f64,
     y_mean: f64,
-    pub(super) xx: f64,
+    xx: f64,
     yy: f64,
     xy: f64,
 }
@@ -95,7 +94,7 @@ impl Moments {
         [self.count, self.x_mean, self.y_mean, self.xx, self.yy, self.xy]
     }
 
-    pub(super) fn population(&self, sum: f64) -> Option<f64> {
+    fn population(&self, sum: f64) -> Option<f64> {
         (self.count > 0.0).then(|| sum / self.count)
     }
 
@@ -108,7 +107,7 @@ impl Moments {
     }
 }
 
-pub struct Statistic(pub fn(&Moments) -> Option<f64>);
+struct Statistic(fn(&Moments) -> Option<f64>);
 
 impl Fold for Statistic {
     type State = Moments;
@@ -143,11 +142,10 @@ impl Fold for Statistic {
     }
 }
 
-impl Combine for Statistic {
-    fn combine(mut first: Moments, second: Moments) -> Moments {
-        if second.count > 0.0 {
-            first.add(second.parts());
+impl Bounded for Statistic {
+    fn absorb(state: &mut Moments, other: &Moments) {
+        if other.count > 0.0 {
+            state.add(other.parts());
         }
-        first
     }
 }

@@ -8,7 +8,6 @@ use combdb_types::{Column, HiveType};
 use foldhash::HashMap;
 
 use super::Aggregation;
-use super::collect::{put_sized, sized_values};
 use super::distribution::lists_or_null;
 use super::fold::{Fold, Rows, save_doubles, saved_doubles};
 use crate::call::Call;
@@ -152,4 +151,20 @@ impl Fold for Ngrams {
         ];
         lists_or_null(&groups, Arc::new(StructArray::try_new(struct_fields(&fields()), columns, None)?))
     }
+}
+
+/// Appends a value, after its length.
+fn put_sized(value: &[u8], out: &mut Vec<u8>) {
+    out.extend_from_slice(&(value.len() as u32).to_le_bytes());
+    out.extend_from_slice(value);
+}
+
+/// The values that [`put_sized`] wrote.
+fn sized_values(mut bytes: &[u8]) -> impl Iterator<Item = &[u8]> {
+    std::iter::from_fn(move || {
+        let (length, rest) = bytes.split_first_chunk()?;
+        let (value, rest) = rest.split_at_checked(u32::from_le_bytes(*length) as usize)?;
+        bytes = rest;
+        Some(value)
+    })
 }

@@ -4,7 +4,6 @@ use arrow::datatypes::DataType;
 use combdb_functions::{self as functions, Over, Typed};
 use combdb_hiveql::ast::{self, Call, Frame, FrameBound, FrameUnits};
 use combdb_types::HiveType;
-use combdb_types::arrays::arrow_type;
 use datafusion_common::ScalarValue;
 use datafusion_expr::{Expr, LogicalPlan, SortExpr, WindowFrame, WindowFrameBound, WindowFrameUnits, cast};
 
@@ -61,33 +60,28 @@ impl Binder<'_> {
             return Err(Error::new("A RANGE frame with an offset takes exactly one ORDER BY key"));
         }
         let mut order_by: Vec<SortExpr> = vec![];
-        let (mut measure, mut first_type) = (None, None);
+        let mut has_distances = false;
         for item in &window.order_by {
             let key = self.expr(&item.expr, block, place)?;
             let key = self.sort_form(key, item)?;
-            if by_distance && let Some(found) = Measure::of(&key.ty) {
+            if by_distance && let Some(measure) = measure_of(&key) {
                 // Even a key that is the same in the whole partition decides whether an offset reaches any row.
-                let column = self.defer(block, "key", Deferred::Computed(found.convert(key)));
+                let column = self.defer(block, "key", Deferred::Computed(measure));
                 order_by.push(self.sort_key(column, item));
-                measure = Some(found);
+                has_distances = true;
                 continue;
             }
-            let held_as = arrow_type(&key.ty);
             let is_new =
                 |column: &Expr| !partition_by.contains(column) && order_by.iter().all(|key| key.expr != *column);
             if let Some(column) = self.window_key(key, block).filter(is_new) {
-                first_type.get_or_insert(held_as);
                 order_by.push(self.sort_key(column, item));
             }
         }
-        let frame = match (frame.units, measure, first_type) {
-            (FrameUnits::Rows, ..) => bind_frame(&frame, &Measure::ROWS)?,
-            (FrameUnits::Range, Some(measure), _) => bind_frame(&frame, &measure)?,
-            (FrameUnits::Range, None, Some(held_as)) => {
-                bind_frame(&only_peers(frame), &Measure { held_as, largest: 0 })?
-            }
+        let frame = match frame.units {
             // Without a key, all rows are peers.
-            (FrameUnits::Range, None, None) => WindowFrame::new(None),
+            FrameUnits::Range if order_by.is_empty() => WindowFrame::new(None),
+            FrameUnits::Range if !has_distances => bind_frame(only_peers(frame)),
+            _ => bind_frame(frame),
         };
         Ok(Over { distinct: false, ignore_nulls: false, partition_by, order_by, frame })
     }
@@ -128,36 +122,12 @@ fn has_offset(bound: FrameBound) -> bool {
     matches!(bound, FrameBound::Preceding(Some(_)) | FrameBound::Following(Some(_)))
 }
 
-/// How a frame's offsets are held. DataFusion adds them to the key, and a sum that overflows reaches the NULLs.
-struct Measure {
-    held_as: DataType,
-    /// A greater offset reaches no further.
-    largest: u64,
-}
-
-impl Measure {
-    const ROWS: Self = Self { held_as: DataType::UInt64, largest: 1 << 60 };
-
-    /// A type in which any offset can be added to a key: days for a DATE. A TIMESTAMP is held as seconds already.
-    fn of(key: &HiveType) -> Option<Self> {
-        let held_as = match *key {
-            HiveType::TinyInt | HiveType::SmallInt | HiveType::Int | HiveType::Date => {
-                return Some(Self { held_as: DataType::Int64, largest: 1 << 60 });
-            }
-            HiveType::BigInt => DataType::Decimal128(38, 0),
-            HiveType::Float | HiveType::Double => DataType::Float64,
-            // An offset has up to 20 digits.
-            HiveType::Decimal { scale: scale @ ..18, .. } => DataType::Decimal128(38, scale as i8),
-            HiveType::Decimal { scale, .. } => DataType::Decimal256(76, scale as i8),
-            HiveType::Timestamp | HiveType::TimestampLocalTz => arrow_type(key),
-            _ => return None,
-        };
-        Some(Self { held_as, largest: u64::MAX })
-    }
-
-    fn convert(&self, key: Typed) -> Expr {
-        let number = if key.ty == HiveType::Date { cast(key.expr, DataType::Int32) } else { key.expr };
-        cast(number, self.held_as.clone())
+/// The key as a number, if it has distances: in days for a DATE, and in seconds for a TIMESTAMP.
+fn measure_of(key: &Typed) -> Option<Expr> {
+    match key.ty {
+        HiveType::Float => Some(cast(key.expr.clone(), DataType::Float64)),
+        HiveType::Date | HiveType::Timestamp | HiveType::TimestampLocalTz => Some(key.expr.clone()),
+        _ => key.ty.is_numeric().then(|| key.expr.clone()),
     }
 }
 
@@ -167,26 +137,14 @@ fn only_peers(frame: Frame) -> Frame {
     Frame { units: frame.units, start: bound(frame.start), end: bound(frame.end) }
 }
 
-fn bind_frame(frame: &Frame, measure: &Measure) -> Result<WindowFrame> {
+fn bind_frame(frame: Frame) -> WindowFrame {
     let units = if frame.units == FrameUnits::Rows { WindowFrameUnits::Rows } else { WindowFrameUnits::Range };
-    let offset = |offset: Option<u64>| match offset {
-        Some(offset) => ScalarValue::from(offset.min(measure.largest)).cast_to(&measure.held_as),
-        None => ScalarValue::try_new_null(&measure.held_as),
-    };
     let bound = |bound| match bound {
-        FrameBound::Preceding(distance) => offset(distance).map(WindowFrameBound::Preceding),
-        FrameBound::CurrentRow => Ok(WindowFrameBound::CurrentRow),
-        FrameBound::Following(distance) => offset(distance).map(WindowFrameBound::Following),
+        FrameBound::Preceding(offset) => WindowFrameBound::Preceding(ScalarValue::UInt64(offset)),
+        FrameBound::CurrentRow => WindowFrameBound::CurrentRow,
+        FrameBound::Following(offset) => WindowFrameBound::Following(ScalarValue::UInt64(offset)),
     };
-    let end = match frame.end {
-        // DataFusion takes a frame that ends PRECEDING to need no later row. But a key that is NULL, NaN or infinite
-        // has all its peers in the frame, and they may be in the next batch.
-        FrameBound::Preceding(distance @ Some(1..)) if units == WindowFrameUnits::Range => {
-            WindowFrameBound::Following(offset(distance)?.arithmetic_negate()?)
-        }
-        end => bound(end)?,
-    };
-    Ok(WindowFrame::new_bounds(units, bound(frame.start)?, end))
+    WindowFrame::new_bounds(units, bound(frame.start), bound(frame.end))
 }
 
 /// How the block's last window leaves the rows, if it has one. Hive sorts by each window's keys in turn.

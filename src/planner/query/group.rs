@@ -211,47 +211,17 @@ impl Binder<'_> {
         let key = |(value, column): &(Typed, PlanColumn)| Field::new(&column.name, column.clone(), value.ty.clone());
         let keys: Vec<_> = groups.keys.iter().map(key).collect();
         let columns: Vec<_> = keys.iter().map(Field::expr).collect();
-        let mut functions: Vec<_> = groups.aggregates.iter().map(|(function, _)| function.clone()).collect();
+        let functions: Vec<_> = groups.aggregates.iter().map(|(function, _)| function.clone()).collect();
 
-        let inputs =
-            functions.iter().flat_map(|function| function.params.args.iter().chain(function.params.filter.as_deref()));
+        let inputs = functions.iter().flat_map(|function| &function.params.args);
         let plan = self.provide(plan, groups.computed.iter().chain(inputs), block)?;
-        let mut plan = self.provide(nodes::extend(plan, groups.computed.clone())?, &columns, block)?;
-        if groups.sets.is_none() {
-            plan = self.deduplicate_arguments(plan, &keys, &mut functions)?;
-        }
+        let plan = self.provide(nodes::extend(plan, groups.computed.clone())?, &columns, block)?;
         let names = groups.aggregates.iter().map(|(_, column)| &column.name);
         let aggregates =
             functions.into_iter().zip(names).map(|(f, name)| Expr::AggregateFunction(f).alias(name)).collect();
         self.group_rows(plan, &keys, aggregates, |plan, keys, aggregates| match &groups.sets {
             Some(sets) => group_by_sets(plan, groups, sets, &keys, aggregates),
             None => nodes::aggregate(plan, keys, aggregates),
-        })
-    }
-
-    /// Where every aggregate is DISTINCT over the same arguments, a grouping of its own removes the duplicates. That
-    /// runs on all cores and can spill, which a set of values in each group cannot.
-    fn deduplicate_arguments(
-        &mut self,
-        plan: LogicalPlan,
-        keys: &[Field],
-        functions: &mut [AggregateFunction],
-    ) -> Result<LogicalPlan> {
-        let Some(arguments) = functions.first().map(|function| function.params.args.clone()) else { return Ok(plan) };
-        let alike =
-            |f: &AggregateFunction| f.params.distinct && f.params.filter.is_none() && f.params.args == arguments;
-        if !functions.iter().all(alike) || !arguments.iter().all(Expr::any_column_refs) {
-            return Ok(plan);
-        }
-        let mut computed = vec![];
-        let column = |argument| Expr::Column(self.column_for("distinct", argument, &mut computed));
-        let columns: Vec<_> = arguments.into_iter().map(column).collect();
-        for function in functions {
-            function.params.distinct = false;
-            function.params.args.clone_from(&columns);
-        }
-        self.group_rows(nodes::extend(plan, computed)?, keys, vec![], |plan, keys, aggregates| {
-            nodes::aggregate(plan, [keys, columns].concat(), aggregates)
         })
     }
 }

@@ -89,8 +89,12 @@ fn push_into_scan(mut scan: TableScan, conditions: Vec<Expr>) -> Result<LogicalP
     let answers = scan.source.supports_filters_pushdown(&Vec::from_iter(&conditions))?;
     let mut above = Vec::new();
     for (condition, answer) in conditions.into_iter().zip(answers) {
-        let is_applied = answer == TableProviderFilterPushDown::Exact && scan.fetch.is_none();
-        if is_applied { scan.filters.push(condition) } else { above.push(condition) }
+        if answer != TableProviderFilterPushDown::Exact || scan.fetch.is_some() {
+            above.push(condition.clone());
+        }
+        if answer != TableProviderFilterPushDown::Unsupported && scan.fetch.is_none() {
+            scan.filters.push(condition);
+        }
     }
     filtered(LogicalPlan::TableScan(scan), above)
 }

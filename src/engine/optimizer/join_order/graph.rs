@@ -1,19 +1,18 @@
-//! A run of inner joins as inputs and conditions, put together again smallest result first.
+//! A run of inner joins as inputs and conditions, put together again in the cheapest order.
 
 use std::collections::HashMap;
 use std::sync::Arc;
 
 use combdb_planner::all_of;
-use datafusion::common::{Column, JoinConstraint, JoinType, NullEquality, Result};
+use datafusion::common::{Column, JoinConstraint, JoinType, NullEquality, Result, internal_datafusion_err};
 use datafusion::logical_expr::utils::split_conjunction;
 use datafusion::logical_expr::{Expr, Join, LogicalPlan};
 
-use super::estimate::{Size, UNKNOWN_SHARE, share_kept, size_of};
+use super::search::{Inputs, Tree, cheapest};
+use crate::optimizer::estimate::{self, Estimate, key_values, share_kept};
 use crate::optimizer::is_pinned;
 use crate::optimizer::join_keys::with_keys;
-
-/// One bit for each input.
-type Inputs = u64;
+use crate::scan::Spread;
 
 #[derive(Default)]
 pub(super) struct JoinGraph {
@@ -25,19 +24,18 @@ pub(super) struct JoinGraph {
     conditions: Vec<Expr>,
     /// Semi and anti joins. Each acts as a filter, so it may go wherever its columns are.
     semi_joins: Vec<Join>,
+    /// The rows of each one's subquery.
+    subquery_rows: Vec<f64>,
 }
 
-/// Expressions that are all equal, each on one input, and how many values they are thought to have.
-struct Class {
-    members: Vec<(usize, Expr)>,
-    values: f64,
-}
+/// Expressions that are all equal, each on one input.
+type Class = Vec<(usize, Expr)>;
 
 /// Some of the inputs, joined.
 struct Part {
     plan: LogicalPlan,
     inputs: Inputs,
-    size: Size,
+    rows: f64,
     /// For each class, its members here that are not yet known to equal each other.
     keys: Vec<Vec<Expr>>,
 }
@@ -98,26 +96,38 @@ impl JoinGraph {
     }
 
     pub fn into_plan(mut self) -> Result<LogicalPlan> {
-        let sizes: Vec<_> = self.inputs.iter().map(size_of).collect();
-        let classes = self.classes(&sizes);
-        let mut parts = Vec::new();
-        for (number, (plan, size)) in std::mem::take(&mut self.inputs).into_iter().zip(&sizes).enumerate() {
-            let own = |class: &Class| class.members.iter().filter(|m| m.0 == number).map(|m| m.1.clone()).collect();
-            let part = Part { plan, inputs: 1 << number, size: *size, keys: classes.iter().map(own).collect() };
-            parts.push(self.apply_semi_joins(part, false)?);
-        }
-        loop {
-            let pairs = (0..parts.len()).flat_map(|right| (0..right).map(move |left| (left, right)));
-            let cost = |&(left, right): &(usize, usize)| self.cost(&parts[left], &parts[right], &classes, &sizes);
-            let Some(((_, rows), (left, right))) =
-                pairs.map(|pair| (cost(&pair), pair)).min_by(|(a, _), (b, _)| a.0.cmp(&b.0).then(a.1.total_cmp(&b.1)))
-            else {
-                return Ok(self.apply_semi_joins(parts.swap_remove(0), true)?.plan);
+        self.subquery_rows = self.semi_joins.iter().map(|join| estimate::of_plan(&join.right).rows).collect();
+        let classes = self.classes();
+        let (mut parts, mut estimates) = (Vec::new(), Vec::<Estimate>::new());
+        for (number, plan) in std::mem::take(&mut self.inputs).into_iter().enumerate() {
+            let own = |class: &Class| {
+                class.iter().filter(|member| member.0 == number).map(|member| member.1.clone()).collect()
             };
-            let (right_part, left_part) = (parts.remove(right), parts.remove(left));
-            let joined = self.join(left_part, right_part, rows)?;
-            parts.insert(left, self.apply_semi_joins(joined, false)?);
+            let (estimate, waiting) = (estimate::of_plan(&plan), self.semi_joins.len());
+            let part = Part { plan, inputs: 1 << number, rows: estimate.rows, keys: classes.iter().map(own).collect() };
+            let part = self.apply_semi_joins(part, false)?;
+            estimates.push(if self.semi_joins.len() == waiting { estimate } else { estimate::of_plan(&part.plan) });
+            parts.push(Part { rows: estimates[number].rows, ..part });
         }
+        let spread =
+            |(input, key): &(usize, Expr)| (1 << input, estimates[*input].of_value(key, parts[*input].plan.schema()));
+        let spreads: Vec<Vec<(Inputs, Spread)>> =
+            classes.iter().map(|class| class.iter().map(spread).collect()).collect();
+        let conditions: Vec<_> = self.conditions.iter().map(|it| (self.inputs_of([it]), share_kept(it))).collect();
+        let rows: Vec<_> = parts.iter().map(|part| part.rows).collect();
+        let tree = cheapest(&rows, |left, right| share_matching(left, right, &spreads, &conditions));
+        let joined = self.joined(tree.ok_or_else(lost_input)?, &mut parts.into_iter().map(Some).collect::<Vec<_>>())?;
+        Ok(self.apply_semi_joins(joined, true)?.plan)
+    }
+
+    fn joined(&mut self, tree: Tree, parts: &mut [Option<Part>]) -> Result<Part> {
+        let ([left, right], rows) = match tree {
+            Tree::Input(number) => return parts[number].take().ok_or_else(lost_input),
+            Tree::Join(sides, rows) => (*sides, rows),
+        };
+        let (left, right) = (self.joined(left, parts)?, self.joined(right, parts)?);
+        let joined = self.join(left, right, rows)?;
+        self.apply_semi_joins(joined, false)
     }
 
     fn inputs_of<'a>(&self, expressions: impl IntoIterator<Item = &'a Expr>) -> Inputs {
@@ -125,9 +135,9 @@ impl JoinGraph {
         columns.filter_map(|column| self.input_of.get(column)).fold(0, |inputs, number| inputs | 1 << number)
     }
 
-    /// With `a = b` and `b = c`, `a` may meet `c` first, and all three have no more values than the smallest table.
-    fn classes(&mut self, sizes: &[Size]) -> Vec<Class> {
-        let mut classes: Vec<Vec<(usize, Expr)>> = Vec::new();
+    /// With `a = b` and `b = c`, `a` may meet `c` first.
+    fn classes(&mut self) -> Vec<Class> {
+        let mut classes: Vec<Class> = Vec::new();
         for (left, right) in std::mem::take(&mut self.equalities) {
             let sides = [self.inputs_of([&left]), self.inputs_of([&right])];
             if sides.iter().any(|inputs| inputs.count_ones() != 1) {
@@ -144,27 +154,7 @@ impl JoinGraph {
             }
             classes.push(merged);
         }
-        let values = |members: &[(usize, Expr)]| members.iter().map(|m| sizes[m.0].domain).fold(f64::MAX, f64::min);
-        classes.into_iter().map(|members| Class { values: values(&members), members }).collect()
-    }
-
-    /// Whether the join would be a cross product, and its rows.
-    fn cost(&self, left: &Part, right: &Part, classes: &[Class], sizes: &[Size]) -> (bool, f64) {
-        let shared =
-            classes.iter().enumerate().filter(|(at, _)| !left.keys[*at].is_empty() && !right.keys[*at].is_empty());
-        let shared: Vec<_> = shared.map(|(_, class)| class).collect();
-        // Several columns of one key have no more combinations than their table has rows.
-        let combinations = |part: &Part| {
-            let members = shared.iter().flat_map(|class| &class.members).filter(|m| part.inputs & 1 << m.0 != 0);
-            members.map(|member| sizes[member.0].domain).fold(1.0, f64::max)
-        };
-        let keys =
-            shared.iter().map(|class| class.values).product::<f64>().min(combinations(left).min(combinations(right)));
-        let both = left.inputs | right.inputs;
-        let conditions = self.conditions.iter().filter(|condition| self.inputs_of([*condition]) & !both == 0);
-        let shares: Vec<_> = conditions.map(share_kept).collect();
-        let rows = left.size.rows * right.size.rows / keys * shares.iter().product::<f64>();
-        (shared.is_empty(), rows.max(1.0))
+        classes
     }
 
     fn join(&mut self, left: Part, right: Part, rows: f64) -> Result<Part> {
@@ -187,25 +177,49 @@ impl JoinGraph {
         let (kind, nulls) = (JoinType::Inner, NullEquality::NullEqualsNothing);
         let sides = (Arc::new(left.plan), Arc::new(right.plan));
         let join = Join::try_new(sides.0, sides.1, on, all_of(ready), kind, JoinConstraint::On, nulls, false)?;
-        let size = Size { rows, domain: left.size.domain.max(right.size.domain) };
-        Ok(Part { plan: LogicalPlan::Join(with_keys(join)?), inputs, size, keys })
+        Ok(Part { plan: LogicalPlan::Join(with_keys(join)?), inputs, rows, keys })
     }
 
     /// A subquery that is smaller than the part thins it out early. A larger one waits for `last`, when it has the
     /// fewest rows to match.
     fn apply_semi_joins(&mut self, mut part: Part, last: bool) -> Result<Part> {
-        for join in std::mem::take(&mut self.semi_joins) {
+        for (join, rows) in
+            std::mem::take(&mut self.semi_joins).into_iter().zip(std::mem::take(&mut self.subquery_rows))
+        {
             let needs = self.inputs_of(join.on.iter().map(|(left, _)| left).chain(&join.filter));
-            if !last && (needs & !part.inputs != 0 || needs == 0 || size_of(&join.right).rows > part.size.rows) {
+            if !last && (needs & !part.inputs != 0 || needs == 0 || rows > part.rows) {
                 self.semi_joins.push(join);
+                self.subquery_rows.push(rows);
                 continue;
             }
             let Join { right, on, filter, join_type, join_constraint, null_equality, null_aware, left: _, schema: _ } =
                 join;
             let left = Arc::new(part.plan);
             let join = Join::try_new(left, right, on, filter, join_type, join_constraint, null_equality, null_aware)?;
-            part = Part { plan: LogicalPlan::Join(join), size: part.size.keeping(UNKNOWN_SHARE), ..part };
+            part = Part { plan: LogicalPlan::Join(join), rows: part.rows * estimate::UNKNOWN_SHARE, ..part };
         }
         Ok(part)
     }
+}
+
+fn lost_input() -> datafusion::common::DataFusionError {
+    internal_datafusion_err!("a join has lost an input")
+}
+
+/// Whether an equality joins the two sets of inputs, and the share of their pairs that match.
+fn share_matching(
+    left: Inputs,
+    right: Inputs,
+    classes: &[Vec<(Inputs, Spread)>],
+    conditions: &[(Inputs, f64)],
+) -> (bool, f64) {
+    // Members that have been joined have only the values that all of them had.
+    let within = |class: &[(Inputs, Spread)], inputs: Inputs| {
+        let members = class.iter().filter(|(input, _)| input & inputs != 0).map(|(_, spread)| *spread);
+        members.min_by(|a, b| a.distinct.unwrap_or(a.table_rows).total_cmp(&b.distinct.unwrap_or(b.table_rows)))
+    };
+    let keys: Vec<_> = classes.iter().filter_map(|class| within(class, left).zip(within(class, right))).collect();
+    let is_new = |needs: Inputs| needs & !(left | right) == 0 && needs & left != 0 && needs & right != 0;
+    let share: f64 = conditions.iter().filter(|(needs, _)| is_new(*needs)).map(|(_, share)| share).product();
+    (!keys.is_empty(), share / key_values(&keys))
 }

@@ -1,15 +1,13 @@
-//! Orders each run of inner joins by estimated rows.
+//! Orders each run of inner joins by its estimated cost.
 
-mod estimate;
 mod graph;
+mod search;
 
 use std::sync::Arc;
 
 use datafusion::common::Result;
 use datafusion::common::tree_node::{Transformed, TreeNode};
 use datafusion::logical_expr::{Expr, LogicalPlan, Projection};
-
-pub(super) use estimate::size_of;
 
 use graph::JoinGraph;
 

@@ -1,65 +1,223 @@
-//! GROUP BY: in one stage where each group's rows are together already, and otherwise in two.
+//! GROUP BY, with its grouping sets and DISTINCT aggregates.
 
-use std::sync::Arc;
-
-use datafusion::common::{DFSchema, Result, ScalarValue};
-use datafusion::logical_expr::{Aggregate, Expr, GroupingSet};
-use datafusion::physical_expr::aggregate::LoweredAggregateBuilder;
-use datafusion::physical_expr::expressions::lit;
-use datafusion::physical_plan::aggregates::{AggregateExec, AggregateMode, LimitOptions, PhysicalGroupBy};
+use arrow::datatypes::DataType;
+use combdb_functions::Aggregator;
+use datafusion::common::{Result, internal_err};
+use datafusion::logical_expr::expr::AggregateFunction;
+use datafusion::logical_expr::{self, Expr, ExprSchemable, GroupingSet};
+use datafusion::physical_expr::expressions::cast;
 use itertools::Itertools;
 
-use super::{Expression, Planner, Rows};
-use crate::operators::{DeclaredExec, Plan};
+use super::{Planner, Rows, unaliased};
+use crate::operators::Step;
+use crate::operators::aggregate::{Aggregate, Cell, Expand, Reads, Stage};
+
+/// An aggregate, and the columns that it reads.
+struct Call {
+    aggregator: Aggregator,
+    arguments: Vec<usize>,
+    is_distinct: bool,
+}
+
+/// For each grouping set, whether it has each key.
+type Sets = Vec<Vec<bool>>;
 
 impl Planner<'_> {
     /// With `enough`, any that many groups will do.
-    pub(super) fn aggregate(&self, aggregate: &Aggregate, enough: Option<usize>) -> Result<Rows> {
-        let (input, schema) = (self.rows(&aggregate.input)?, aggregate.input.schema());
-        let (keys, input_schema) = (self.keys(aggregate, schema)?, input.plan.schema());
-        let (mut functions, mut filters) = (Vec::new(), Vec::new());
-        for expr in &aggregate.aggr_expr {
-            let properties = self.target.state.execution_props();
-            let lowered =
-                LoweredAggregateBuilder::new(expr, schema, &input_schema, properties, &self.subqueries).build()?;
-            functions.push(lowered.aggregate);
-            filters.push(lowered.filter);
-        }
+    pub(super) fn aggregate(&self, aggregate: &logical_expr::Aggregate, enough: Option<usize>) -> Result<Rows> {
+        let (keys, sets): (Vec<&Expr>, Option<Sets>) = match aggregate.group_expr.as_slice() {
+            [Expr::GroupingSet(GroupingSet::GroupingSets(sets))] => {
+                let keys: Vec<_> = sets.iter().flatten().unique().collect();
+                (
+                    keys.clone(),
+                    Some(sets.iter().map(|set| keys.iter().map(|key| set.contains(key)).collect()).collect()),
+                )
+            }
+            keys => (keys.iter().collect(), None),
+        };
+        let (mut rows, mut keys, mut calls) = self.keys_and_calls(aggregate, &keys)?;
+        let has_distinct = calls.iter().any(|call| call.is_distinct);
         // A group is complete with its first row only if nothing is computed for it.
-        let enough = if functions.is_empty() && keys.is_single() { enough.map(LimitOptions::new) } else { None };
-        let stage = |mode, keys: PhysicalGroupBy, input: Plan| {
-            let (functions, input) = (functions.clone(), DeclaredExec::unordered(input));
-            let stage = AggregateExec::try_new(mode, keys, functions, filters.clone(), input, input_schema.clone());
-            stage.map(|stage| Arc::new(stage.with_limit_options(enough)) as Plan)
+        let enough = enough.filter(|_| calls.is_empty() && sets.is_none());
+        let stage = match &sets {
+            // Each set is made from the groups of all keys together, which are fewer than the rows.
+            Some(sets) if !has_distinct => {
+                let finest = Aggregate { stage: Stage::Partial, ..reading_arguments(keys.clone(), calls) };
+                let (mut stage, count) = (finest.merging(Stage::Values), keys.len());
+                rows = expanded_to_sets(step(finest, self.spread(rows)?), &Vec::from_iter(0..count), count, sets);
+                stage.keys.push(count);
+                stage
+                    .functions
+                    .iter_mut()
+                    .zip(count + 1..)
+                    .for_each(|((_, reads), place)| *reads = Reads::States(place));
+                stage
+            }
+            _ if has_distinct => {
+                if let Some(sets) = &sets {
+                    rows = expanded_to_sets(self.spread(rows)?, &keys, 0, sets);
+                    keys = (0..=keys.len()).collect();
+                    calls.iter_mut().flat_map(|call| &mut call.arguments).for_each(|place| *place += keys.len());
+                }
+                let stage;
+                (rows, stage) = self.without_duplicates(rows, keys, calls)?;
+                stage
+            }
+            _ => Aggregate { enough, ..reading_arguments(keys, calls) },
         };
+        let groups = self.grouped(rows, stage)?;
+        // A set's number has another type in the logical plan.
+        let (schema, fields) = (groups.plan.schema(), aggregate.schema.fields().iter().enumerate());
+        let columns = fields
+            .map(|(place, it)| Ok((cast(groups.column(place).0, &schema, it.data_type().clone())?, it.name().clone())));
+        let columns = columns.collect::<Result<_>>()?;
+        groups.project(columns)
+    }
 
-        let (key_values, key_columns) = (keys.input_exprs(), keys.output_exprs());
-        let is_together =
-            input.is_hashed_within(&key_values) || (self.partitions() == 1 && input.partition_count() == 1);
-        if is_together && keys.is_single() && enough.is_none() {
-            let plan = stage(AggregateMode::SinglePartitioned, keys, input.plan)?;
-            let output = |key: &Expression| Some(key_columns[key_values.iter().position(|it| it == key)?].clone());
-            return Ok(Rows { hashed_by: input.hashed_by.iter().filter_map(output).collect(), ..Rows::new(plan) });
+    /// The input with just the keys and the arguments, and where those are.
+    fn keys_and_calls(
+        &self,
+        aggregate: &logical_expr::Aggregate,
+        keys: &[&Expr],
+    ) -> Result<(Rows, Vec<usize>, Vec<Call>)> {
+        let (schema, mut functions) = (aggregate.input.schema(), Vec::new());
+        for function in &aggregate.aggr_expr {
+            let Expr::AggregateFunction(call) = unaliased(function) else {
+                return internal_err!("{function} is no aggregate");
+            };
+            functions.push((call, function.get_type(schema)?));
         }
-        let partial = stage(AggregateMode::Partial, keys.clone(), self.spread(input)?.plan)?;
-        let Rows { plan, hashed_by, order: _ } = self.shuffled(Rows::new(partial), key_columns)?;
-        let mode = if hashed_by.is_empty() { AggregateMode::Final } else { AggregateMode::FinalPartitioned };
-        Ok(Rows { hashed_by, ..Rows::new(stage(mode, keys.as_final(), plan)?) })
+        // Where copies of the rows are made, a count must be able to tell them apart.
+        let has_distinct = functions.iter().any(|(call, _)| call.params.distinct);
+        let arguments_of = |call: &'_ AggregateFunction| match call.params.args.as_slice() {
+            [Expr::Literal(value, _)] if call.func.name() == "count" && !value.is_null() && !has_distinct => 0,
+            arguments => arguments.len(),
+        };
+        let read =
+            keys.iter().copied().chain(functions.iter().flat_map(|(call, _)| &call.params.args[..arguments_of(call)]));
+        let values = read.map(|value| self.expression(value, schema)).collect::<Result<_>>()?;
+        let (rows, places) = self.rows(&aggregate.input)?.with_values(values)?;
+        let kept: Vec<_> = places.iter().copied().unique().collect();
+        let mut places = places.iter().filter_map(|place| kept.iter().position(|it| it == place));
+        let (rows, keys) = (rows.pick(kept.iter().copied())?, places.by_ref().take(keys.len()).collect());
+        let mut calls = Vec::new();
+        for (call, result) in functions {
+            let arguments: Vec<_> = places.by_ref().take(arguments_of(call)).collect();
+            let types = arguments.iter().map(|place| rows.plan.schema().field(*place).data_type().clone()).collect();
+            let aggregator = Aggregator::new(call.func.clone(), types, result, false)?;
+            calls.push(Call { aggregator, arguments, is_distinct: call.params.distinct });
+        }
+        Ok((rows, keys, calls))
     }
 
-    fn keys(&self, aggregate: &Aggregate, input: &DFSchema) -> Result<PhysicalGroupBy> {
-        let names = || aggregate.schema.fields().iter().map(|field| field.name().clone());
-        let named = |keys: &[&Expr]| {
-            let values = keys.iter().map(|key| self.expression(key, input));
-            values.zip(names()).map(|(value, name)| Ok((value?, name))).collect::<Result<Vec<_>>>()
-        };
-        let [Expr::GroupingSet(GroupingSet::GroupingSets(sets))] = aggregate.group_expr.as_slice() else {
-            return named(&Vec::from_iter(&aggregate.group_expr)).map(PhysicalGroupBy::new_single);
-        };
-        let keys: Vec<_> = sets.iter().flatten().unique().collect();
-        let fields = aggregate.schema.fields().iter().take(keys.len());
-        let nulls = fields.map(|field| Ok((lit(ScalarValue::try_new_null(field.data_type())?), field.name().clone())));
-        let absent = sets.iter().map(|set| keys.iter().map(|key| !set.contains(key)).collect()).collect();
-        Ok(PhysicalGroupBy::new(named(&keys)?, nulls.collect::<Result<_>>()?, absent, true))
+    /// Groups by the keys and the arguments of the DISTINCT aggregates, which runs on all cores and can spill. Returns
+    /// those groups, and the stage that is left to do.
+    ///
+    /// Where those arguments differ, each row is copied for each list of them, with NULL for the others.
+    fn without_duplicates(&self, mut rows: Rows, keys: Vec<usize>, mut calls: Vec<Call>) -> Result<(Rows, Aggregate)> {
+        let lists: Vec<_> =
+            calls.iter().filter(|call| call.is_distinct).map(|call| call.arguments.clone()).unique().collect();
+        let mut all_keys: Vec<_> = keys.iter().chain(lists.iter().flatten()).copied().collect();
+        let list_of = |call: &Call| lists.iter().position(|list| call.is_distinct && *list == call.arguments);
+        let starts: Vec<_> =
+            calls.iter().map(|call| list_of(call).map(|list| keys.len() + lists[..list].concat().len())).collect();
+        if lists.len() > 1 {
+            // Each column, and the one copy that has it.
+            let mut columns: Vec<_> = keys.iter().map(|key| (*key, None)).collect();
+            columns.extend(
+                lists.iter().enumerate().flat_map(|(copy, list)| list.iter().map(move |place| (*place, Some(copy)))),
+            );
+            for place in calls.iter_mut().filter(|call| !call.is_distinct).flat_map(|call| &mut call.arguments) {
+                columns.push((std::mem::replace(place, columns.len()), Some(lists.len())));
+            }
+            let cell = |copy, &(place, owner): &(usize, Option<usize>)| {
+                if owner.unwrap_or(copy) == copy { Cell::Column(place) } else { Cell::Null }
+            };
+            let count = lists.len() + usize::from(columns.len() > all_keys.len());
+            let copies = (0..count).map(|copy| columns.iter().map(|column| cell(copy, column)).collect()).collect();
+            rows = expanded(
+                self.spread(rows)?,
+                Expand { copies, seeded: Vec::new() },
+                columns.iter().map(|it| Some(it.0)),
+            );
+            all_keys = (0..all_keys.len()).collect();
+        }
+        let (mut inner, mut outer) = (Vec::new(), Vec::new());
+        for (Call { aggregator, arguments, .. }, start) in calls.into_iter().zip(starts) {
+            match start {
+                Some(start) => outer.push((aggregator, Reads::Arguments((start..start + arguments.len()).collect()))),
+                None => {
+                    outer.push((aggregator.clone(), Reads::States(all_keys.len() + inner.len())));
+                    inner.push((aggregator, Reads::Arguments(arguments)));
+                }
+            }
+        }
+        let rows =
+            self.grouped(rows, Aggregate { keys: all_keys, functions: inner, stage: Stage::States, enough: None })?;
+        Ok((rows, Aggregate { keys: (0..keys.len()).collect(), functions: outer, stage: Stage::Values, enough: None }))
     }
+
+    /// In one stage where each group's rows are together, and otherwise in two.
+    fn grouped(&self, rows: Rows, stage: Aggregate) -> Result<Rows> {
+        let is_together = rows.is_hashed_within(&stage.keys) || (self.partitions() == 1 && rows.partition_count() == 1);
+        if is_together && (stage.enough.is_none() || rows.partition_count() == 1) {
+            return Ok(step(stage, rows));
+        }
+        let keeps_rows = |(aggregator, reads): &(Aggregator, Reads)| {
+            aggregator.keeps_values() && matches!(reads, Reads::Arguments(_))
+        };
+        if !stage.keys.is_empty() && stage.functions.iter().any(keeps_rows) {
+            let rows = self.shuffled(rows, stage.keys.clone())?;
+            return Ok(step(stage, rows));
+        }
+        let last = stage.merging(stage.stage);
+        let states = step(Aggregate { stage: Stage::Partial, ..stage }, self.spread(rows)?);
+        let states = self.shuffled(states, last.keys.clone())?;
+        Ok(step(last, states))
+    }
+}
+
+fn reading_arguments(keys: Vec<usize>, calls: Vec<Call>) -> Aggregate {
+    let functions = calls.into_iter().map(|call| (call.aggregator, Reads::Arguments(call.arguments))).collect();
+    Aggregate { keys, functions, stage: Stage::Values, enough: None }
+}
+
+fn step(stage: Aggregate, input: Rows) -> Rows {
+    let schema = input.plan.schema();
+    let keys = stage.keys.iter().map(|key| (schema.field(*key).name().clone(), schema.field(*key).data_type().clone()));
+    let result = |(aggregator, _): &(Aggregator, Reads)| {
+        let ty = if stage.stage == Stage::Values { aggregator.result.clone() } else { aggregator.state_type() };
+        (aggregator.function.name().to_owned(), ty)
+    };
+    let columns: Vec<_> = keys.chain(stage.functions.iter().map(result)).collect();
+    let hashed_by = input.hashed_by.iter().map(|key| stage.keys.iter().position(|it| it == key)).collect::<Option<_>>();
+    let plan = Step::plan(stage, vec![input.plan], columns.iter().map(|(name, ty)| (name.as_str(), ty.clone())));
+    Rows { hashed_by: hashed_by.unwrap_or_default(), ..Rows::new(plan) }
+}
+
+/// Copies each row for each set. A copy has the set's keys, its number, and the input's columns from `rest` on. The
+/// number has a bit for each key that the set lacks, the first key highest.
+fn expanded_to_sets(input: Rows, keys: &[usize], rest: usize, sets: &Sets) -> Rows {
+    let rest = rest..input.width();
+    let copy = |set: &Vec<bool>| {
+        let number = set.iter().fold(0, |number, has_key| number * 2 + i64::from(!has_key));
+        let keys = keys.iter().zip(set).map(|(key, has_key)| if *has_key { Cell::Column(*key) } else { Cell::Null });
+        keys.chain([Cell::Number(number)]).chain(rest.clone().map(Cell::Column)).collect()
+    };
+    let expand = Expand {
+        copies: sets.iter().map(copy).collect(),
+        seeded: sets.iter().positions(|set| !set.contains(&true)).collect(),
+    };
+    expanded(input, expand, keys.iter().copied().map(Some).chain([None]).chain(rest.clone().map(Some)))
+}
+
+/// Each of the `columns` is like one of the input, or else a set's number.
+fn expanded(input: Rows, expand: Expand, columns: impl Iterator<Item = Option<usize>>) -> Rows {
+    let schema = input.plan.schema();
+    let like = |place: usize| (schema.field(place).name().as_str(), schema.field(place).data_type().clone());
+    Rows::new(Step::plan(
+        expand,
+        vec![input.plan],
+        columns.map(|place| place.map_or(("grouping set", DataType::Int64), like)),
+    ))
 }

@@ -4,18 +4,13 @@ use std::sync::Arc;
 
 use datafusion::common::Result;
 use datafusion::common::tree_node::{Transformed, TransformedResult, TreeNode};
-use datafusion::datasource::source::DataSourceExec;
-use datafusion::physical_plan::coalesce_partitions::CoalescePartitionsExec;
-use datafusion::physical_plan::filter::FilterExec;
-use datafusion::physical_plan::limit::LocalLimitExec;
-use datafusion::physical_plan::projection::ProjectionExec;
-use datafusion::physical_plan::union::UnionExec;
-use datafusion::physical_plan::unnest::UnnestExec;
-use datafusion::physical_plan::{Partitioning, replace_children_if_necessary};
+use datafusion::physical_plan::replace_children_if_necessary;
 
-use super::{Expression, Planner, Rows};
-use crate::operators::{DeclaredExec, GatherExec, Plan, ShuffleExec, partition_count};
-use crate::scan;
+use super::{Planner, Rows};
+use crate::operators::{
+    Explode, Filter, Gather, Limit, Plan, Project, Shuffle, Step, Union, operator_of, partition_count,
+};
+use crate::scan::TableScan;
 
 impl Planner<'_> {
     /// The rows in one partition. Those of a plan with no shuffle come in file order, as Hive's do.
@@ -27,14 +22,14 @@ impl Planner<'_> {
         // A task on a cluster reads its splits in order, so there is nothing to share out.
         let cores = if self.target.is_cluster { 1 } else { self.partitions() };
         let is_row_by_row = !rows.plan.exists(|node| Ok(!works_row_by_row(node)))?;
-        let (input, window) = match (cores, is_row_by_row) {
-            (1, true) => (rows.plan, 2),
-            // A hash join yields nothing until all of its partitions have started.
-            (1, false) => (rows.plan, count),
-            (_, true) => (with_partition_per_split(rows.plan)?, cores + 1),
-            (_, false) => return Ok(Rows::new(Arc::new(CoalescePartitionsExec::new(rows.plan)))),
+        let (input, gather) = match (cores, is_row_by_row) {
+            (1, true) => (rows.plan, Gather::InOrder(2)),
+            // A shuffle or a spilled join yields nothing until all of its partitions have started.
+            (1, false) => (rows.plan, Gather::InOrder(count)),
+            (_, true) => (with_partition_per_split(rows.plan)?, Gather::InOrder(cores + 1)),
+            (_, false) => (rows.plan, Gather::Mixed),
         };
-        Ok(Rows::new(Arc::new(GatherExec::new(input, window, self.target.look_ahead))))
+        Ok(Rows::new(Step::over(gather, input)))
     }
 
     /// Deals the rows out to all cores, if they are on fewer. Sorted rows stay as they are.
@@ -48,37 +43,43 @@ impl Planner<'_> {
     /// Deals out below the projections and filters at the top, so that the cores share their work too.
     #[recursive::recursive]
     fn dealt_out(&self, plan: Plan) -> Result<Plan> {
-        if plan.is::<ProjectionExec>() || plan.is::<FilterExec>() || plan.is::<DeclaredExec>() {
+        if computes_on_rows(&plan) {
             let input = self.dealt_out(plan.children()[0].clone())?;
             return replace_children_if_necessary(plan, vec![input]);
         }
-        Ok(Arc::new(ShuffleExec::new(plan, Partitioning::RoundRobinBatch(self.partitions()))))
+        Ok(Step::over(Shuffle::new(Vec::new(), self.partitions()), plan))
     }
 
     /// Brings the rows that agree in `keys` into one partition, and each side of a join into as many as the other.
-    pub(super) fn shuffled(&self, rows: Rows, keys: Vec<Expression>) -> Result<Rows> {
+    pub(super) fn shuffled(&self, rows: Rows, keys: Vec<usize>) -> Result<Rows> {
         if self.partitions() == 1 || keys.is_empty() {
             return self.merged(rows);
         }
-        let has_work = rows.plan.is::<ProjectionExec>() || rows.plan.is::<FilterExec>();
-        let input = if has_work { self.spread(rows)? } else { rows };
-        let plan = ShuffleExec::new(input.plan, Partitioning::Hash(keys.clone(), self.partitions()));
-        Ok(Rows { hashed_by: keys, ..Rows::new(Arc::new(plan)) })
+        let input = if computes_on_rows(&rows.plan) { self.spread(rows)? } else { rows };
+        let plan = Step::over(Shuffle::new(keys.clone(), self.partitions()), input.plan);
+        Ok(Rows { hashed_by: keys, ..Rows::new(plan) })
     }
 }
 
+fn computes_on_rows(node: &Plan) -> bool {
+    operator_of::<Project>(node).is_some() || operator_of::<Filter>(node).is_some()
+}
+
 fn works_row_by_row(node: &Plan) -> bool {
-    node.is::<DataSourceExec>()
-        || node.is::<ProjectionExec>()
-        || node.is::<FilterExec>()
-        || node.is::<UnnestExec>()
-        || node.is::<UnionExec>()
-        || node.is::<LocalLimitExec>()
-        || node.is::<DeclaredExec>()
+    computes_on_rows(node)
+        || operator_of::<TableScan>(node).is_some()
+        || operator_of::<Explode>(node).is_some()
+        || operator_of::<Union>(node).is_some()
+        || operator_of::<Limit>(node).is_some() && partition_count(node) > 1
         || node.children().is_empty() && partition_count(node) == 1
 }
 
 fn with_partition_per_split(plan: Plan) -> Result<Plan> {
-    let divide = |node| scan::with_partition_per_split(&node).map_or(Transformed::no(node), Transformed::yes);
-    plan.transform_up(|node| Ok(divide(node))).data()
+    let divide = |node: Plan| match node.downcast_ref::<Step>().zip(operator_of::<TableScan>(&node)) {
+        Some((step, scan)) => {
+            Ok(Transformed::yes(step.replaced(Arc::new(scan.with_partition_per_split()), Vec::new())))
+        }
+        None => Ok(Transformed::no(node)),
+    };
+    plan.transform_up(divide).data()
 }

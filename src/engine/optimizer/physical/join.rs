@@ -1,174 +1,124 @@
-//! Joins: by hash table, by sorting both sides where that table would not fit, or by trying every pair.
+//! Joins: which side is built into a table, and whether all partitions share it.
 
 use std::sync::Arc;
 
-use arrow::compute::SortOptions;
-use combdb_planner::all_of;
-use datafusion::common::{JoinSide, JoinType, NullEquality, Result, internal_datafusion_err};
-use datafusion::logical_expr::{Expr, ExprSchemable, Join};
-use datafusion::physical_expr::PhysicalSortExpr;
-use datafusion::physical_plan::coop::CooperativeExec;
-use datafusion::physical_plan::joins::utils::{ColumnIndex, JoinFilter, build_join_schema};
-use datafusion::physical_plan::joins::{
-    HashExpr, HashJoinExecBuilder, PartitionMode, SeededRandomState, SortMergeJoinExec,
-};
+use datafusion::common::{JoinType, Result, internal_err};
+use datafusion::logical_expr::utils::split_conjunction;
+use datafusion::logical_expr::{self, BinaryExpr, Expr, ExprSchemable, LogicalPlan, Operator};
 
-use super::rows::column;
-use super::{Expression, Planner, Rows};
-use crate::operators::{DeclaredExec, NestedLoopExec, Plan};
+use super::{Planner, Rows};
+use crate::operators::Step;
+use crate::operators::join::{Inequality, Join, Kind, Shape, Source, Test};
 use crate::optimizer::columns::{Columns, narrowed, read_by};
-use crate::optimizer::join_order::size_of;
+use crate::optimizer::is_pinned;
+use crate::optimizer::join_keys::is_of;
 
-/// A join whose sides are planned. It builds from its left side, and probes with its right.
-struct Sides {
-    left: Rows,
-    right: Rows,
-    kind: JoinType,
-    keys: Vec<(Expression, Expression)>,
-    condition: Option<JoinFilter>,
-    /// The columns to yield.
-    outputs: Vec<ColumnIndex>,
-}
-
-impl Sides {
-    fn swapped(self) -> Self {
-        let swap = |ColumnIndex { index, side }| ColumnIndex { index, side: side.negate() };
-        Self {
-            left: self.right,
-            right: self.left,
-            kind: self.kind.swap(),
-            keys: self.keys.into_iter().map(|(left, right)| (right, left)).collect(),
-            condition: self.condition.as_ref().map(JoinFilter::swap),
-            outputs: self.outputs.into_iter().map(swap).collect(),
-        }
-    }
-
-    /// The places of the outputs among all the columns of such a join.
-    fn projection(&self) -> Result<Vec<usize>> {
-        let (_, all) = build_join_schema(&self.left.plan.schema(), &self.right.plan.schema(), &self.kind);
-        let places = self.outputs.iter().map(|output| all.iter().position(|column| column == output));
-        places.collect::<Option<_>>().ok_or_else(|| internal_datafusion_err!("a join lacks a column"))
-    }
-
-    /// Whether each row of the result comes from one row that probes, whatever the other partitions find.
-    fn follows_probe(&self) -> bool {
-        use JoinType::{Inner, Right, RightAnti, RightMark, RightSemi};
-        matches!(self.kind, Inner | Right | RightSemi | RightAnti | RightMark)
-    }
-}
+/// A value of the left side, one of the right, and whether the left is at most the right.
+type Bound<'a> = (&'a Expr, &'a Expr, bool);
 
 impl Planner<'_> {
-    pub(super) fn join(&self, join: &Join, wanted: &Columns) -> Result<Rows> {
-        if self.target.joins_spill && !join.on.is_empty() {
-            return self.merge_join(join, wanted);
-        }
-        let sides = self.sides(join, wanted)?;
-        // On a tie the first table probes, so that the result follows its order.
-        let (sides, build_rows) = match self.target.optimizes.then(|| (size_of(&join.left), size_of(&join.right))) {
-            Some((left, right)) if left.rows < right.rows => (sides, left.rows),
-            Some((_, right)) => (sides.swapped(), right.rows),
-            None => (sides.swapped(), 0.0),
+    /// Yields just the `wanted` columns.
+    pub(super) fn join(&self, join: &logical_expr::Join, wanted: &Columns) -> Result<Rows> {
+        let bounds = if join.on.is_empty() && self.target.optimizes { bounds_of(join) } else { Vec::new() };
+        let pairs = || join.on.iter().map(|(left, right)| (left, right)).chain(bounds.iter().map(|it| (it.0, it.1)));
+        let side = |input: &LogicalPlan, values: Vec<&Expr>| {
+            let values = values.into_iter().map(|value| self.expression(value, input.schema()));
+            self.rows(input)?.with_values(values.collect::<Result<_>>()?)
         };
-        if sides.keys.is_empty() { self.nested_loop(sides) } else { self.hash_join(sides, build_rows) }
-    }
+        let (left, right) =
+            (side(&join.left, pairs().map(|it| it.0).collect())?, side(&join.right, pairs().map(|it| it.1).collect())?);
 
-    fn sides(&self, join: &Join, wanted: &Columns) -> Result<Sides> {
-        let (left, right) = (self.rows(&join.left)?, self.rows(&join.right)?);
-        let key = |(left, right): &(Expr, Expr)| {
-            Ok((self.expression(left, join.left.schema())?, self.expression(right, join.right.schema())?))
+        let [left_rows, right_rows] = [&join.left, &join.right].map(|input| self.estimated_rows(input).unwrap_or(0.0));
+        let tests_left = matches!(join.join_type, JoinType::LeftSemi | JoinType::LeftAnti | JoinType::LeftMark);
+        // On a tie the first table probes, so that the result follows its order. A row that probes can stop at its
+        // first match, which without keys saves the most.
+        let builds_left = self.target.optimizes && left_rows < right_rows && !(tests_left && join.on.is_empty());
+        let source =
+            |is_left: bool, column| if is_left == builds_left { Source::Build(column) } else { Source::Probe(column) };
+        let left_width = join.left.schema().fields().len();
+        let output = |&column: &usize| match column.checked_sub(left_width) {
+            None => source(true, column),
+            Some(_) if tests_left => Source::Mark,
+            Some(column) => source(false, column),
         };
-        let keys = join.on.iter().map(key).collect::<Result<_>>()?;
-        let condition =
-            join.filter.as_ref().map(|filter| self.join_condition(filter, join, &left, &right)).transpose()?;
-        let (_, columns) = build_join_schema(&left.plan.schema(), &right.plan.schema(), &join.join_type);
-        let outputs = wanted.iter().map(|index| columns[*index].clone()).collect();
-        Ok(Sides { left, right, kind: join.join_type, keys, condition, outputs })
-    }
-
-    /// The condition, over just the columns that it reads.
-    fn join_condition(&self, condition: &Expr, join: &Join, left: &Rows, right: &Rows) -> Result<JoinFilter> {
-        let (mut of_left, of_right) =
-            (read_by([condition], join.left.schema()), read_by([condition], join.right.schema()));
-        // A sort-merge join ignores a condition that it hands no column.
-        if of_left.is_empty() && of_right.is_empty() && !join.on.is_empty() {
-            of_left.insert(0);
-        }
-        let names = narrowed(join.left.schema(), &of_left)?.join(&narrowed(join.right.schema(), &of_right)?)?;
-        let (of_left, of_right) = (Vec::from_iter(of_left), Vec::from_iter(of_right));
-        let (left, right) = (left.plan.schema().project(&of_left)?, right.plan.schema().project(&of_right)?);
-        let (schema, _) = build_join_schema(&left, &right, &JoinType::Full);
-        let columns = JoinFilter::build_column_indices(of_left, of_right);
-        Ok(JoinFilter::new(self.expression(condition, &names)?, columns, Arc::new(schema)))
-    }
-
-    /// On a cluster each task has its own copy of a shared side, so none could tell which of its rows ever matched.
-    fn can_share_build_side(&self, sides: &Sides) -> bool {
-        !self.target.is_cluster || sides.follows_probe() || sides.right.partition_count() == 1
-    }
-
-    fn hash_join(&self, sides: Sides, build_rows: f64) -> Result<Rows> {
-        let is_small = self.partitions() == 1 || build_rows <= self.target.most_shared_rows;
-        let is_shared = is_small && self.can_share_build_side(&sides);
-        let (projection, follows_probe) = (sides.projection()?, sides.follows_probe());
-        let Sides { left, right, kind, keys, condition, outputs } = sides;
-        let (build, probe) = if is_shared {
-            (self.merged(left)?, self.spread(right)?)
-        } else {
-            let (left_keys, right_keys) = keys.iter().cloned().unzip();
-            (self.shuffled(left, left_keys)?, self.shuffled(right, right_keys)?)
-        };
-        let join = HashJoinExecBuilder::new(build.plan, probe.plan.clone(), keys, kind)
-            .with_partition_mode(if is_shared { PartitionMode::CollectLeft } else { PartitionMode::Partitioned })
-            .with_filter(condition)
-            .with_projection(Some(projection))
-            .build_exec()?;
-        let place_of = |index| outputs.iter().position(|it| *it == ColumnIndex { index, side: JoinSide::Right });
-        let probe = Rows { order: Vec::new(), ..probe };
-        Ok(probe.passed_through(interruptible(join), |column| if follows_probe { place_of(column) } else { None }))
-    }
-
-    fn merge_join(&self, join: &Join, wanted: &Columns) -> Result<Rows> {
-        // DataFusion cannot merge by nested keys, so it merges by their hashes and then compares them.
-        let is_nested = |(key, _): &(Expr, Expr)| key.get_type(join.left.schema()).is_ok_and(|ty| ty.is_nested());
-        let compared =
-            join.on.iter().filter(|keys| is_nested(keys)).map(|(left, right)| left.clone().eq(right.clone()));
-        let filter = all_of(compared.chain(join.filter.clone()).collect());
-        let mut sides = self.sides(&Join { filter, ..join.clone() }, wanted)?;
-        for (keys, _) in sides.keys.iter_mut().zip(&join.on).filter(|(_, keys)| is_nested(keys)) {
-            *keys = (hash_of(&keys.0), hash_of(&keys.1));
+        let (mut tested, mut condition) = (Vec::new(), None);
+        if let Some(filter) = &join.filter {
+            let [of_left, of_right] = [&join.left, &join.right].map(|input| read_by([filter], input.schema()));
+            let names = narrowed(join.left.schema(), &of_left)?.join(&narrowed(join.right.schema(), &of_right)?)?;
+            tested
+                .extend(of_left.iter().map(|it| source(true, *it)).chain(of_right.iter().map(|it| source(false, *it))));
+            let fields = names.fields().iter().map(|field| field.as_ref().clone().with_nullable(true));
+            condition = Some((
+                self.expression(filter, &names)?,
+                Arc::new(arrow::datatypes::Schema::new(Vec::from_iter(fields))),
+            ));
         }
 
-        let projection = sides.projection()?;
-        let Sides { left, right, kind, keys, condition, outputs: _ } = sides;
-        let sorted = |rows, keys: Vec<Expression>| {
-            let order = keys.iter().cloned().map(PhysicalSortExpr::new_default).collect();
-            self.sorted_in_each(self.shuffled(rows, keys)?, order, None).map(|rows| DeclaredExec::unordered(rows.plan))
+        let ((build, build_values), (probe, probe_values)) = if builds_left { (left, right) } else { (right, left) };
+        let mut keys: Vec<_> = build_values.into_iter().zip(probe_values).collect();
+        let range =
+            |((build, probe), bound): (_, &Bound)| Inequality { build, probe, build_is_less: bound.2 == builds_left };
+        let ranges = keys.split_off(join.on.len()).into_iter().zip(&bounds).map(range).collect();
+        let kind = kind_of(join.join_type, builds_left)?;
+        // On a cluster each task has its own copy of a shared side, so none could tell which of its rows ever matched.
+        let can_share = !self.target.is_cluster || !kind.ends_with_build() || probe.partition_count() == 1;
+        let is_small = self.partitions() == 1 || left_rows.min(right_rows) <= self.target.most_shared_rows;
+        let is_shared = keys.is_empty() || (is_small && can_share);
+        let (build, probe) = match is_shared {
+            true if can_share => (self.merged(build)?, self.spread(probe)?),
+            true => (self.merged(build)?, self.merged(probe)?),
+            false => {
+                let (build_keys, probe_keys) = keys.iter().copied().unzip();
+                (self.shuffled(build, build_keys)?, self.shuffled(probe, probe_keys)?)
+            }
         };
-        let (left_keys, right_keys) = keys.iter().cloned().unzip();
-        let (left, right) = (sorted(left, left_keys)?, sorted(right, right_keys)?);
-        let (options, nulls) = (vec![SortOptions::default(); keys.len()], NullEquality::NullEqualsNothing);
-        let join =
-            interruptible(Arc::new(SortMergeJoinExec::try_new(left, right, keys, condition, kind, options, nulls)?));
-        let output = |index: usize| (column(&join, index), join.schema().field(index).name().clone());
-        let outputs = projection.into_iter().map(output).collect();
-        Rows::new(join).project(outputs)
-    }
-
-    fn nested_loop(&self, sides: Sides) -> Result<Rows> {
-        let (projection, is_shared) = (sides.projection()?, self.can_share_build_side(&sides));
-        let Sides { left, right, kind, condition, .. } = sides;
-        let build = DeclaredExec::unordered(self.merged(left)?.plan);
-        let probe = if is_shared { self.spread(right)? } else { self.merged(right)? };
-        Ok(Rows::new(Arc::new(NestedLoopExec::new(build, probe.plan, kind, condition, projection)?)))
+        let outputs: Vec<_> = wanted.iter().map(output).collect();
+        let shape = Shape { kind, keys, ranges, tested, outputs: outputs.clone(), is_shared };
+        let columns = wanted
+            .iter()
+            .map(|at| (join.schema.field(*at).name().as_str(), join.schema.field(*at).data_type().clone()));
+        let plan = Step::plan(Join::new(shape, condition), vec![build.plan, probe.plan.clone()], columns);
+        // If a shared table spills, any partition may get any row.
+        let stays = !is_shared && !kind.ends_with_build();
+        let place_of = |column| outputs.iter().position(|it| stays && *it == Source::Probe(column));
+        Ok(Rows { order: Vec::new(), ..probe }.passed_through(plan, place_of))
     }
 }
 
-fn hash_of(key: &Expression) -> Expression {
-    Arc::new(HashExpr::new(vec![key.clone()], SeededRandomState::with_seed(1), "hash".to_owned()))
+fn kind_of(kind: JoinType, builds_left: bool) -> Result<Kind> {
+    let pairs = |left, right| match builds_left {
+        true => Kind::Pairs { keeps_build: left, keeps_probe: right },
+        false => Kind::Pairs { keeps_build: right, keeps_probe: left },
+    };
+    let test = if builds_left { Kind::Build } else { Kind::Probe };
+    Ok(match kind {
+        JoinType::Inner => pairs(false, false),
+        JoinType::Left => pairs(true, false),
+        JoinType::Right => pairs(false, true),
+        JoinType::Full => pairs(true, true),
+        JoinType::LeftSemi => test(Test::Semi),
+        JoinType::LeftAnti => test(Test::Anti),
+        JoinType::LeftMark => test(Test::Mark),
+        other => return internal_err!("the binder makes no {other} join"),
+    })
 }
 
-/// A task can be stopped only where it yields, which DataFusion's joins leave to their inputs. A join can make rows for
-/// hours from one batch.
-fn interruptible(join: Plan) -> Plan {
-    Arc::new(CooperativeExec::new(join))
+/// The first inequality between the sides, and the first that goes the other way.
+fn bounds_of(join: &logical_expr::Join) -> Vec<Bound<'_>> {
+    let (left_names, right_names) = (join.left.schema(), join.right.schema());
+    let mut bounds: Vec<Bound> = Vec::new();
+    for condition in join.filter.iter().flat_map(split_conjunction).filter(|condition| !is_pinned(condition)) {
+        let Expr::BinaryExpr(BinaryExpr { left: first, op, right: second }) = condition else { continue };
+        let is_less = matches!(op, Operator::Lt | Operator::LtEq);
+        let bound: Bound = if is_of(first, left_names) { (first, second, is_less) } else { (second, first, !is_less) };
+        if (is_less || matches!(op, Operator::Gt | Operator::GtEq))
+            && is_of(bound.0, left_names)
+            && is_of(bound.1, right_names)
+            && bound.0.get_type(left_names).is_ok_and(|ty| !ty.is_nested())
+            && bounds.iter().all(|known| known.2 != bound.2)
+        {
+            bounds.push(bound);
+        }
+    }
+    bounds
 }

@@ -1,77 +1,83 @@
 //! Chooses the nodes that run a logical plan.
 //!
 //! Every sort and shuffle that a node needs is placed here, and is left out only on the two facts that [`Rows`] keeps.
-//! What DataFusion's nodes infer about their rows is never asked, and is hidden from the nodes that would act on it.
 
 mod aggregate;
 mod exchange;
 mod join;
 mod order;
 mod rows;
+mod window;
 
-use std::sync::Arc;
+use std::cell::RefCell;
+use std::sync::{Arc, LazyLock};
 
-use combdb_planner::{Explode, Transform};
+use combdb_planner::Transform;
 use datafusion::common::tree_node::{TreeNode, TreeNodeRecursion};
-use datafusion::common::{DFSchema, HashMap, NullHandling, Result, UnnestOptions, internal_err};
-use datafusion::datasource::source_as_provider;
-use datafusion::execution::SessionState;
+use datafusion::common::{Column, DFSchema, HashMap, Result, internal_datafusion_err, internal_err};
+use datafusion::logical_expr::execution_props::ExecutionProps;
 use datafusion::logical_expr::physical_planning_context::{
     PhysicalPlanningContext, ScalarSubqueryResults, SubqueryIndex,
 };
-use datafusion::logical_expr::{Expr, Extension, Filter, LogicalPlan, Projection, Subquery, TableScan};
-use datafusion::physical_expr::{PhysicalExpr, create_physical_expr};
-use datafusion::physical_plan::empty::EmptyExec;
-use datafusion::physical_plan::filter::FilterExecBuilder;
-use datafusion::physical_plan::placeholder_row::PlaceholderRowExec;
+use datafusion::logical_expr::{self, Expr, Extension, LogicalPlan, Projection, Subquery, TableScan};
+use datafusion::physical_expr::create_physical_expr;
 use datafusion::physical_plan::scalar_subquery::{ScalarSubqueryExec, ScalarSubqueryLink};
-use datafusion::physical_plan::union::UnionExec;
-use datafusion::physical_plan::unnest::{ListUnnest, UnnestExec};
-use futures::executor::block_on;
 
 use super::columns::{Columns, narrowed, read_by};
+use super::estimate::{self, Estimate};
+use super::sharing::SharedRows;
 use crate::base::Activity;
-use crate::operators::{DeclaredExec, Host, Plan, TransformExec};
+use crate::operators::{Explode, Expression, Filter, Host, Kept, KeptRows, Plan, Shared, Step, TransformExec, Union};
 use crate::scan::ListedTable;
 use rows::Rows;
 
-type Expression = Arc<dyn PhysicalExpr>;
-
 /// How a plan is to run.
 pub(crate) struct Target<'a> {
-    /// It has the number of partitions, and of rows in a batch.
-    pub state: &'a SessionState,
+    pub partitions: usize,
     pub is_cluster: bool,
     /// Without it, no choice rests on an estimate, and a LIMIT shortens nothing below it.
     pub optimizes: bool,
-    /// Joins sort and merge their sides, which can spill as a hash table cannot.
-    pub joins_spill: bool,
+    /// Whether rows are estimated, which may read the footers of files.
+    pub estimates: bool,
     /// A hash table of no more rows is built once and shared, which saves shuffling the rows that probe it.
     pub most_shared_rows: f64,
-    /// How many bytes each partition may produce before its turn.
-    pub look_ahead: usize,
-    pub activity: &'a Arc<Activity>,
+    pub activity: &'a Activity,
     pub host: &'a Arc<Host>,
 }
 
-/// Plans one query, which may be a scalar subquery.
+/// The steps of the shared parts that have been planned, by their numbers.
+type SharedSteps = RefCell<HashMap<usize, Plan>>;
+
+/// Plans one query, which may be a scalar subquery or a shared part.
 struct Planner<'a> {
     target: &'a Target<'a>,
+    shared: &'a SharedSteps,
     subqueries: PhysicalPlanningContext,
+    /// Of the nodes that have been planned.
+    estimates: RefCell<HashMap<*const LogicalPlan, Estimate>>,
+    /// For the window that is planned next.
+    wanted_ranks: RefCell<Vec<(Column, usize)>>,
 }
 
 /// A plan of one partition.
-#[recursive::recursive]
 pub(crate) fn plan(query: &LogicalPlan, target: &Target) -> Result<Plan> {
+    plan_query(query, target, &SharedSteps::default(), true)
+}
+
+#[recursive::recursive]
+fn plan_query(query: &LogicalPlan, target: &Target, shared: &SharedSteps, is_merged: bool) -> Result<Plan> {
     let (mut numbers, mut links) = (HashMap::new(), Vec::new());
     for subquery in scalar_subqueries(query)? {
         let index = SubqueryIndex::new(links.len());
-        links.push(ScalarSubqueryLink { plan: plan(&subquery.subquery, target)?, index });
+        links.push(ScalarSubqueryLink { plan: plan_query(&subquery.subquery, target, shared, true)?, index });
         numbers.insert(subquery, index);
     }
     let results = ScalarSubqueryResults::new(links.len());
-    let planner = Planner { target, subqueries: PhysicalPlanningContext::new(numbers, results.clone()) };
-    let rows = planner.merged(planner.rows(query)?)?.plan;
+    let subqueries = PhysicalPlanningContext::new(numbers, results.clone());
+    let planner =
+        Planner { target, shared, subqueries, estimates: RefCell::default(), wanted_ranks: RefCell::default() };
+    let rows = planner.rows(query)?;
+    let rows = if is_merged { planner.merged(rows)? } else { rows }.plan;
     Ok(if links.is_empty() { rows } else { Arc::new(ScalarSubqueryExec::new(rows, links, results)) })
 }
 
@@ -94,45 +100,110 @@ fn all_columns(plan: &LogicalPlan) -> Columns {
     (0..plan.schema().fields().len()).collect()
 }
 
+fn unaliased(mut value: &Expr) -> &Expr {
+    while let Expr::Alias(alias) = value {
+        value = &alias.expr;
+    }
+    value
+}
+
+fn columns_of(schema: &DFSchema) -> impl Iterator<Item = (&str, arrow::datatypes::DataType)> {
+    schema.fields().iter().map(|field| (field.name().as_str(), field.data_type().clone()))
+}
+
 impl Planner<'_> {
     #[recursive::recursive]
     fn rows(&self, node: &LogicalPlan) -> Result<Rows> {
-        match node {
-            LogicalPlan::TableScan(scan) => self.scan(scan).map(Rows::new),
-            LogicalPlan::EmptyRelation(empty) => Ok(Rows::new(match empty.produce_one_row {
-                true => Arc::new(PlaceholderRowExec::new(empty.schema.inner().clone())),
-                false => Arc::new(EmptyExec::new(empty.schema.inner().clone())),
-            })),
-            LogicalPlan::SubqueryAlias(alias) => self.rows(&alias.input),
-            LogicalPlan::Projection(projection) => self.projection(projection),
-            LogicalPlan::Filter(filter) => self.filter(filter, &all_columns(node)),
-            LogicalPlan::Join(join) => self.join(join, &all_columns(node)),
-            LogicalPlan::Aggregate(aggregate) => self.aggregate(aggregate, None),
-            LogicalPlan::Window(window) => self.window(window),
-            LogicalPlan::Sort(sort) => self.sort(sort),
-            LogicalPlan::Limit(limit) => self.limit(limit),
-            LogicalPlan::Union(union) => {
-                let inputs = union.inputs.iter().map(|input| Ok(DeclaredExec::unordered(self.rows(input)?.plan)));
-                UnionExec::try_new(inputs.collect::<Result<_>>()?).map(Rows::new)
+        self.target.activity.check_cancelled()?;
+        let rows = match node {
+            LogicalPlan::TableScan(scan) => self.scan(scan)?,
+            LogicalPlan::EmptyRelation(empty) => {
+                let nulls =
+                    empty.schema.fields().iter().map(|field| arrow::array::new_null_array(field.data_type(), 1));
+                let row = empty
+                    .produce_one_row
+                    .then(|| combdb_kernels::with_columns(empty.schema.inner(), nulls.collect(), 1));
+                Rows::new(Step::plan(
+                    Kept::constant(Vec::from_iter(row.transpose()?)),
+                    Vec::new(),
+                    columns_of(&empty.schema),
+                ))
             }
-            LogicalPlan::Extension(extension) => self.extension(extension),
-            other => internal_err!("the binder makes no {}", other.display()),
+            LogicalPlan::SubqueryAlias(alias) => self.rows(&alias.input)?,
+            LogicalPlan::Projection(projection) => self.projection(projection)?,
+            LogicalPlan::Filter(filter) => self.filter(filter, &all_columns(node))?,
+            LogicalPlan::Join(join) => self.join(join, &all_columns(node))?,
+            LogicalPlan::Aggregate(aggregate) => self.aggregate(aggregate, None)?,
+            LogicalPlan::Window(window) => self.window(window)?,
+            LogicalPlan::Sort(sort) => self.sort(sort)?,
+            LogicalPlan::Limit(limit) => self.limit(limit)?,
+            LogicalPlan::Union(union) => {
+                let inputs = union.inputs.iter().map(|input| Ok(self.rows(input)?.plan)).collect::<Result<_>>()?;
+                Rows::new(Step::plan(Union, inputs, columns_of(&union.schema)))
+            }
+            LogicalPlan::Extension(extension) => self.extension(extension)?,
+            other => return internal_err!("the binder makes no {}", other.display()),
+        };
+        Ok(self.noting_estimate(node, rows))
+    }
+
+    /// For a node whose inputs have been planned.
+    fn noting_estimate(&self, node: &LogicalPlan, rows: Rows) -> Rows {
+        let mut estimates = self.estimates.borrow_mut();
+        let inputs = node.inputs().into_iter().map(|input| estimates.remove(&std::ptr::from_ref(input)));
+        if let Some(inputs) = inputs.collect::<Option<_>>().filter(|_| self.target.estimates) {
+            let estimate = estimate::of_node(node, inputs);
+            // The steps that only pick columns are not shown.
+            let mut steps = std::iter::successors(Some(&rows.plan), |plan| plan.children().first().copied());
+            steps.find(|plan| Step::is_shown(plan)).into_iter().for_each(|plan| Step::expect(plan, estimate.rows));
+            estimates.insert(node, estimate);
         }
+        rows
+    }
+
+    /// Of a node that has been planned, and whose parent has not.
+    fn estimated_rows(&self, node: &LogicalPlan) -> Option<f64> {
+        self.estimates.borrow().get(&std::ptr::from_ref(node)).map(|estimate| estimate.rows)
     }
 
     fn partitions(&self) -> usize {
-        self.target.state.config().target_partitions()
+        self.target.partitions
     }
 
     fn expression(&self, expr: &Expr, schema: &DFSchema) -> Result<Expression> {
-        create_physical_expr(expr, schema, self.target.state.execution_props(), &self.subqueries)
+        static PROPERTIES: LazyLock<ExecutionProps> = LazyLock::new(ExecutionProps::new);
+        create_physical_expr(expr, schema, &PROPERTIES, &self.subqueries)
     }
 
-    fn scan(&self, scan: &TableScan) -> Result<Plan> {
+    fn scan(&self, scan: &TableScan) -> Result<Rows> {
         if let Some(table) = ListedTable::of(&scan.source) {
-            return Ok(table.execution_plan(scan, self.partitions(), self.target.activity)?);
+            return Ok(Rows::new(table.execution_plan(scan, self.partitions(), self.target.is_cluster)?));
         }
-        block_on(source_as_provider(&scan.source)?.scan(self.target.state, scan.projection.as_ref(), &[], scan.fetch))
+        let columns = scan.projection.clone().unwrap_or_else(|| (0..scan.source.schema().fields().len()).collect());
+        if let Some(kept) = KeptRows::of(&scan.source) {
+            return Rows::new((kept.plan)(self.partitions())).pick(columns);
+        }
+        let undefined = || internal_datafusion_err!("the table {} has no rows to read", scan.table_name);
+        let source = SharedRows::of(&scan.source).ok_or_else(undefined)?;
+        let known = self.shared.borrow().get(&source.number).cloned();
+        let step = match known {
+            Some(step) => step,
+            None => {
+                let rows = plan_query(source.definition().ok_or_else(undefined)?, self.target, self.shared, false)?;
+                self.shared
+                    .borrow_mut()
+                    .entry(source.number)
+                    .or_insert(Step::over(Shared::new(source.number), rows))
+                    .clone()
+            }
+        };
+        Rows::new(step).pick(
+            columns
+                .into_iter()
+                .map(|column| source.place_of(column))
+                .collect::<Option<Vec<_>>>()
+                .ok_or_else(undefined)?,
+        )
     }
 
     fn projection(&self, projection: &Projection) -> Result<Rows> {
@@ -140,11 +211,11 @@ impl Planner<'_> {
         let mut schema = projection.input.schema().clone();
         let read = read_by(&projection.expr, &schema);
         let input = match &*projection.input {
-            LogicalPlan::Filter(filter) => self.filter(filter, &read)?,
-            LogicalPlan::Join(join) => self.join(join, &read)?,
+            LogicalPlan::Filter(filter) => self.noting_estimate(&projection.input, self.filter(filter, &read)?),
+            LogicalPlan::Join(join) => self.noting_estimate(&projection.input, self.join(join, &read)?),
             other => self.rows(other)?,
         };
-        if input.plan.schema().fields().len() < schema.fields().len() {
+        if input.width() < schema.fields().len() {
             schema = Arc::new(narrowed(&schema, &read)?);
         }
         let names = projection.schema.fields().iter().map(|field| field.name().clone());
@@ -152,15 +223,15 @@ impl Planner<'_> {
         input.project(values.into_iter().zip(names).collect())
     }
 
-    fn filter(&self, filter: &Filter, wanted: &Columns) -> Result<Rows> {
-        let input = self.rows(&filter.input)?;
-        let predicate = self.expression(&filter.predicate, filter.input.schema())?;
-        let wanted = Vec::from_iter(wanted.iter().copied());
-        let plan = FilterExecBuilder::new(predicate, DeclaredExec::unordered(input.plan.clone()))
-            .with_batch_size(self.target.state.config().batch_size())
-            .apply_projection((wanted.len() < filter.input.schema().fields().len()).then(|| wanted.clone()))?
-            .build()?;
-        Ok(input.passed_through(Arc::new(plan), |column| wanted.iter().position(|kept| *kept == column)))
+    fn filter(&self, filter: &logical_expr::Filter, wanted: &Columns) -> Result<Rows> {
+        self.note_wanted_ranks(filter);
+        let (input, schema) = (self.rows(&filter.input)?, filter.input.schema());
+        let step = Filter {
+            condition: self.expression(&filter.predicate, schema)?,
+            outputs: wanted.iter().copied().collect(),
+        };
+        let plan = Step::plan(step, vec![input.plan.clone()], columns_of(&narrowed(schema, wanted)?));
+        Ok(input.passed_through(plan, |column| wanted.iter().position(|kept| *kept == column)))
     }
 
     fn extension(&self, Extension { node }: &Extension) -> Result<Rows> {
@@ -169,13 +240,10 @@ impl Planner<'_> {
             let script = TransformExec::new(&transform.script, self.target.host.clone(), self.merged(input)?.plan)?;
             return Ok(Rows::new(Arc::new(script)));
         }
-        let Some(explode) = node.as_any().downcast_ref::<Explode>() else {
+        let Some(&combdb_planner::Explode { index: array, outer, .. }) = node.as_any().downcast_ref() else {
             return internal_err!("the binder makes no {}", node.name());
         };
-        let array = ListUnnest { index_in_input_schema: explode.index, depth: 1 };
-        let nulls = if explode.outer { NullHandling::PreserveAndExpandEmpty } else { NullHandling::Drop };
-        let (schema, options) = (node.schema().inner().clone(), UnnestOptions::new().with_null_handling(nulls));
-        let plan = UnnestExec::new(input.plan.clone(), vec![array], vec![], schema, options)?;
-        Ok(input.passed_through(Arc::new(plan), |column| (column != explode.index).then_some(column)))
+        let plan = Step::plan(Explode { array, outer }, vec![input.plan.clone()], columns_of(node.schema()));
+        Ok(input.passed_through(plan, |column| (column != array).then_some(column)))
     }
 }

@@ -5,9 +5,9 @@ use std::num::NonZeroUsize;
 use std::sync::Arc;
 
 use arrow::datatypes::SchemaRef;
-use datafusion::logical_expr::TableSource;
 use datafusion::physical_plan::ExecutionPlan;
 
+use crate::operators::KeptRows;
 use crate::run::Prepared;
 use crate::write::{Sink, Staged};
 use crate::{Error, Result};
@@ -34,7 +34,7 @@ impl Cluster {
         match *self {}
     }
 
-    pub fn keep(&self, _: &Prepared, _: &SchemaRef) -> Result<Arc<dyn TableSource>> {
+    pub fn keep(&self, _: &Prepared, _: &SchemaRef) -> Result<KeptRows> {
         match *self {}
     }
 

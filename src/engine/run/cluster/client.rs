@@ -1,16 +1,12 @@
 //! A session's side of the cluster.
 
+use std::collections::HashMap;
 use std::io;
 use std::sync::Arc;
 use std::time::Duration;
 
 use arrow::datatypes::SchemaRef;
 use datafusion::common::ScalarValue;
-use datafusion::common::tree_node::{Transformed, TransformedResult, TreeNode};
-use datafusion::datasource::provider_as_source;
-use datafusion::logical_expr::TableSource;
-use datafusion::physical_plan::limit::GlobalLimitExec;
-use datafusion::physical_plan::projection::ProjectionExec;
 use datafusion::physical_plan::replace_children_if_necessary;
 use datafusion::physical_plan::scalar_subquery::ScalarSubqueryExec;
 use futures::executor::block_on;
@@ -19,7 +15,7 @@ use tokio::time::timeout;
 use super::input::Stored;
 use super::link::{Link, Reply, Request};
 use super::{cut, network};
-use crate::operators::{GatherExec, Plan, partition_count};
+use crate::operators::{Gather, KeptRows, Limit, Plan, Project, Shared, Step, operator_of, partition_count};
 use crate::run::Prepared;
 use crate::write::Sink;
 use crate::{Error, Result};
@@ -54,37 +50,49 @@ impl Cluster {
     }
 
     /// Runs the plan, and leaves its rows on the executors for as long as the source that comes back lives.
-    pub fn keep(&self, prepared: &Prepared, schema: &SchemaRef) -> Result<Arc<dyn TableSource>> {
-        let stored = self.run(prepared, unmerged(prepared, self.resolved(prepared)?), None)?;
-        Ok(provider_as_source(Arc::new(stored.with_schema(schema.clone()))))
+    pub fn keep(&self, prepared: &Prepared, schema: &SchemaRef) -> Result<KeptRows> {
+        Ok(self.run(prepared, unmerged(prepared, self.resolved(prepared)?), None)?.into_table(schema.clone()))
     }
 
-    /// The plan, once its scalar subqueries have run. Each is a job of its own, since all tasks need the one value.
+    /// The plan, once its scalar subqueries and shared parts have run. Each is a job of its own, since many tasks need it.
     pub(super) fn resolved(&self, prepared: &Prepared) -> Result<Plan> {
-        let resolve = |node: Plan| {
-            let Some(holder) = node.downcast_ref::<ScalarSubqueryExec>() else { return Ok(Transformed::no(node)) };
-            for subquery in holder.subqueries() {
-                let plan = self.merged_here(prepared, subquery.plan.clone())?;
-                let batches = prepared.batches(plan.clone()).collect::<Result<Vec<_>>>()?;
-                let value = match batches.as_slice() {
-                    [] => ScalarValue::try_new_null(plan.schema().field(0).data_type())?,
-                    [batch] if batch.num_rows() == 1 => ScalarValue::try_from_array(batch.column(0), 0)?,
-                    _ => return Err(Error::execution("Scalar subquery returned more than one row").into()),
-                };
-                holder.results().set(subquery.index, value)?;
+        self.resolve(prepared, &prepared.plan, &mut HashMap::new())
+    }
+
+    #[recursive::recursive]
+    fn resolve(&self, prepared: &Prepared, node: &Plan, shared: &mut HashMap<usize, Plan>) -> Result<Plan> {
+        if let Some(Shared { number, .. }) = operator_of(node) {
+            if !shared.contains_key(number) {
+                let rows = self.resolve(prepared, node.children()[0], shared)?;
+                let rows = if prepared.is_divided() || partition_count(&rows) == 1 { rows } else { gathered(rows) };
+                shared.insert(*number, self.run(prepared, rows, None)?.into_plan());
             }
-            Ok(Transformed::yes(holder.input().clone()))
+            return Ok(shared[number].clone());
+        }
+        let Some(holder) = node.downcast_ref::<ScalarSubqueryExec>() else {
+            let inputs = node.children().into_iter().map(|input| self.resolve(prepared, input, shared));
+            return Ok(replace_children_if_necessary(node.clone(), inputs.collect::<Result<_>>()?)?);
         };
-        Ok(prepared.plan.clone().transform_up(resolve).data()?)
+        for subquery in holder.subqueries() {
+            let plan = self.merged_here(prepared, self.resolve(prepared, &subquery.plan, shared)?)?;
+            let batches = prepared.batches(plan.clone()).collect::<Result<Vec<_>>>()?;
+            let value = match batches.as_slice() {
+                [] => ScalarValue::try_new_null(plan.schema().field(0).data_type())?,
+                [batch] if batch.num_rows() == 1 => ScalarValue::try_from_array(batch.column(0), 0)?,
+                _ => return Err(Error::execution("Scalar subquery returned more than one row")),
+            };
+            holder.results().set(subquery.index, value)?;
+        }
+        self.resolve(prepared, holder.input(), shared)
     }
 
     /// Keeps the last merge in this process, which saves passing all the rows through one executor.
     fn merged_here(&self, prepared: &Prepared, plan: Plan) -> Result<Plan> {
         fn ends_in_merge(node: &Plan) -> bool {
-            let is_light = node.is::<ProjectionExec>() || node.is::<GlobalLimitExec>();
+            let is_light = operator_of::<Project>(node).is_some() || operator_of::<Limit>(node).is_some();
             cut::is_merge(node) || is_light && ends_in_merge(node.children()[0])
         }
-        let plan = if partition_count(&plan) > 1 { gathered(prepared, plan) } else { plan };
+        let plan = if partition_count(&plan) > 1 { gathered(plan) } else { plan };
         if !(prepared.is_divided() && ends_in_merge(&plan)) {
             return Ok(self.run(prepared, plan, None)?.into_plan());
         }
@@ -100,7 +108,7 @@ impl Cluster {
     /// Runs one job to its end. With a sink, each task yields one row, which tells what it has staged.
     pub(super) fn run(&self, prepared: &Prepared, plan: Plan, sink: Option<&Sink>) -> Result<Stored> {
         let (job, schema) = cut::job(prepared, plan, sink)?;
-        let (request, activity) = (Request::Run(job), prepared.activity());
+        let (request, activity) = (Request::Run(job), &prepared.activity);
         let _in_runtime = network()?.enter();
         let answer = block_on(async {
             tokio::select! {
@@ -130,12 +138,11 @@ impl Cluster {
 }
 
 /// The partitions of a plan, one after another.
-pub(super) fn gathered(prepared: &Prepared, plan: Plan) -> Plan {
-    let window = partition_count(&plan);
-    Arc::new(GatherExec::new(plan, window, prepared.look_ahead()))
+pub(super) fn gathered(plan: Plan) -> Plan {
+    Step::over(Gather::InOrder(partition_count(&plan)), plan)
 }
 
 /// The plan without a last node that only puts its partitions one after another.
 pub(super) fn unmerged(prepared: &Prepared, plan: Plan) -> Plan {
-    if prepared.is_divided() && plan.is::<GatherExec>() { plan.children()[0].clone() } else { plan }
+    if prepared.is_divided() && operator_of::<Gather>(&plan).is_some() { plan.children()[0].clone() } else { plan }
 }

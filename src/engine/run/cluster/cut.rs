@@ -5,19 +5,14 @@
 use std::sync::Arc;
 
 use arrow::datatypes::SchemaRef;
-use datafusion::common::internal_err;
-use datafusion::physical_expr::PhysicalExpr;
-use datafusion::physical_expr::expressions::Column;
-use datafusion::physical_plan::projection::ProjectionExec;
-use datafusion::physical_plan::union::UnionExec;
-use datafusion::physical_plan::{Partitioning, replace_children_if_necessary};
+use datafusion::physical_plan::replace_children_if_necessary;
 
 use super::codec::{Blob, Codec};
 use super::input::{InputExec, Source};
 use super::stage::{Input, Job, Stage};
+use super::staging;
 use super::task::Task;
-use super::{column, staging};
-use crate::operators::{GatherExec, Plan, ShuffleExec, partition_count};
+use crate::operators::{Gather, Plan, Shuffle, Union, operator_of, partition_count};
 use crate::run::Prepared;
 use crate::write::Sink;
 use crate::{Error, Result};
@@ -27,7 +22,7 @@ pub(super) fn job(prepared: &Prepared, plan: Plan, sink: Option<&Sink>) -> Resul
     let schema = if sink.is_some() { staging::receipt_schema() } else { plan.schema() };
     let mut cutter = Cutter { prepared, stages: Vec::new() };
     cutter.stage(plan, &schema, sink)?;
-    Ok((Job { stages: cutter.stages, resources: prepared.resources().clone() }, schema))
+    Ok((Job { stages: cutter.stages, resources: prepared.resources.clone() }, schema))
 }
 
 pub(super) fn is_merge(node: &Plan) -> bool {
@@ -44,13 +39,13 @@ impl Cutter<'_> {
     fn stage(&mut self, plan: Plan, schema: &SchemaRef, sink: Option<&Sink>) -> Result<usize> {
         let mut inputs = Vec::new();
         let plan = if self.prepared.is_divided() { self.cut(plan, &mut inputs)? } else { plan };
-        let (partitions, activity) = (partition_count(&plan), self.prepared.activity());
+        let (partitions, activity) = (partition_count(&plan), &self.prepared.activity);
         let mut tasks = Vec::new();
         for partition in 0..partitions {
             let (plan, is_particular) = Codec::encode(&plan, partition, activity)?;
             let sink = sink.map(|sink| Sink { part: (partitions > 1).then_some(partition), ..sink.clone() });
             let is_last = !is_particular && sink.is_none();
-            let (resources, s3) = (self.prepared.resources().clone(), activity.files().s3().settings().clone());
+            let (resources, s3) = (self.prepared.resources.clone(), activity.files().s3().settings().clone());
             let task = Task { plan, sink, partitions, resources, s3 };
             tasks.push(serde_json::to_string(&task).map_err(Error::execution)?);
             if is_last {
@@ -64,11 +59,12 @@ impl Cutter<'_> {
     /// The part of the plan that is in the same stage as its root.
     #[recursive::recursive]
     fn cut(&mut self, node: Plan, inputs: &mut Vec<Input>) -> Result<Plan> {
-        if let Some(shuffle) = node.downcast_ref::<ShuffleExec>() {
-            let input = self.shuffled(shuffle)?;
+        if let Some(Shuffle { keys, partitions, .. }) = operator_of(&node) {
+            let stage = self.stage(node.children()[0].clone(), &node.schema(), None)?;
+            let input = Input::Shuffled { stage, keys: keys.clone(), partitions: *partitions };
             return Ok(Arc::new(placeholder(&node, input, inputs)));
         }
-        if node.is::<UnionExec>() {
+        if operator_of::<Union>(&node).is_some() {
             let branches = node.children().into_iter().map(|branch| self.stage(branch.clone(), &node.schema(), None));
             let input = Input::Union(branches.collect::<Result<_>>()?);
             return Ok(Arc::new(placeholder(&node, input, inputs)));
@@ -77,34 +73,16 @@ impl Cutter<'_> {
         for child in node.children() {
             // Where the counts differ, the node is a merge or the child is a join's build side. Tasks must agree on the
             // rows of that, so each may gather it but none may compute it.
-            children.push(if partition_count(child) == partition_count(&node) || child.is::<GatherExec>() {
-                self.cut(child.clone(), inputs)?
-            } else {
-                let input = Input::Whole(self.stage(child.clone(), &child.schema(), None)?);
-                Arc::new(placeholder(child, input, inputs))
-            });
+            children.push(
+                if partition_count(child) == partition_count(&node) || operator_of::<Gather>(child).is_some() {
+                    self.cut(child.clone(), inputs)?
+                } else {
+                    let input = Input::Whole(self.stage(child.clone(), &child.schema(), None)?);
+                    Arc::new(placeholder(child, input, inputs))
+                },
+            );
         }
         Ok(replace_children_if_necessary(node, children)?)
-    }
-
-    /// The scheduler knows no functions, so keys that are not columns are added as such.
-    fn shuffled(&mut self, shuffle: &ShuffleExec) -> Result<Input> {
-        let Partitioning::Hash(keys, partitions) = shuffle.partitioning() else {
-            return Ok(internal_err!("a cluster cannot shuffle by {}", shuffle.partitioning())?);
-        };
-        let (mut rows, schema) = (shuffle.input.clone(), shuffle.input.schema());
-        let mut columns: Vec<_> = (0..schema.fields().len()).map(|index| column(&schema, index)).collect();
-        let mut position = |key: &Arc<dyn PhysicalExpr>| {
-            key.downcast_ref::<Column>().map(Column::index).unwrap_or_else(|| {
-                columns.push((key.clone(), format!("shuffle key {}", columns.len())));
-                columns.len() - 1
-            })
-        };
-        let keys = keys.iter().map(&mut position).collect();
-        if columns.len() > schema.fields().len() {
-            rows = Arc::new(ProjectionExec::try_new(columns, rows)?);
-        }
-        Ok(Input::Shuffled { stage: self.stage(rows.clone(), &rows.schema(), None)?, keys, partitions: *partitions })
     }
 }
 

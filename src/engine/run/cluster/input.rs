@@ -5,20 +5,15 @@ use std::sync::Arc;
 
 use arrow::array::{RecordBatch, RecordBatchOptions};
 use arrow::datatypes::SchemaRef;
-use async_trait::async_trait;
 use ballista_core::client::BallistaClient;
 use ballista_core::error::BallistaError;
 use ballista_core::extension::BallistaConfigGrpcEndpoint;
 use ballista_core::serde::scheduler::{PartitionId, PartitionLocation, ShuffleLayout};
-use datafusion::catalog::{Session, TableProvider};
-use datafusion::common::stats::Precision;
 use datafusion::common::tree_node::TreeNodeRecursion;
-use datafusion::common::{DataFusionError, Statistics, internal_err};
+use datafusion::common::{DataFusionError, internal_err};
 use datafusion::execution::{SendableRecordBatchStream, TaskContext};
-use datafusion::logical_expr::{Expr, TableType};
 use datafusion::physical_expr::{EquivalenceProperties, PhysicalExpr};
 use datafusion::physical_plan::execution_plan::{Boundedness, EmissionType};
-use datafusion::physical_plan::projection::ProjectionExec;
 use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
 use datafusion::physical_plan::{DisplayAs, DisplayFormatType, ExecutionPlan, Partitioning, PlanProperties};
 use futures::stream::BoxStream;
@@ -27,9 +22,9 @@ use serde::{Deserialize, Serialize};
 
 use super::link::Link;
 use super::secret::Secret;
-use super::{MOST_MESSAGE_BYTES, PlanResult, column, network};
+use super::{MOST_MESSAGE_BYTES, PlanResult, network};
 use crate::Error;
-use crate::operators::Plan;
+use crate::operators::{KeptRows, Plan};
 
 const LOST: &str = "an executor was lost, or cannot be reached";
 
@@ -52,6 +47,7 @@ pub(super) struct Location {
     pub partition: usize,
     file: Option<u64>,
     bytes: u64,
+    rows: u64,
 }
 
 impl From<&PartitionLocation> for Location {
@@ -64,6 +60,7 @@ impl From<&PartitionLocation> for Location {
             partition: location.partition_id.partition_id,
             file: location.file_id,
             bytes: location.partition_stats.num_bytes().unwrap_or(0),
+            rows: location.partition_stats.num_rows().unwrap_or(0),
         }
     }
 }
@@ -101,8 +98,11 @@ impl Stored {
         Self { schema, locations, link: Arc::new(link) }
     }
 
-    pub fn with_schema(self, schema: SchemaRef) -> Self {
-        Self { schema, ..self }
+    pub fn into_table(self, schema: SchemaRef) -> KeptRows {
+        let stored_bytes = self.locations.iter().map(|location| location.bytes).sum();
+        let rows = self.locations.iter().map(|location| location.rows as usize).sum();
+        let stored = Self { schema: schema.clone(), ..self };
+        KeptRows { schema, rows, stored_bytes, plan: Box::new(move |partitions| stored.plan(partitions)) }
     }
 
     /// With a partition for each task.
@@ -116,34 +116,6 @@ impl Stored {
         let count = partitions.len();
         let source = Source::Stored { partitions, _link: Some(self.link.clone()) };
         Arc::new(InputExec::new(source, self.schema.clone(), count))
-    }
-}
-
-#[async_trait]
-impl TableProvider for Stored {
-    fn schema(&self) -> SchemaRef {
-        self.schema.clone()
-    }
-
-    fn table_type(&self) -> TableType {
-        TableType::Temporary
-    }
-
-    fn statistics(&self) -> Option<Statistics> {
-        let bytes = self.locations.iter().map(|location| location.bytes as usize).sum();
-        Some(Statistics::new_unknown(&self.schema).with_total_byte_size(Precision::Inexact(bytes)))
-    }
-
-    async fn scan(
-        &self,
-        session: &dyn Session,
-        projection: Option<&Vec<usize>>,
-        _: &[Expr],
-        _: Option<usize>,
-    ) -> PlanResult<Plan> {
-        let rows = self.plan(session.config().target_partitions());
-        let Some(projection) = projection else { return Ok(rows) };
-        Ok(Arc::new(ProjectionExec::try_new(projection.iter().map(|index| column(&self.schema, *index)), rows)?))
     }
 }
 

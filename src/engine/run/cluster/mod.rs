@@ -23,12 +23,7 @@ mod staging;
 mod task;
 mod unofficial;
 
-use std::sync::Arc;
-
-use arrow::datatypes::Schema;
 use combdb_threads::LazyRuntime;
-use datafusion::physical_expr::PhysicalExpr;
-use datafusion::physical_expr::expressions::Column;
 use tokio::runtime::{Builder, Runtime};
 
 pub(crate) use client::Cluster;
@@ -62,10 +57,4 @@ fn told_to_stop() -> Result<impl Future<Output = ()>> {
             _ = interrupt.recv() => {}
         }
     })
-}
-
-/// A column and its name, as a projection takes them.
-fn column(schema: &Schema, index: usize) -> (Arc<dyn PhysicalExpr>, String) {
-    let name = schema.field(index).name();
-    (Arc::new(Column::new(name, index)), name.clone())
 }

@@ -34,7 +34,7 @@ use super::secret::Secret;
 use super::stage::{Job, StageCodec};
 use super::unofficial::{error_of, tally_in};
 use super::{MOST_MESSAGE_BYTES, network, told_to_stop};
-use crate::run::resources::{Compression, Resources};
+use crate::operators::{Compression, Resources};
 use crate::{Error, Result};
 
 pub(super) type Ballista = SchedulerServer<LogicalPlanNode, PhysicalPlanNode>;

@@ -11,6 +11,7 @@ use datafusion::common::tree_node::TreeNodeRecursion;
 use datafusion::datasource::memory::MemorySourceConfig;
 use datafusion::datasource::source::DataSourceExec;
 use datafusion::execution::{SendableRecordBatchStream, TaskContext};
+use datafusion::physical_expr::expressions::Column;
 use datafusion::physical_expr::{EquivalenceProperties, PhysicalExpr};
 use datafusion::physical_plan::coalesce_partitions::CoalescePartitionsExec;
 use datafusion::physical_plan::execution_plan::{Boundedness, EmissionType};
@@ -25,14 +26,13 @@ use datafusion::physical_plan::{
 use datafusion_proto::physical_plan::{PhysicalExtensionCodec, PhysicalProtoConverterExtension};
 use serde::{Deserialize, Serialize};
 
+use super::PlanResult;
 use super::codec::Blob;
 use super::secret::Secret;
 use super::task::Attempt;
 use super::unofficial::as_metrics;
-use super::{PlanResult, column};
 use crate::Error;
-use crate::operators::{Plan, partition_count};
-use crate::run::resources::Resources;
+use crate::operators::{Plan, Resources, partition_count};
 
 #[derive(Serialize, Deserialize)]
 pub(super) struct Job {
@@ -81,7 +81,7 @@ impl Stage {
                 Input::Whole(number) => Arc::new(CoalescePartitionsExec::new(stage(number)?)),
                 Input::Shuffled { stage: number, keys, partitions } => {
                     let (rows, schema) = (stage(number)?, stage(number)?.schema());
-                    let key = |key: &usize| column(&schema, *key).0;
+                    let key = |key: &usize| Arc::new(Column::new(schema.field(*key).name(), *key)) as _;
                     Arc::new(RepartitionExec::try_new(
                         rows,
                         Partitioning::Hash(keys.iter().map(key).collect(), *partitions),

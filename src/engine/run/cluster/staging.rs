@@ -8,12 +8,11 @@ use std::sync::Arc;
 use arrow::array::{AsArray, LargeStringArray, RecordBatch};
 use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
 use combdb_fs::{FileSystem, Location};
-use datafusion::physical_plan::Partitioning;
 
+use super::Cluster;
 use super::client::{gathered, unmerged};
-use super::{Cluster, column};
 use crate::base::Activity;
-use crate::operators::{Plan, ShuffleExec, partition_count};
+use crate::operators::{Plan, Shuffle, Step, partition_count};
 use crate::run::Prepared;
 use crate::table::Statistics;
 use crate::write::{Sink, Staged, Staging};
@@ -39,21 +38,21 @@ fn remove(folder: &Location, activity: &Activity) -> Result<()> {
 impl Cluster {
     pub fn stage(&self, prepared: &Prepared, sink: &Sink) -> Result<Vec<Staged>> {
         let plan = in_parts(prepared, self.resolved(prepared)?, sink);
-        let (permit, files) = (permit(sink), prepared.activity().files());
+        let (permit, files) = (permit(sink), prepared.activity.files());
         files.write(&permit, b"")?;
         let receipts = self.run(prepared, plan, Some(sink));
-        let withdrawn = remove(&permit.folder(), prepared.activity());
+        let withdrawn = remove(&permit.folder(), &prepared.activity);
         let receipts = receipts.and_then(|receipts| withdrawn.map(|()| receipts))?;
 
         let mut staged = Vec::new();
-        for batch in prepared.batches(gathered(prepared, receipts.into_plan())) {
+        for batch in prepared.batches(gathered(receipts.into_plan())) {
             for receipt in batch?.column(0).as_string::<i64>().iter().flatten() {
                 staged.extend(serde_json::from_str::<Vec<Staged>>(receipt).map_err(Error::execution)?);
             }
         }
         staged.retain(|staged| staged.statistics.files > 0);
         if staged.is_empty() {
-            return sink.stage(iter::empty(), prepared.activity());
+            return sink.stage(iter::empty(), &prepared.activity);
         }
         sink.check_partition_count(staged.iter().map(|it| &it.dynamic_values).collect::<BTreeSet<_>>().len())?;
         let files = files.with_listed(staged.iter().map(|staged| &staged.folder))?;
@@ -73,9 +72,8 @@ fn in_parts(prepared: &Prepared, whole: Plan, sink: &Sink) -> Plan {
         return parts;
     }
     // With one file in each folder, equal keys are together whatever they are.
-    let dynamic = schema.fields().len() - sink.dynamic_columns.len()..schema.fields().len();
-    let keys: Vec<_> = dynamic.map(|index| column(&schema, index).0).collect();
-    if keys.is_empty() { whole } else { Arc::new(ShuffleExec::new(parts, Partitioning::Hash(keys, count))) }
+    let keys = Vec::from_iter(schema.fields().len() - sink.dynamic_columns.len()..schema.fields().len());
+    if keys.is_empty() { whole } else { Step::over(Shuffle::new(keys, count), parts) }
 }
 
 fn check_visible(staged: &Staged, files: &FileSystem) -> Result<()> {

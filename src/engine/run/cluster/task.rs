@@ -1,9 +1,8 @@
 //! One partition of one stage, as an executor runs it.
 
 use std::path::Path;
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 
-use arrow::array::RecordBatch;
 use arrow::datatypes::SchemaRef;
 use combdb_formats::Notice;
 use combdb_fs::FileSystem;
@@ -12,21 +11,16 @@ use datafusion::common::DataFusionError;
 use datafusion::common::runtime::SpawnedTask;
 use datafusion::execution::TaskContext;
 use futures::executor::block_on_stream;
-use futures::stream::BoxStream;
 use futures::{FutureExt, StreamExt, TryStreamExt, stream};
 use serde::{Deserialize, Serialize};
 
 use super::codec::{Codec, Encoded};
 use super::input::fitted;
-use super::{PlanResult, staging};
+use super::staging;
 use crate::base::{Activity, runtime};
-use crate::operators::Plan;
-use crate::run::prepared::spilled_bytes;
-use crate::run::resources::Resources;
+use crate::operators::{Batches, Plan, Resources, Running};
 use crate::write::Sink;
 use crate::{Error, Result, operators, optimizer};
-
-type Batches = BoxStream<'static, PlanResult<RecordBatch>>;
 
 #[derive(Serialize, Deserialize)]
 pub(super) struct Task {
@@ -41,7 +35,6 @@ pub(super) struct Task {
 pub(super) struct Attempt {
     task: Task,
     pub activity: Arc<Activity>,
-    plan: OnceLock<Plan>,
 }
 
 impl Attempt {
@@ -50,13 +43,13 @@ impl Attempt {
         // The parser's message could quote a secret.
         let mut task: Task = serde_json::from_str(text)
             .map_err(|_| Error::execution("an executor cannot read its task: it runs another build of combdb"))?;
-        // The statement's tasks on this executor share its limit.
-        task.resources.memory /= task.partitions.clamp(1, slots);
         task.resources.scratch.get_or_insert_with(|| folder.to_owned());
-        task.sink.iter_mut().for_each(|sink| sink.memory = sink.memory.min(task.resources.memory / 4));
+        // The statement's tasks on this executor share its limit. Their operators do so through the process's pool.
+        let for_writers = task.resources.memory / 4 / task.partitions.clamp(1, slots);
+        task.sink.iter_mut().for_each(|sink| sink.memory = sink.memory.min(for_writers));
         let activity = Arc::<Activity>::default();
         activity.give_files(|| FileSystem::new(task.s3.clone()));
-        Ok(Self { task, activity, plan: OnceLock::new() })
+        Ok(Self { task, activity })
     }
 
     /// `inputs` and `context` are Ballista's. The work is done on the engine's threads, which have deep stacks.
@@ -75,22 +68,17 @@ impl Attempt {
         });
         let batches = stream::once(started).map(|started| started.map_err(|_| Error::internal())?).try_flatten();
         // Ballista would write all of the buffers that a batch's strings lie in.
-        let compacted = batches.map(move |batch| {
-            let batch = fitted(&batch?, &schema)?;
-            let columns: Vec<_> = batch.columns().iter().map(operators::compact).collect();
-            Ok(if columns.is_empty() { batch } else { RecordBatch::try_new(batch.schema(), columns)? })
-        });
+        let compacted = batches.map(move |batch| Ok(combdb_kernels::compact_batch(&fitted(&batch?, &schema)?)?.0));
         Ok(until_cancelled(compacted.boxed(), activity))
     }
 
     fn start(&self, inputs: Vec<Plan>, theirs: Arc<TaskContext>) -> Result<Batches> {
         let resources = &self.task.resources;
-        let context = TaskContext::default().with_session_config(resources.config(1));
-        let context = Arc::new(context.with_runtime(resources.environment(1)?));
+        let context = Running { resources: resources.clone(), activity: self.activity.clone() }.into_context();
         let plan = Codec::decode(&self.task.plan, inputs, theirs, &self.activity, &context)?;
-        // A join or a top-k sort can tell a scan what it has learnt only within one process.
-        let plan = if resources.optimizes { optimizer::speed_up(plan)? } else { plan };
-        self.plan.set(plan.clone()).ok();
+        if resources.optimizes {
+            optimizer::runtime_filters::connect(&plan);
+        }
         Ok(operators::spawn_partition(plan, 0, context, resources.look_ahead(1) / 4))
     }
 
@@ -99,7 +87,7 @@ impl Attempt {
         Tally {
             bytes_read: activity.bytes_read.get(),
             bytes_written: activity.bytes_written.get(),
-            bytes_spilled: self.plan.get().map_or(0, spilled_bytes),
+            bytes_spilled: activity.bytes_spilled.get(),
             input_bytes_done: activity.input_bytes_done.get(),
             notices: activity.notices.list(),
         }

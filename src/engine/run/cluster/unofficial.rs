@@ -1,32 +1,19 @@
-//! What the cluster can get from DataFusion and Ballista only as text. Neither promises that text, so the tests stop
-//! compiling when either is upgraded.
+//! What the cluster can get from Ballista only as text. Ballista does not promise that text, so the tests stop
+//! compiling when it is upgraded.
 
 use std::sync::Arc;
 
 use ballista_core::serde::protobuf::FailedJob;
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
-use datafusion::common::{DataFusionError, internal_err};
-use datafusion::physical_plan::WindowExpr;
+use datafusion::common::DataFusionError;
 use datafusion::physical_plan::metrics::{Count, Metric, MetricValue, MetricsSet};
-use datafusion::physical_plan::windows::StandardWindowExpr;
 
-use super::PlanResult;
 use super::input::lost;
 use super::task::Tally;
 use crate::Error;
 
 const ERROR_MARK: &str = "|combdb|";
-
-/// Only the function's debugging text tells.
-pub(super) fn ignores_nulls(function: &Arc<dyn WindowExpr>) -> PlanResult<bool> {
-    let Some(standard) = function.as_any().downcast_ref::<StandardWindowExpr>() else { return Ok(false) };
-    let text = format!("{:?}", standard.get_standard_func_expr());
-    match [false, true].into_iter().find(|ignores| text.ends_with(&format!("ignore_nulls: {ignores} }}"))) {
-        Some(ignores) => Ok(ignores),
-        None => internal_err!("the window function {} cannot run on a cluster", function.name()),
-    }
-}
 
 /// Ballista passes on only the debugging text of an error, so ours goes within that. Ballista never retries this kind.
 pub(super) fn packed(error: &Error) -> DataFusionError {
@@ -58,7 +45,4 @@ pub(super) fn tally_in(metric_name: &str) -> Option<Tally> {
 
 /// Once each text above has been checked against a new version, name that version here.
 #[cfg(test)]
-const _: () = assert!(matches!(
-    (datafusion::DATAFUSION_VERSION.as_bytes(), ballista_core::BALLISTA_VERSION.as_bytes()),
-    (b"55.3.0", b"55.0.0")
-));
+const _: () = assert!(matches!(ballista_core::BALLISTA_VERSION.as_bytes(), b"55.0.0"));

@@ -1,19 +1,19 @@
 //! EXPLAIN: the plan that would run, with the columns, partitions and splits of each scan.
 
-use std::fmt::{self, Display};
-use std::sync::Arc;
+use std::collections::HashSet;
+use std::fmt::Write;
 
 use combdb_hiveql::ast::{Explain, ExplainOption, Statement, TableSource};
 use combdb_metastore::Table;
 use combdb_planner::{Effect, InsertPlan, Modification};
-use datafusion::datasource::physical_plan::FileGroup;
 use datafusion::logical_expr::LogicalPlan;
-use datafusion::physical_plan::coop::CooperativeExec;
-use datafusion::physical_plan::{DisplayFormatType, ExecutionPlan};
+use datafusion::physical_plan::scalar_subquery::ScalarSubqueryExec;
 
 use super::modify;
-use crate::operators::DeclaredExec;
-use crate::scan::{Reading, config_of};
+use crate::operators::{Plan, Shared, Step, operator_of};
+use crate::optimizer::Unlisted;
+use crate::run::Runner;
+use crate::scan::TableScan;
 use crate::session::Context;
 use crate::{Error, Outcome, Result};
 
@@ -31,12 +31,12 @@ pub(super) fn run(context: &Context, explain: &Explain) -> Result<Outcome> {
     let has = |option| explain.options.contains(&option);
     // The nodes that ANALYZE counts on must run in this process.
     let runner = if has(Analyze) { context.runner().in_this_process() } else { context.runner() };
-    let mut text = String::new();
+    let (runner, mut text) = (Runner { explains: true, ..runner }, String::new());
     for (heading, plan) in plans(context, &explain.statement)? {
         text += &format!("{heading}\n");
         let Some(plan) = plan else { continue };
         if has(Logical) || has(Cbo) || reads_shared_source(&plan) {
-            text.extend(runner.optimize(plan)?.display_indent().to_string().lines().map(|line| format!("  {line}\n")));
+            text.extend(Unlisted::new(plan, context)?.describe().lines().map(|line| format!("  {line}\n")));
             continue;
         }
         let prepared = runner.prepare(plan)?;
@@ -45,7 +45,9 @@ pub(super) fn run(context: &Context, explain: &Explain) -> Result<Outcome> {
             runner.rows(prepared).try_for_each(|batch| batch.map(drop))?;
         }
         let most_splits = if has(Extended) { usize::MAX } else { SPLITS_SHOWN };
-        text += &Tree { node: &plan, depth: 1, most_splits, with_counters: has(Analyze) }.to_string();
+        Tree { text: &mut text, most_splits, with_counters: has(Analyze), shared: HashSet::new() }
+            .add(&plan, 1)
+            .map_err(Error::execution)?;
     }
     Outcome::lines("explain", text.lines().map(str::to_owned))
 }
@@ -91,46 +93,49 @@ fn reads_shared_source(plan: &LogicalPlan) -> bool {
     }
 }
 
-#[derive(Clone, Copy)]
 struct Tree<'a> {
-    node: &'a Arc<dyn ExecutionPlan>,
-    depth: usize,
+    text: &'a mut String,
     most_splits: usize,
     with_counters: bool,
+    /// The shared parts that have been listed.
+    shared: HashSet<usize>,
 }
 
-impl Display for Tree<'_> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        // These do nothing to the rows.
-        if self.node.is::<CooperativeExec>() || self.node.is::<DeclaredExec>() {
-            return Tree { node: self.node.children()[0], ..*self }.fmt(f);
+impl Tree<'_> {
+    #[recursive::recursive]
+    fn add(&mut self, node: &Plan, depth: usize) -> std::fmt::Result {
+        if !Step::is_shown(node) {
+            return self.add(node.children()[0], depth);
         }
-        let indent = "  ".repeat(self.depth);
-        let scan = config_of(self.node);
-        f.write_str(&indent)?;
-        match scan {
-            Some(scan) => {
-                f.write_str("Scan: ")?;
-                scan.file_source().fmt_extra(DisplayFormatType::Default, f)?;
-            }
-            None => self.node.fmt_as(DisplayFormatType::Default, f)?,
-        }
-        if self.with_counters
-            && let Some(metrics) = self.node.metrics()
+        let indent = "  ".repeat(depth);
+        if let Some(Shared { number, .. }) = operator_of(node)
+            && !self.shared.insert(*number)
         {
-            let milliseconds = metrics.elapsed_compute().unwrap_or(0) as f64 / 1e6;
-            write!(f, " [rows={}, {milliseconds:.1} ms]", metrics.output_rows().unwrap_or(0))?;
+            return writeln!(self.text, "{indent}Read again: result {number}");
         }
-        writeln!(f)?;
-        let mut splits = scan.iter().flat_map(|scan| &scan.file_groups).flat_map(FileGroup::iter);
-        for split in splits.by_ref().take(self.most_splits) {
-            let (start, end) = split.range();
-            let path = split.extension::<Reading>().map(|reading| reading.file.path.to_string());
-            writeln!(f, "{indent}  {}, bytes {start}..{end}", path.unwrap_or_default())?;
+        match node.downcast_ref::<Step>() {
+            Some(step) if self.with_counters => {
+                let estimate = step.estimate.get().map(|rows| format!(", estimated={rows:.0}")).unwrap_or_default();
+                let milliseconds = step.time().as_secs_f64() * 1e3;
+                writeln!(self.text, "{indent}{step:?} [rows={}{estimate}, {milliseconds:.1} ms]", step.rows())?;
+            }
+            Some(step) => writeln!(self.text, "{indent}{step:?}")?,
+            None if node.is::<ScalarSubqueryExec>() => {
+                writeln!(self.text, "{indent}Query, and then the subqueries that run before it")?
+            }
+            None => writeln!(
+                self.text,
+                "{indent}{}",
+                datafusion::physical_plan::displayable(node.as_ref()).one_line().to_string().trim_end()
+            )?,
         }
-        if let more @ 1.. = splits.count() {
-            writeln!(f, "{indent}  and {more} more, which EXPLAIN EXTENDED lists")?;
+        let splits = operator_of::<TableScan>(node).map_or(&[][..], |scan| &scan.splits);
+        for split in splits.iter().take(self.most_splits) {
+            writeln!(self.text, "{indent}  {}, bytes {:?}", split.file.path, split.range)?;
         }
-        self.node.children().into_iter().try_for_each(|node| Tree { node, depth: self.depth + 1, ..*self }.fmt(f))
+        if let more @ 1.. = splits.len().saturating_sub(self.most_splits) {
+            writeln!(self.text, "{indent}  and {more} more, which EXPLAIN EXTENDED lists")?;
+        }
+        node.children().into_iter().try_for_each(|input| self.add(input, depth + 1))
     }
 }

@@ -10,8 +10,8 @@ use super::decoders::IntegerDecoder;
 use super::selection::Selection;
 use super::stream::{Positions, Stream};
 use crate::orc::encoding::varint::{Block, Digits};
-use crate::vector::vectorised;
 use crate::{Misfits, Result};
+use combdb_kernels::vectorised;
 
 pub struct Decimals {
     pub bytes: Stream,

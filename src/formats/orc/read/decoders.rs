@@ -8,7 +8,7 @@ use crate::orc::encoding::byte_runs::ByteRuns;
 use crate::orc::encoding::runs_v1::RunsV1;
 use crate::orc::encoding::runs_v2::RunsV2;
 use crate::orc::encoding::{MAX_RUN_BYTES, RUN_OUTPUT, Runs};
-use crate::vector::vectorised;
+use combdb_kernels::vectorised;
 
 /// A position skips values that its writer had not yet encoded, and writers hold back far fewer than this.
 const MAX_SKIPPED: usize = 1 << 20;

@@ -32,6 +32,7 @@ use combdb_types::{Column, HiveType};
 use orc_rust::proto::StripeInformation;
 
 use self::batch::{Batch, StripeScan, Table};
+pub use self::bounds::profile;
 use self::cursor::RowGroups;
 pub use self::file::File;
 pub use self::inspect::{file_columns, summarize};

@@ -3,7 +3,7 @@
 use arrow::array::{ArrowPrimitiveType, PrimitiveArray, UInt32Array};
 use arrow::buffer::{BooleanBuffer, NullBuffer, ScalarBuffer};
 
-use crate::vector::vectorised;
+use combdb_kernels::vectorised;
 
 /// How many picks are tried at a time for being consecutive.
 const STRETCH: usize = 16;

@@ -74,7 +74,7 @@ impl Judge {
     }
 
     /// `None` if the statistics are missing, or contradict one another.
-    fn checked(&self, statistics: &ColumnStatistics, rows: u64) -> Option<Summary> {
+    pub fn checked(&self, statistics: &ColumnStatistics, rows: u64) -> Option<Summary> {
         let values = statistics.number_of_values.filter(|&values| values <= rows)?;
         if values == 0 {
             // Some writers count nothing when they write no index.

@@ -11,8 +11,8 @@ use super::selection::Selection;
 use super::stream::{Positions, Stream};
 use crate::scan::misfits::Reporter;
 use crate::scan::strings::{Span, binaries, strings, views};
-use crate::vector::vectorised;
 use crate::{Error, Notices, Result};
+use combdb_kernels::vectorised;
 
 /// A view's offset has 31 bits.
 const MAX_BATCH_BYTES: u64 = i32::MAX as u64;

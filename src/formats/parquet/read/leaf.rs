@@ -19,8 +19,8 @@ use crate::io::wire::read_array;
 use crate::parquet::hybrid::{Decoder, bit_width};
 use crate::parquet::thrift::{PageHeader, PageKind};
 use crate::scan::skip::take_rows;
-use crate::vector::vectorised;
 use crate::{Error, Result};
+use combdb_kernels::vectorised;
 
 /// How many values, NULLs and empty lists one batch may hold under one leaf.
 const MAX_BATCH_LEVELS: usize = 1 << 26;

@@ -7,6 +7,7 @@ mod losses;
 mod nested;
 mod pages;
 mod plain;
+mod profile;
 mod prune;
 mod transcode;
 
@@ -23,6 +24,7 @@ use self::group::{GroupReader, Needed};
 use self::layout::Layout;
 use self::losses::Reader;
 use self::plain::Origin;
+pub use self::profile::profile;
 use self::prune::{Pruner, Tested};
 use super::footer::{Clocks, Footer};
 use crate::io::source::PLANNED_TOGETHER;
@@ -58,7 +60,7 @@ pub fn read(format: &FileFormat, source: Arc<dyn ByteSource>, range: Range<u64>,
     if range.start >= range.end.min(source.size()) {
         return Ok(Box::new(std::iter::empty()));
     }
-    let footer = Footer::read(&*source)?;
+    let footer = Footer::shared(&*source)?;
     let (name, offset) = (source.name().to_owned(), footer.offset);
     let mut split = Split::new(format, source, footer, range, scan).map_err(|error| error.at(&name, offset))?;
     if scan.wants_only_bounds
@@ -79,7 +81,7 @@ pub fn read(format: &FileFormat, source: Arc<dyn ByteSource>, range: Range<u64>,
 
 struct Split {
     source: Arc<dyn ByteSource>,
-    footer: Footer,
+    footer: Arc<Footer>,
     sieve: Sieve,
     evolution: Evolution,
     needed: BTreeMap<usize, Arc<Needed>>,
@@ -100,7 +102,7 @@ impl Split {
     fn new(
         format: &FileFormat,
         source: Arc<dyn ByteSource>,
-        footer: Footer,
+        footer: Arc<Footer>,
         range: Range<u64>,
         scan: &Scan,
     ) -> Result<Self> {

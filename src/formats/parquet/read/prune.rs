@@ -89,7 +89,7 @@ impl Pruner<'_> {
         self.footer.creator.trust(self.group.column(leaf.number), self.order(leaf))
     }
 
-    fn chunk_summary(&self, leaf: &Leaf) -> Summary {
+    pub fn chunk_summary(&self, leaf: &Leaf) -> Summary {
         let chunk = self.group.column(leaf.number);
         let Some(statistics) = chunk.statistics() else { return Summary::UNKNOWN };
         let (rows, nulls) = (chunk.num_values() as u64, statistics.null_count_opt());

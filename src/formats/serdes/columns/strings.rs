@@ -10,7 +10,7 @@ use super::nulls_of;
 use crate::Misfits;
 use crate::scan::strings::{INLINE, Span, Text, starts_char, views};
 use crate::serdes::tally::Tally;
-use crate::vector::vectorised;
+use combdb_kernels::vectorised;
 
 const NOT_UTF8: &str = "were not UTF-8, so bytes were read as U+FFFD; \
     name the file's encoding in SERDEPROPERTIES ('serialization.encoding'='...')";

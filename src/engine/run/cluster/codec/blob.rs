@@ -1,8 +1,11 @@
-//! A protobuf message within JSON.
+//! A protobuf message, or a batch of rows, within JSON.
 
 use std::sync::Arc;
 
+use arrow::array::RecordBatch;
 use arrow::datatypes::{Schema, SchemaRef};
+use arrow::ipc::reader::StreamReader;
+use arrow::ipc::writer::StreamWriter;
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use datafusion::common::ScalarValue;
@@ -23,6 +26,17 @@ impl Blob {
 
     pub fn message<M: Message + Default>(&self) -> PlanResult<M> {
         Ok(M::decode(&*BASE64_STANDARD.decode(&self.0).map_err(Error::execution)?).map_err(Error::execution)?)
+    }
+
+    pub fn of_rows(rows: &RecordBatch) -> PlanResult<Self> {
+        let mut writer = StreamWriter::try_new(Vec::new(), rows.schema_ref())?;
+        writer.write(rows)?;
+        Ok(Self(BASE64_STANDARD.encode(writer.into_inner()?)))
+    }
+
+    pub fn rows(&self) -> PlanResult<RecordBatch> {
+        let bytes = BASE64_STANDARD.decode(&self.0).map_err(Error::execution)?;
+        Ok(StreamReader::try_new(&bytes[..], None)?.next().ok_or_else(|| Error::execution("a task is damaged"))??)
     }
 
     pub fn of_schema(schema: &Schema) -> PlanResult<Self> {

@@ -2,11 +2,13 @@
 
 use std::sync::{Arc, LazyLock};
 
-use combdb_functions::Recipe;
+use arrow::datatypes::{DataType, Field, Schema};
+use combdb_functions::{Aggregator, Recipe};
 use datafusion::common::{internal_datafusion_err, internal_err};
 use datafusion::execution::{SessionStateDefaults, TaskContext};
-use datafusion::logical_expr::{AggregateUDF, ScalarUDF, WindowUDF};
+use datafusion::logical_expr::{AggregateUDF, ScalarUDF};
 use datafusion_proto::physical_plan::{PhysicalExtensionCodec, PhysicalProtoConverterExtension};
+use serde::{Deserialize, Serialize};
 
 use super::Blob;
 use crate::Error;
@@ -56,19 +58,37 @@ impl PhysicalExtensionCodec for Functions {
             Ok(read(bytes)?.scalar()?)
         }
     }
+}
 
-    fn try_encode_udaf(&self, function: &AggregateUDF, out: &mut Vec<u8>) -> PlanResult<()> {
-        write(Recipe::of_aggregate(function), out)
+/// An aggregate, with its types.
+#[derive(Serialize, Deserialize)]
+pub(super) struct Call {
+    name: String,
+    /// Empty for one of DataFusion's.
+    recipe: String,
+    /// Those of the arguments, and then that of the result.
+    types: Blob,
+    is_distinct: bool,
+}
+
+impl Call {
+    pub fn of(Aggregator { function, arguments, result, is_distinct, .. }: &Aggregator) -> PlanResult<Self> {
+        let mut recipe = Vec::new();
+        write(Recipe::of_aggregate(function), &mut recipe)?;
+        let fields: Vec<_> = arguments.iter().chain([result]).map(|ty| Field::new("value", ty.clone(), true)).collect();
+        let (name, recipe) = (function.name().to_owned(), String::from_utf8(recipe).map_err(Error::execution)?);
+        Ok(Self { name, recipe, types: Blob::of_schema(&Schema::new(fields))?, is_distinct: *is_distinct })
     }
 
-    fn try_decode_udaf(&self, name: &str, bytes: &[u8]) -> PlanResult<Arc<AggregateUDF>> {
+    pub fn aggregator(&self) -> PlanResult<Aggregator> {
         static NATIVE: LazyLock<Vec<Arc<AggregateUDF>>> =
             LazyLock::new(SessionStateDefaults::default_aggregate_functions);
-        if bytes.is_empty() { named(&NATIVE, AggregateUDF::name, name) } else { Ok(read(bytes)?.aggregate()?) }
-    }
-
-    fn try_decode_udwf(&self, name: &str, _: &[u8]) -> PlanResult<Arc<WindowUDF>> {
-        static NATIVE: LazyLock<Vec<Arc<WindowUDF>>> = LazyLock::new(SessionStateDefaults::default_window_functions);
-        named(&NATIVE, WindowUDF::name, name)
+        let function = match self.recipe.as_bytes() {
+            [] => named(&NATIVE, AggregateUDF::name, &self.name)?,
+            recipe => read(recipe)?.aggregate()?,
+        };
+        let mut types: Vec<_> = self.types.schema()?.fields().iter().map(|field| field.data_type().clone()).collect();
+        let result = types.pop().unwrap_or(DataType::Null);
+        Ok(Aggregator::new(function, types, result, self.is_distinct)?)
     }
 }

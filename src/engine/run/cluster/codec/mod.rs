@@ -1,49 +1,39 @@
 //! One task's plan as plain data.
 //!
-//! DataFusion's protobuf holds each of its own nodes and expressions. They refer to their children by number, because
-//! the protobuf decoder refuses messages that nest a hundred deep.
+//! DataFusion's protobuf holds the expressions. Nodes and expressions refer to their children by number, because the
+//! protobuf decoder refuses messages that nest a hundred deep.
 
 mod blob;
 mod functions;
 mod input;
-mod nested_loop;
+mod operators;
 mod scan;
-mod window;
 
 use std::cell::{Cell, RefCell};
 use std::sync::Arc;
 
 use arrow::array::RecordBatch;
-use arrow::compute::SortOptions;
 use arrow::datatypes::Schema;
 use combdb_planner::Script;
 use datafusion::common::{ScalarValue, internal_datafusion_err, internal_err};
 use datafusion::execution::TaskContext;
 use datafusion::physical_expr::expressions::lit;
 use datafusion::physical_expr::scalar_subquery::ScalarSubqueryExpr;
-use datafusion::physical_expr::{PhysicalExpr, PhysicalSortExpr};
-use datafusion::physical_plan::empty::EmptyExec;
-use datafusion::physical_plan::limit::GlobalLimitExec;
 use datafusion_proto::physical_plan::to_proto::serialize_physical_expr_with_converter;
 use datafusion_proto::physical_plan::{
-    PhysicalExtensionCodec, PhysicalPlanDecodeContext, PhysicalPlanNodeExt, PhysicalProtoConverterExtension,
+    PhysicalExtensionCodec, PhysicalPlanDecodeContext, PhysicalProtoConverterExtension,
 };
 use datafusion_proto::protobuf::physical_expr_node::ExprType;
-use datafusion_proto::protobuf::physical_plan_node::PhysicalPlanType;
-use datafusion_proto::protobuf::{
-    PhysicalExprNode, PhysicalExtensionExprNode, PhysicalExtensionNode, PhysicalPlanNode,
-};
+use datafusion_proto::protobuf::{PhysicalExprNode, PhysicalExtensionExprNode, PhysicalPlanNode};
 use serde::{Deserialize, Serialize};
 
 pub(super) use blob::Blob;
 
 use super::PlanResult;
-use crate::Error;
 use crate::base::Activity;
-use crate::operators::{DeclaredExec, GatherExec, Host, Plan, TransformExec, partition_count};
+use crate::operators::{Expression, Host, Plan, Step, TransformExec};
 use functions::Functions;
-
-type Expression = Arc<dyn PhysicalExpr>;
+use operators::Coded;
 
 /// Children come before their parents.
 #[derive(Default, Serialize, Deserialize)]
@@ -54,21 +44,9 @@ pub(super) struct Encoded {
 
 #[derive(Serialize, Deserialize)]
 enum Node {
-    Native(Blob),
-    Scan(scan::Scan),
+    Step { operator: Coded, inputs: Vec<usize>, schema: Blob },
     Input(input::Input),
-    Window(window::Window),
-    Gather { input: usize, window: usize, look_ahead: usize },
-    Declared { input: usize, order: Vec<SortKey> },
-    NestedLoop(nested_loop::NestedLoop),
     Transform { input: usize, script: Box<Script>, host: Arc<Host> },
-}
-
-#[derive(Serialize, Deserialize)]
-struct SortKey {
-    expression: usize,
-    descending: bool,
-    nulls_first: bool,
 }
 
 pub(super) struct Codec<'a> {
@@ -115,30 +93,15 @@ impl<'a> Codec<'a> {
     #[recursive::recursive]
     fn add(&self, plan: &Plan) -> PlanResult<usize> {
         let Direction::Out { encoded, .. } = &self.direction else { return wrong_direction() };
-        let node = if let Some(scan) = scan::Scan::of(plan, self)? {
-            Node::Scan(scan)
+        let node = if let Some(step) = plan.downcast_ref::<Step>() {
+            let inputs = step.inputs.iter().map(|input| self.add(input)).collect::<PlanResult<_>>()?;
+            Node::Step { operator: Coded::of(step, self)?, inputs, schema: Blob::of_schema(&plan.schema())? }
         } else if let Some(input) = plan.downcast_ref() {
             Node::Input(input::Input::of(input, self)?)
-        } else if let Some(window) = window::Window::of(plan, self)? {
-            Node::Window(window)
-        } else if let Some(GatherExec { input, window, look_ahead, .. }) = plan.downcast_ref() {
-            Node::Gather { input: self.add(input)?, window: *window, look_ahead: *look_ahead }
-        } else if let Some(DeclaredExec { input, order, .. }) = plan.downcast_ref() {
-            let key = |PhysicalSortExpr { expr, options }: &_| {
-                let SortOptions { descending, nulls_first } = *options;
-                Ok(SortKey { expression: self.add_expression(expr)?, descending, nulls_first })
-            };
-            Node::Declared { input: self.add(input)?, order: order.iter().map(key).collect::<PlanResult<_>>()? }
-        } else if let Some(join) = plan.downcast_ref() {
-            Node::NestedLoop(nested_loop::NestedLoop::of(join, self)?)
         } else if let Some(TransformExec { script, host, input, .. }) = plan.downcast_ref() {
             Node::Transform { input: self.add(input)?, script: Box::new(script.clone()), host: host.clone() }
         } else {
-            Node::Native(Blob::of(&PhysicalPlanNode::try_from_physical_plan_with_converter(
-                native(plan)?,
-                &Functions,
-                self,
-            )?))
+            return internal_err!("{} cannot run on a cluster", plan.name());
         };
         let nodes = &mut encoded.borrow_mut().nodes;
         nodes.push(node);
@@ -149,23 +112,11 @@ impl<'a> Codec<'a> {
     fn node(&self, number: usize, context: &PhysicalPlanDecodeContext) -> PlanResult<Plan> {
         let Direction::In { encoded, .. } = &self.direction else { return wrong_direction() };
         Ok(match numbered(&encoded.nodes, number)? {
-            Node::Native(node) => self.default_proto_to_execution_plan(&node.message()?, context)?,
-            Node::Scan(scan) => scan.plan(self, context)?,
+            Node::Step { operator, inputs, schema } => {
+                let inputs = inputs.iter().map(|input| self.node(*input, context)).collect::<PlanResult<Vec<_>>>()?;
+                Step::with_schema(operator.operator(&inputs, self, context)?, inputs, schema.schema()?)
+            }
             Node::Input(input) => input.plan(self)?,
-            Node::Window(window) => window.plan(self, context)?,
-            Node::Gather { input, window, look_ahead } => {
-                Arc::new(GatherExec::new(self.node(*input, context)?, *window, *look_ahead))
-            }
-            Node::Declared { input, order } => {
-                let input = self.node(*input, context)?;
-                let key = |&SortKey { expression, descending, nulls_first }| {
-                    let expression = self.expression(expression, &input.schema(), context)?;
-                    Ok(PhysicalSortExpr::new(expression, SortOptions { descending, nulls_first }))
-                };
-                let order = order.iter().map(key).collect::<PlanResult<_>>()?;
-                DeclaredExec::ordered(input, order)
-            }
-            Node::NestedLoop(join) => join.plan(self, context)?,
             Node::Transform { input, script, host } => {
                 let host = Arc::new(Host { notices: self.activity.notices.clone(), ..Host::clone(host) });
                 Arc::new(TransformExec::new(script, host, self.node(*input, context)?)?)
@@ -204,30 +155,6 @@ impl<'a> Codec<'a> {
         let Direction::In { encoded, .. } = &self.direction else { return wrong_direction() };
         self.default_proto_to_physical_expr(&numbered(&encoded.expressions, number)?.message()?, schema, context)
     }
-
-    fn expressions(
-        &self,
-        numbers: &[usize],
-        schema: &Schema,
-        context: &PhysicalPlanDecodeContext,
-    ) -> PlanResult<Vec<Expression>> {
-        numbers.iter().map(|number| self.expression(*number, schema, context)).collect()
-    }
-}
-
-/// The node as DataFusion is to write it, unless that would change its rows.
-fn native(plan: &Plan) -> PlanResult<Plan> {
-    let skip = plan.downcast_ref::<GlobalLimitExec>().map(GlobalLimitExec::skip);
-    if plan.fetch().max(skip).is_some_and(|rows| u32::try_from(rows).is_err()) {
-        return Err(Error::semantic(format!("a LIMIT of more than {} rows cannot run on a cluster", u32::MAX)).into());
-    }
-    if plan.is::<EmptyExec>() {
-        return Ok(Arc::new(EmptyExec::new(plan.schema())));
-    }
-    if plan.children().is_empty() && partition_count(plan) > 1 {
-        return internal_err!("{} cannot be divided among tasks", plan.name());
-    }
-    Ok(plan.clone())
 }
 
 fn numbered<T>(items: &[T], number: usize) -> PlanResult<&T> {
@@ -243,21 +170,12 @@ fn number_in(bytes: &[u8]) -> PlanResult<usize> {
 }
 
 impl PhysicalProtoConverterExtension for Codec<'_> {
-    fn execution_plan_to_proto(&self, plan: &Plan, _: &dyn PhysicalExtensionCodec) -> PlanResult<PhysicalPlanNode> {
-        let reference =
-            PhysicalExtensionNode { node: (self.add(plan)? as u64).to_le_bytes().into(), inputs: Vec::new() };
-        Ok(PhysicalPlanNode { physical_plan_type: Some(PhysicalPlanType::Extension(reference)) })
+    fn execution_plan_to_proto(&self, _: &Plan, _: &dyn PhysicalExtensionCodec) -> PlanResult<PhysicalPlanNode> {
+        internal_err!("an expression holds no plan")
     }
 
-    fn proto_to_execution_plan(
-        &self,
-        node: &PhysicalPlanNode,
-        context: &PhysicalPlanDecodeContext,
-    ) -> PlanResult<Plan> {
-        match &node.physical_plan_type {
-            Some(PhysicalPlanType::Extension(reference)) => self.node(number_in(&reference.node)?, context),
-            _ => self.default_proto_to_execution_plan(node, context),
-        }
+    fn proto_to_execution_plan(&self, _: &PhysicalPlanNode, _: &PhysicalPlanDecodeContext) -> PlanResult<Plan> {
+        internal_err!("an expression holds no plan")
     }
 
     fn physical_expr_to_proto(

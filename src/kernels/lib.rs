@@ -1,0 +1,28 @@
+//! Numbers, sorts, moves and spills the rows of Arrow arrays. The operators' inner loops are here.
+//!
+//! Values are told apart by their bits, so floats and maps must come in their canonical form.
+
+mod hash;
+mod key_filter;
+mod moves;
+mod numbering;
+mod pile;
+mod sort;
+mod spill;
+#[cfg(test)]
+mod testing;
+mod values;
+mod vector;
+mod weight;
+
+pub use hash::bucket_rows;
+pub use key_filter::KeyFilter;
+pub use moves::{concat, concat_batches, for_each_valid, set_places, take, take_batch, take_or_null, with_columns};
+pub use numbering::{ABSENT, Numbering};
+pub use pile::Pile;
+pub use sort::{changes, sort_order, sort_prefixes};
+pub use spill::{Piece, SpillFile};
+pub use vector::{pack_bits, vectorised};
+pub use weight::{compact, compact_batch, weight};
+
+pub type Result<T> = std::result::Result<T, arrow::error::ArrowError>;

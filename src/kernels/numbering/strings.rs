@@ -1,0 +1,179 @@
+//! Numbers strings, and keeps a copy of each.
+
+use std::borrow::Cow;
+
+use arrow::array::{Array, ArrayRef};
+use arrow::buffer::{Buffer, NullBuffer};
+use arrow::datatypes::DataType;
+
+use super::slots::Slots;
+use super::{ABSENT, STEP};
+use crate::values::{INLINE_BYTES, Views, fill_nulls, from_views, length, long_bytes, map_rows, nulls};
+use crate::{hash, pack_bits};
+
+/// No string has this view: an empty one is all zeros.
+const NULL: u128 = 1 << 32;
+const MOST_BLOCK_BYTES: usize = 1 << 20;
+
+pub struct Strings {
+    slots: Slots,
+    views: Vec<u128>,
+    blocks: Vec<Vec<u8>>,
+    block_bytes: usize,
+    recent: Recent,
+}
+
+/// The numbers of long strings, by where they lie. The rows of a dictionary, or of a join, point to the same few
+/// places, which then need no hash.
+#[derive(Default)]
+struct Recent {
+    /// Holding them keeps other bytes from taking their place.
+    buffers: Vec<Buffer>,
+    /// A view, with its number in place of its prefix.
+    entries: Vec<u128>,
+}
+
+impl Recent {
+    const BITS: u32 = 11;
+    const PREFIX: u128 = (u32::MAX as u128) << 32;
+
+    fn move_to(&mut self, buffers: &[Buffer]) {
+        if !self.buffers.iter().map(|it| it.as_ptr()).eq(buffers.iter().map(|it| it.as_ptr())) {
+            self.buffers = buffers.to_vec();
+            self.entries.clear();
+            self.entries.resize(1 << Self::BITS, 0);
+        }
+    }
+
+    #[inline(always)]
+    fn place(view: u128) -> usize {
+        (((view >> 64) as u64).rotate_left(32).wrapping_mul(0x9E37_79B9_7F4A_7C15) >> (64 - Self::BITS)) as usize
+    }
+
+    #[inline(always)]
+    fn get(&self, view: u128) -> u32 {
+        let entry = self.entries[Self::place(view)];
+        if length(view) > INLINE_BYTES && (entry ^ view) & !Self::PREFIX == 0 { (entry >> 32) as u32 } else { ABSENT }
+    }
+
+    #[inline(always)]
+    fn put(&mut self, view: u128, number: u32) {
+        if length(view) > INLINE_BYTES {
+            self.entries[Self::place(view)] = view & !Self::PREFIX | u128::from(number) << 32;
+        }
+    }
+}
+
+fn with_nulls<'a>(array: &dyn Array, views: &'a [u128]) -> Cow<'a, [u128]> {
+    let mut views = Cow::from(views);
+    if let Some(nulls) = nulls(array) {
+        fill_nulls(views.to_mut(), Some(&nulls), NULL);
+    }
+    views
+}
+
+fn tags(views: &[u128], source: &Views) -> Vec<u32> {
+    let seed = hash::seed();
+    map_rows(views, None, |view| (hash::of_view(view, source, seed) >> 32) as u32)
+}
+
+#[inline(always)]
+fn is_same(kept: u128, blocks: &[Vec<u8>], view: u128, source: &Views) -> bool {
+    if length(view) <= INLINE_BYTES {
+        return kept == view;
+    }
+    kept as u64 == view as u64 && long_bytes(blocks, kept) == source.long(view)
+}
+
+impl Strings {
+    pub fn new() -> Self {
+        Self { slots: Slots::new(), views: Vec::new(), blocks: Vec::new(), block_bytes: 0, recent: Recent::default() }
+    }
+
+    pub fn len(&self) -> usize {
+        self.views.len()
+    }
+
+    pub fn bytes(&self) -> usize {
+        self.slots.bytes() + self.views.capacity() * size_of::<u128>() + self.block_bytes
+    }
+
+    pub fn number(&mut self, array: &dyn Array) -> Vec<u32> {
+        const LEAST_ROWS_TO_RECALL: usize = 512;
+        let source = Views::of(array);
+        if array.len() > 1 && array.null_count() == array.len() {
+            return vec![self.number(&array.slice(0, 1))[0]; array.len()];
+        }
+        let (views, mut numbers) = (with_nulls(array, source.views), Vec::with_capacity(array.len()));
+        if source.buffers.is_empty() || views.len() < LEAST_ROWS_TO_RECALL {
+            views.chunks(STEP).for_each(|views| self.add(views, &source, &mut numbers));
+            return numbers;
+        }
+        self.recent.move_to(source.buffers);
+        let (mut missed, mut found) = (Vec::new(), Vec::new());
+        for views in views.chunks(STEP / 2) {
+            let first = numbers.len();
+            numbers.extend(views.iter().map(|&view| self.recent.get(view)));
+            let rows = crate::set_places(&pack_bits(&numbers[first..], |number| number == ABSENT));
+            missed.clear();
+            missed.extend(rows.iter().map(|&row| views[row as usize]));
+            found.clear();
+            self.add(&missed, &source, &mut found);
+            for ((&row, &view), &number) in rows.iter().zip(&missed).zip(&found) {
+                numbers[first + row as usize] = number;
+                self.recent.put(view, number);
+            }
+        }
+        numbers
+    }
+
+    fn add(&mut self, views: &[u128], source: &Views, numbers: &mut Vec<u32>) {
+        self.slots.reserve(self.len() + views.len());
+        let tags = tags(views, source);
+        numbers.extend(views.iter().zip(&tags).enumerate().map(|(row, (&view, &tag))| {
+            self.slots.look_ahead(&tags, row, &self.views, 1);
+            let (next, kept, blocks) = (self.views.len() as u32, &self.views, &self.blocks);
+            let number =
+                self.slots.find_or_add(tag, next, |number| is_same(kept[number as usize], blocks, view, source));
+            if number == next {
+                self.keep(view, source);
+            }
+            number
+        }));
+    }
+
+    fn keep(&mut self, view: u128, source: &Views) {
+        if length(view) <= INLINE_BYTES {
+            return self.views.push(view);
+        }
+        if self.blocks.last().is_none_or(|block| block.capacity() - block.len() < length(view)) {
+            let size = self.block_bytes.clamp(1 << 10, MOST_BLOCK_BYTES).max(length(view));
+            self.blocks.push(Vec::with_capacity(size));
+            self.block_bytes += size;
+        }
+        let last = self.blocks.len() - 1;
+        self.views.push(u128::from(view as u64) | (last as u128) << 64 | (self.blocks[last].len() as u128) << 96);
+        self.blocks[last].extend_from_slice(source.long(view));
+    }
+
+    pub fn find(&self, array: &dyn Array) -> Vec<u32> {
+        let source = Views::of(array);
+        let views = with_nulls(array, source.views);
+        let tags = tags(&views, &source);
+        let find = |(row, (&view, &tag))| {
+            self.slots.look_ahead(&tags, row, &self.views, 1);
+            self.slots.find(tag, |number| is_same(self.views[number as usize], &self.blocks, view, &source))
+        };
+        views.iter().zip(&tags).enumerate().map(find).collect()
+    }
+
+    /// # Safety
+    /// Only arrays of this type may have been numbered.
+    pub unsafe fn into_array(self, ty: &DataType) -> ArrayRef {
+        let mut views = self.views;
+        let nulls = Some(NullBuffer::new(pack_bits(&views, |view| view != NULL))).filter(|it| it.null_count() > 0);
+        fill_nulls(&mut views, nulls.as_ref(), 0);
+        // SAFETY: each view was copied with its bytes from an array of this type.
+        unsafe { from_views(views, self.blocks.into_iter().map(Buffer::from_vec).collect(), nulls, ty) }
+    }
+}
