@@ -9,6 +9,7 @@ mod numbering;
 mod pile;
 mod sort;
 mod spill;
+mod spread;
 #[cfg(test)]
 mod testing;
 mod values;
@@ -17,11 +18,14 @@ mod weight;
 
 pub use hash::bucket_rows;
 pub use key_filter::KeyFilter;
-pub use moves::{concat, concat_batches, for_each_valid, set_places, take, take_batch, take_or_null, with_columns};
+pub use moves::{
+    concat, concat_batches, for_each_valid, set_places, take, take_batch, take_or_null, take_where, with_columns,
+};
 pub use numbering::{ABSENT, Numbering};
 pub use pile::Pile;
 pub use sort::{changes, sort_order, sort_prefixes};
 pub use spill::{Piece, SpillFile};
+pub use spread::spread;
 pub use vector::{pack_bits, vectorised};
 pub use weight::{compact, compact_batch, weight};
 

@@ -34,7 +34,8 @@ pub fn take_or_null(array: &ArrayRef, rows: &[u32]) -> Result<ArrayRef> {
     }
 }
 
-fn take_where(array: &ArrayRef, rows: &[u32], present: Option<NullBuffer>) -> Result<ArrayRef> {
+/// Rows that are not `present` take a NULL, but must exist.
+pub fn take_where(array: &ArrayRef, rows: &[u32], present: Option<NullBuffer>) -> Result<ArrayRef> {
     fn numbers<T: ArrowPrimitiveType>(array: &PrimitiveArray<T>, rows: &[u32], nulls: Option<NullBuffer>) -> ArrayRef {
         let values = map_rows(array.values(), Some(rows), |value| value);
         Arc::new(PrimitiveArray::<T>::new(values.into(), nulls).with_data_type(array.data_type().clone()))

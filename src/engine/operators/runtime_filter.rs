@@ -2,10 +2,11 @@
 
 use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef, Scalar, make_comparator};
+use arrow::array::{Array, ArrayRef, AsArray, Scalar, make_comparator};
 use arrow::buffer::BooleanBuffer;
-use arrow::compute::SortOptions;
 use arrow::compute::kernels::cmp::{gt_eq, lt_eq};
+use arrow::compute::{SortOptions, max, min};
+use arrow::datatypes::Float64Type;
 use combdb_functions::Aggregator;
 use combdb_kernels::KeyFilter;
 use datafusion::common::{Result, ScalarValue};
@@ -66,11 +67,15 @@ impl Learnt {
     pub(super) fn of_keys(keys: &ArrayRef) -> Result<Self> {
         let ty = keys.data_type();
         let bound = |function| {
-            let mut group = Aggregator::new(function, vec![ty.clone()], ty.clone(), false).ok()?.groups().ok()?;
+            let mut group =
+                Aggregator::new(function, vec![ty.clone()], ty.clone(), false, Vec::new()).ok()?.groups().ok()?;
             group.update(std::slice::from_ref(keys), &vec![0; keys.len()], 1).ok()?;
             ScalarValue::try_from_array(&group.values(1).ok()?, 0).ok()
         };
-        let bounds = bound(min_udaf()).zip(bound(max_udaf())).map(Into::into);
+        let bounds = match keys.as_primitive_opt::<Float64Type>() {
+            Some(numbers) => Some([min(numbers), max(numbers)].map(ScalarValue::Float64)),
+            None => bound(min_udaf()).zip(bound(max_udaf())).map(Into::into),
+        };
         Ok(Self::Keys { members: KeyFilter::of(keys)?, bounds })
     }
 

@@ -163,6 +163,13 @@ fn is_pinned(expr: &Expr) -> bool {
     expr.is_volatile() || combdb_functions::may_fail_on_a_row(expr)
 }
 
+fn unaliased(mut value: &Expr) -> &Expr {
+    while let Expr::Alias(alias) = value {
+        value = &alias.expr;
+    }
+    value
+}
+
 /// Replaces each column of `expr`.
 fn substituted(expr: Expr, value_of: impl Fn(Column) -> Result<Expr>) -> Result<Expr> {
     let replace = |part| match part {

@@ -7,7 +7,7 @@ use std::collections::{BTreeSet, HashMap};
 use std::mem::{Discriminant, discriminant};
 use std::sync::{Arc, OnceLock};
 
-use arrow::datatypes::SchemaRef;
+use arrow::datatypes::{FieldRef, SchemaRef};
 use combdb_planner::{Explode, all_of, any_of};
 use datafusion::common::tree_node::{Transformed, TransformedResult, TreeNode, TreeNodeRecursion};
 use datafusion::common::{Column, JoinType, Result, ScalarValue, TableReference};
@@ -17,7 +17,7 @@ use datafusion::logical_expr::{
 use itertools::Itertools;
 
 use super::estimate::{self, Estimate};
-use super::{is_pinned, substituted};
+use super::{is_pinned, substituted, unaliased};
 use crate::scan::{Spread, UnlistedTable};
 
 /// A shared part, as a table that its readers scan.
@@ -137,6 +137,18 @@ fn is_costly(node: &LogicalPlan) -> bool {
     matches!(node, LogicalPlan::Aggregate(_) | LogicalPlan::Window(_))
 }
 
+fn only_renames(node: &LogicalPlan) -> bool {
+    let LogicalPlan::Projection(Projection { expr, input, .. }) = node else {
+        return matches!(node, LogicalPlan::SubqueryAlias(_));
+    };
+    let is_same = |(value, (table, field)): (&Expr, (Option<&TableReference>, &FieldRef))| {
+        unaliased(value)
+            .try_as_col()
+            .is_some_and(|column| column.relation.as_ref() == table && column.name == *field.name())
+    };
+    expr.len() == input.schema().fields().len() && expr.iter().zip(input.schema().iter()).all(is_same)
+}
+
 /// A node without its names.
 #[derive(PartialEq, Eq, Hash)]
 struct Shape {
@@ -175,6 +187,8 @@ impl Kind {
 /// The kind of a node, and those of its subqueries and inputs.
 struct Tree {
     kind: usize,
+    /// It only gives other names to its input, and has the same kind.
+    is_renaming: bool,
     subqueries: Vec<Tree>,
     inputs: Vec<Tree>,
 }
@@ -191,6 +205,11 @@ impl Finder {
     #[recursive::recursive]
     fn identify(&mut self, node: &LogicalPlan) -> Result<Tree> {
         let inputs = node.inputs().into_iter().map(|input| self.identify(input)).collect::<Result<Vec<_>>>()?;
+        if let [input] = inputs.as_slice()
+            && only_renames(node)
+        {
+            return Ok(Tree { kind: input.kind, is_renaming: true, subqueries: Vec::new(), inputs });
+        }
         let (mut subqueries, mut is_unique) = (Vec::new(), false);
         let names = node.inputs().into_iter().flat_map(|input| input.schema().iter());
         let places: HashMap<_, _> = names.map(|(table, field)| (table, field.name())).zip(0_u32..).collect();
@@ -232,7 +251,7 @@ impl Finder {
             below().for_each(|kind| self.kinds[kind].uses += 1);
             self.kinds.push(Kind { is_costly, is_unique, uses: 0, source: None });
         }
-        Ok(Tree { kind, subqueries, inputs })
+        Ok(Tree { kind, is_renaming: false, subqueries, inputs })
     }
 
     /// `None` for a node that is never shared.
@@ -254,14 +273,14 @@ impl Finder {
             }
             LogicalPlan::Aggregate(aggregate) => Detail::Keys(aggregate.group_expr.len()),
             LogicalPlan::Projection(_) | LogicalPlan::Filter(_) | LogicalPlan::Window(_) => Detail::None,
-            LogicalPlan::Union(_) | LogicalPlan::SubqueryAlias(_) => Detail::None,
+            LogicalPlan::Union(_) => Detail::None,
             _ => return None,
         })
     }
 
     #[recursive::recursive]
     fn rewrite(&mut self, node: LogicalPlan, tree: &Tree) -> Result<LogicalPlan> {
-        if !self.kinds[tree.kind].is_shared() {
+        if tree.is_renaming || !self.kinds[tree.kind].is_shared() {
             return self.rewrite_below(node, tree);
         }
         let names = node.schema().clone();

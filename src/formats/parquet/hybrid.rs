@@ -1,7 +1,8 @@
 //! Parquet's mix of repeated and bit-packed runs, which holds levels, dictionary keys and booleans.
 
-use bytes::{Buf, Bytes};
+use bytes::Bytes;
 
+use super::bits::Bits;
 use crate::io::wire::{read_bytes, read_varint, write_varint};
 use crate::{Error, Result};
 
@@ -25,100 +26,159 @@ pub fn bit_width(max: u32) -> usize {
 }
 
 pub struct Decoder {
-    /// From the start of the current run, if that is packed, and otherwise from the next run.
     data: Bytes,
     width: usize,
-    run: Run,
-    left_in_run: usize,
+    cursor: Cursor,
 }
 
-enum Run {
-    Repeated(u32),
-    Packed { taken: usize },
+/// It is copied out for a loop over runs, so that it stays in registers.
+#[derive(Clone, Copy, Default)]
+struct Cursor {
+    /// Where the next run starts.
+    next: usize,
+    left_in_run: usize,
+    is_packed: bool,
+    /// In a packed run: where it starts, and how many values have been taken.
+    start: usize,
+    taken: usize,
+    /// Of a repeated run.
+    value: u32,
+}
+
+impl Cursor {
+    /// How many of `count` values the current run holds.
+    #[inline(always)]
+    fn available(&mut self, count: usize, data: &[u8], width: usize) -> Result<usize> {
+        while self.left_in_run == 0 && count > 0 {
+            *self = match data.get(self.next..).and_then(|rest| rest.first_chunk::<8>()) {
+                Some(bytes) if bytes[0] < 0x80 => {
+                    self.run(u64::from(bytes[0]), self.next + 1, (u64::from_le_bytes(*bytes) >> 8) as u32, data, width)
+                }
+                _ => self.any_run(data, width)?,
+            };
+        }
+        Ok(count.min(self.left_in_run))
+    }
+
+    /// For a header of several bytes, or one near the end.
+    #[inline(never)]
+    fn any_run(self, data: &[u8], width: usize) -> Result<Self> {
+        let mut input = data.get(self.next..).unwrap_or_default();
+        let header = read_varint(&mut input)?;
+        let body = data.len() - input.len();
+        let value = read_bytes(&mut input, if header & 1 == 1 { 0 } else { width.div_ceil(8) })?;
+        Ok(self.run(header, body, value.iter().rev().fold(0, |value, &byte| value << 8 | u32::from(byte)), data, width))
+    }
+
+    #[inline(always)]
+    fn run(self, header: u64, body: usize, value: u32, data: &[u8], width: usize) -> Self {
+        let length = (header >> 1) as usize;
+        if header & 1 == 0 {
+            let value = value & u32::MAX >> (32 - width);
+            return Self { next: body + width.div_ceil(8), left_in_run: length, is_packed: false, value, ..self };
+        }
+        // Some writers leave out the padding of the last group.
+        let (bytes, left) = (length.saturating_mul(width), data.len() - body);
+        let left_in_run = if bytes <= left { length * 8 } else { left * 8 / width };
+        Self { next: body + bytes.min(left), left_in_run, is_packed: true, start: body, taken: 0, ..self }
+    }
 }
 
 impl Decoder {
     pub fn new(data: Bytes, width: usize) -> Result<Self> {
         match width {
             0 => Ok(Self::zeros()),
-            1..=32 => Ok(Self { data, width, run: Run::Repeated(0), left_in_run: 0 }),
+            1..=32 => Ok(Self { data, width, cursor: Cursor::default() }),
             _ => Err(Error::corrupt(format!("values cannot be {width} bits wide"))),
         }
     }
 
     pub fn zeros() -> Self {
-        Self { data: Bytes::new(), width: 0, run: Run::Repeated(0), left_in_run: usize::MAX }
+        Self { data: Bytes::new(), width: 0, cursor: Cursor { left_in_run: usize::MAX, ..Cursor::default() } }
     }
 
     /// Over bare bits, with no run headers.
     pub fn bits(data: Bytes) -> Self {
-        Self { left_in_run: data.len() * 8, data, width: 1, run: Run::Packed { taken: 0 } }
+        let cursor = Cursor { next: data.len(), left_in_run: data.len() * 8, is_packed: true, ..Cursor::default() };
+        Self { data, width: 1, cursor }
     }
 
     /// Takes `count` values if one run shows them all to be `value`.
     pub fn take_if_all(&mut self, value: u32, count: usize) -> Result<bool> {
-        let is_all = self.available(count)? == count && matches!(self.run, Run::Repeated(found) if found == value);
+        let is_one_run = self.cursor.available(count, &self.data, self.width)? == count;
+        let is_all = is_one_run && !self.cursor.is_packed && self.cursor.value == value;
         if is_all {
-            self.left_in_run -= count;
+            self.cursor.left_in_run -= count;
         }
         Ok(is_all)
     }
 
     pub fn read(&mut self, count: usize, out: &mut Vec<u32>) -> Result<()> {
-        self.advance(count, |decoder, step| match decoder.run {
-            Run::Repeated(value) => out.resize(out.len() + step, value),
-            Run::Packed { taken } => with_width!(decoder.width, unpack(&decoder.data, taken, step, out)),
+        let width = self.width;
+        self.advance(count, |data, run, step| match run.is_packed {
+            true => with_width!(width, unpack(&data[run.start..], run.taken, step, out)),
+            false => out.resize(out.len() + step, run.value),
         })
     }
 
-    pub fn skip(&mut self, count: usize) -> Result<()> {
-        self.advance(count, |_, _| ())
+    /// Takes `count` values, and keeps those at the ascending `places` among them.
+    pub fn read_at(&mut self, count: usize, mut places: &[u32], out: &mut Vec<u32>) -> Result<()> {
+        let (width, mut first) = (self.width, 0);
+        self.advance(count, |data, run, step| {
+            while let Some((&place, later)) =
+                places.split_first().filter(|(place, _)| (**place as usize) < first + step)
+            {
+                let value = || bits_at(data, run.start * 8 + (run.taken + place as usize - first) * width) as u32;
+                out.push(if run.is_packed { value() & u32::MAX >> (32 - width) } else { run.value });
+                places = later;
+            }
+            first += step;
+        })
     }
 
-    #[inline]
-    fn advance(&mut self, mut count: usize, mut visit: impl FnMut(&Self, usize)) -> Result<()> {
+    /// Takes `count` values, and tells of each whether it is `value`.
+    pub fn read_equal(&mut self, value: u32, count: usize) -> Result<Bits> {
+        let mut bits = Bits::with_room(count);
+        if (self.width, value) != (1, 1) {
+            let mut values = Vec::new();
+            self.read(count, &mut values)?;
+            values.into_iter().for_each(|found| bits.push((found == value).into(), 1));
+            return Ok(bits);
+        }
+        self.advance(count, |data, run, step| match run.is_packed {
+            true => (0..step)
+                .step_by(56)
+                .for_each(|at| bits.push(bits_at(data, run.start * 8 + run.taken + at), (step - at).min(56))),
+            false => bits.repeat(run.value == 1, step),
+        })?;
+        Ok(bits)
+    }
+
+    pub fn skip(&mut self, count: usize) -> Result<()> {
+        self.advance(count, |_, _, _| ())
+    }
+
+    #[inline(always)]
+    fn advance(&mut self, mut count: usize, mut visit: impl FnMut(&[u8], &Cursor, usize)) -> Result<()> {
+        let (data, width, mut cursor) = (&self.data[..], self.width, self.cursor);
         while count > 0 {
-            let step = self.available(count)?;
-            visit(self, step);
-            if let Run::Packed { taken } = &mut self.run {
-                *taken += step;
-            }
-            self.left_in_run -= step;
+            let step = cursor.available(count, data, width)?;
+            visit(data, &cursor, step);
+            cursor.taken = cursor.taken.wrapping_add(step);
+            cursor.left_in_run -= step;
             count -= step;
         }
+        self.cursor = cursor;
         Ok(())
     }
+}
 
-    /// How many of `count` values the current run holds.
-    #[inline(always)]
-    fn available(&mut self, count: usize) -> Result<usize> {
-        while self.left_in_run == 0 && count > 0 {
-            self.start_run()?;
-        }
-        Ok(count.min(self.left_in_run))
-    }
-
-    #[inline]
-    fn start_run(&mut self) -> Result<()> {
-        let mut input = &self.data[..];
-        if let Run::Packed { taken } = self.run {
-            read_bytes(&mut input, (taken * self.width).div_ceil(8))?;
-        }
-        let header = read_varint(&mut input)?;
-        let length = (header >> 1) as usize;
-        if header & 1 == 1 {
-            // Some writers leave out the padding of the last group.
-            self.left_in_run = length.saturating_mul(8).min(input.len() * 8 / self.width);
-            self.run = Run::Packed { taken: 0 };
-        } else {
-            let value = read_bytes(&mut input, self.width.div_ceil(8))?;
-            self.left_in_run = length;
-            let value = value.iter().rev().fold(0, |value, &byte| value << 8 | u32::from(byte));
-            self.run = Run::Repeated(value & u32::MAX >> (32 - self.width));
-        }
-        self.data.advance(self.data.len() - input.len());
-        Ok(())
-    }
+/// At least 56 bits, from this one on.
+#[inline(always)]
+fn bits_at(data: &[u8], bit: usize) -> u64 {
+    let bytes = data.get(bit / 8..).unwrap_or_default();
+    let word = bytes.first_chunk().copied().unwrap_or_else(|| padded(bytes).first_chunk().copied().unwrap_or_default());
+    u64::from_le_bytes(word) >> (bit % 8)
 }
 
 /// A group of eight values is read through a window that lets each be taken by one eight-byte load.
@@ -252,6 +312,13 @@ mod tests {
                 let mut found = Vec::new();
                 if random.random_bool(0.3) {
                     decoder.skip(expected.len()).unwrap();
+                } else if random.random_bool(0.3) {
+                    let places: Vec<_> = (0..expected.len() as u32).filter(|_| random.random_bool(0.4)).collect();
+                    decoder.read_at(expected.len(), &places, &mut found).unwrap();
+                    assert!(found.iter().eq(places.iter().map(|&place| &expected[place as usize])), "width {width}");
+                } else if random.random_bool(0.3) {
+                    let bits = decoder.read_equal(1, expected.len()).unwrap().finish();
+                    assert!(bits.iter().eq(expected.iter().map(|&value| value == 1)), "width {width}");
                 } else {
                     decoder.read(expected.len(), &mut found).unwrap();
                     assert_eq!(found, expected, "width {width}");

@@ -12,6 +12,7 @@
 //!    `creator` trusts the program that wrote them.
 //! 4. `read` asks `read::leaf` for each column of a batch only once a filter or the projection wants it.
 
+mod bits;
 mod compression;
 mod creator;
 #[cfg(test)]

@@ -5,10 +5,11 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use arrow::array::ArrayRef;
-use arrow::datatypes::DataType;
+use arrow::compute::SortOptions;
+use arrow::datatypes::{DataType, Field};
 use datafusion_expr::AggregateUDF;
 
-use super::collect::{Distinct, First};
+use super::collect::{CollectInOrder, Distinct, First};
 use super::fold::Folding;
 use super::refold::{Growing, Moving};
 use super::{extreme, reduce};
@@ -67,6 +68,8 @@ pub struct Aggregator {
     pub arguments: Vec<DataType>,
     pub result: DataType,
     pub is_distinct: bool,
+    /// Of its last arguments, which are sort keys.
+    pub order: Vec<SortOptions>,
     accumulators: Arc<dyn Accumulators>,
 }
 
@@ -76,6 +79,7 @@ impl Aggregator {
         arguments: Vec<DataType>,
         result: DataType,
         is_distinct: bool,
+        order: Vec<SortOptions>,
     ) -> Result<Self> {
         let accumulators = match (function.inner().downcast_ref::<Folding>(), function.name()) {
             (Some(folding), _) => folding.accumulators.clone(),
@@ -84,9 +88,14 @@ impl Aggregator {
             (None, "min") => extreme::accumulators::<false>(&result)?,
             (None, "max") => extreme::accumulators::<true>(&result)?,
             (None, "first_value") => Arc::new(First(result.clone())),
+            (None, "array_agg") => {
+                let fields =
+                    arguments.iter().enumerate().map(|(place, ty)| Field::new(place.to_string(), ty.clone(), true));
+                Arc::new(CollectInOrder { fields: fields.collect(), order: order.clone() })
+            }
             (None, other) => bail!("the binder makes no aggregate {other}"),
         };
-        Ok(Self { function, arguments, result, is_distinct, accumulators })
+        Ok(Self { function, arguments, result, is_distinct, order, accumulators })
     }
 
     pub fn state_type(&self) -> DataType {

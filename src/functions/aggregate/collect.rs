@@ -3,10 +3,11 @@
 
 use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef, AsArray, Int32Array};
+use arrow::array::{Array, ArrayRef, AsArray, Int32Array, StructArray};
 use arrow::buffer::OffsetBuffer;
-use arrow::datatypes::DataType;
-use combdb_kernels::{ABSENT, Numbering, compact, concat, for_each_valid, set_places, take, take_or_null};
+use arrow::compute::SortOptions;
+use arrow::datatypes::{DataType, Fields};
+use combdb_kernels::{ABSENT, Numbering, compact, concat, for_each_valid, set_places, sort_order, take, take_or_null};
 
 use super::aggregator::{Accumulators, Groups};
 use crate::Result;
@@ -176,6 +177,61 @@ impl Groups for Collected {
 
     fn bytes(&self) -> usize {
         self.values.bytes + self.groups.capacity() * size_of::<u32>() + self.seen.as_ref().map_or(0, |it| it.0.bytes())
+    }
+}
+
+/// collect_list, with the list sorted by the arguments after the first. Those may be NULL.
+pub struct CollectInOrder {
+    /// One for each argument.
+    pub fields: Fields,
+    pub order: Vec<SortOptions>,
+}
+
+impl Accumulators for CollectInOrder {
+    fn state_type(&self) -> DataType {
+        DataType::new_list(DataType::Struct(self.fields.clone()), true)
+    }
+
+    fn keeps_values(&self) -> bool {
+        true
+    }
+
+    fn groups(self: Arc<Self>) -> Result<Box<dyn Groups>> {
+        let rows =
+            Collected { values: Kept::new(&DataType::Struct(self.fields.clone())), groups: Vec::new(), seen: None };
+        Ok(Box::new(InOrder(self, rows)))
+    }
+}
+
+struct InOrder(Arc<CollectInOrder>, Collected);
+
+impl Groups for InOrder {
+    fn update(&mut self, arguments: &[ArrayRef], groups: &[u32], count: usize) -> Result<()> {
+        let rows = StructArray::try_new(self.0.fields.clone(), arguments.to_vec(), arguments[0].logical_nulls())?;
+        self.1.update(&[Arc::new(rows)], groups, count)
+    }
+
+    fn merge(&mut self, states: &ArrayRef, groups: &[u32], count: usize) -> Result<()> {
+        self.1.merge(states, groups, count)
+    }
+
+    fn states(&mut self, count: usize) -> Result<ArrayRef> {
+        self.1.states(count)
+    }
+
+    fn values(&mut self, count: usize) -> Result<ArrayRef> {
+        let Collected { values, groups, .. } = &mut self.1;
+        let columns = values.whole()?.as_struct().columns();
+        let group_column: ArrayRef = Arc::new(Int32Array::from_iter_values(groups.iter().map(|&group| group as i32)));
+        let order = sort_order(
+            &[&[group_column], &columns[1..]].concat(),
+            &[&[SortOptions::default()], &self.0.order[..]].concat(),
+        )?;
+        list_array(by_group(std::iter::repeat(()), groups, count)?.1, take(&columns[0], &order)?, None)
+    }
+
+    fn bytes(&self) -> usize {
+        self.1.bytes()
     }
 }
 

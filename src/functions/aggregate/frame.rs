@@ -235,7 +235,7 @@ mod tests {
             Ok(function.is_some())
         };
         crate::aggregate(name, arguments, false, &Environment::default()).unwrap().expr.exists(is_call).unwrap();
-        Aggregator::new(function.unwrap(), vec![DataType::Float64], DataType::Float64, distinct).unwrap()
+        Aggregator::new(function.unwrap(), vec![DataType::Float64], DataType::Float64, distinct, Vec::new()).unwrap()
     }
 
     /// Moves a frame over the values by `steps`, each of which adds and removes so many rows.

@@ -67,12 +67,32 @@ pub(super) fn push_into(mut join: Join, conditions: Vec<Expr>) -> Result<Logical
         side.conditions.extend(implied.into_iter().chain(inferred));
     }
 
+    for (side, input) in sides.iter_mut().zip([&join.left, &join.right]).filter(|(side, _)| side.takes_on) {
+        // An outer join below need not make the rows whose keys are NULL.
+        let keys = kept.iter().filter_map(equal_columns).flat_map(<[_; 2]>::from);
+        side.conditions
+            .extend(keys.filter(|key| may_be_padded(input, key)).map(|key| Expr::from(key.clone()).is_not_null()));
+    }
+
     let [for_left, for_right] = sides.map(|side| side.conditions);
     join.left = Arc::new(push(Arc::unwrap_or_clone(join.left), for_left)?);
     join.right = Arc::new(push(Arc::unwrap_or_clone(join.right), for_right)?);
     join.filter = all_of([kept, pinned].concat());
     join.join_type = kind;
     filtered(LogicalPlan::Join(join), above)
+}
+
+/// Whether the column comes straight from the side of an outer join that is filled with NULLs.
+fn may_be_padded(mut plan: &LogicalPlan, column: &Column) -> bool {
+    while let LogicalPlan::Join(join) = plan {
+        let is_left = join.left.schema().has_column(column);
+        match (join.join_type, is_left) {
+            _ if !is_left && !join.right.schema().has_column(column) => return false,
+            (JoinType::Full, _) | (JoinType::Left, false) | (JoinType::Right, true) => return true,
+            _ => plan = if is_left { &join.left } else { &join.right },
+        }
+    }
+    false
 }
 
 /// An outer join need not make the rows with NULLs that a condition above it is sure to drop.

@@ -1,5 +1,6 @@
 //! GROUP BY, with its grouping sets and DISTINCT aggregates.
 
+use arrow::compute::SortOptions;
 use arrow::datatypes::DataType;
 use combdb_functions::Aggregator;
 use datafusion::common::{Result, internal_err};
@@ -87,24 +88,20 @@ impl Planner<'_> {
             };
             functions.push((call, function.get_type(schema)?));
         }
-        // Where copies of the rows are made, a count must be able to tell them apart.
         let has_distinct = functions.iter().any(|(call, _)| call.params.distinct);
-        let arguments_of = |call: &'_ AggregateFunction| match call.params.args.as_slice() {
-            [Expr::Literal(value, _)] if call.func.name() == "count" && !value.is_null() && !has_distinct => 0,
-            arguments => arguments.len(),
-        };
-        let read =
-            keys.iter().copied().chain(functions.iter().flat_map(|(call, _)| &call.params.args[..arguments_of(call)]));
+        let arguments: Vec<_> = functions.iter().map(|(call, _)| arguments_of(call, has_distinct)).collect();
+        let read = keys.iter().chain(arguments.iter().flatten());
         let values = read.map(|value| self.expression(value, schema)).collect::<Result<_>>()?;
         let (rows, places) = self.rows(&aggregate.input)?.with_values(values)?;
         let kept: Vec<_> = places.iter().copied().unique().collect();
         let mut places = places.iter().filter_map(|place| kept.iter().position(|it| it == place));
         let (rows, keys) = (rows.pick(kept.iter().copied())?, places.by_ref().take(keys.len()).collect());
         let mut calls = Vec::new();
-        for (call, result) in functions {
-            let arguments: Vec<_> = places.by_ref().take(arguments_of(call)).collect();
+        for ((call, result), arguments) in functions.into_iter().zip(&arguments) {
+            let arguments: Vec<_> = places.by_ref().take(arguments.len()).collect();
             let types = arguments.iter().map(|place| rows.plan.schema().field(*place).data_type().clone()).collect();
-            let aggregator = Aggregator::new(call.func.clone(), types, result, false)?;
+            let order = call.params.order_by.iter().map(|key| SortOptions::new(!key.asc, key.nulls_first)).collect();
+            let aggregator = Aggregator::new(call.func.clone(), types, result, false, order)?;
             calls.push(Call { aggregator, arguments, is_distinct: call.params.distinct });
         }
         Ok((rows, keys, calls))
@@ -174,6 +171,14 @@ impl Planner<'_> {
         let states = step(Aggregate { stage: Stage::Partial, ..stage }, self.spread(rows)?);
         let states = self.shuffled(states, last.keys.clone())?;
         Ok(step(last, states))
+    }
+}
+
+/// With its sort keys. A count of all rows needs no argument, unless rows are copied and it must tell the copies apart.
+fn arguments_of(call: &AggregateFunction, are_rows_copied: bool) -> Vec<&Expr> {
+    match call.params.args.as_slice() {
+        [Expr::Literal(value, _)] if call.func.name() == "count" && !value.is_null() && !are_rows_copied => Vec::new(),
+        arguments => arguments.iter().chain(call.params.order_by.iter().map(|key| &key.expr)).collect(),
     }
 }
 

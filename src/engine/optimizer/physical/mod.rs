@@ -26,6 +26,7 @@ use datafusion::physical_plan::scalar_subquery::{ScalarSubqueryExec, ScalarSubqu
 use super::columns::{Columns, narrowed, read_by};
 use super::estimate::{self, Estimate};
 use super::sharing::SharedRows;
+use super::unaliased;
 use crate::base::Activity;
 use crate::operators::{Explode, Expression, Filter, Host, Kept, KeptRows, Plan, Shared, Step, TransformExec, Union};
 use crate::scan::ListedTable;
@@ -98,13 +99,6 @@ fn scalar_subqueries(query: &LogicalPlan) -> Result<Vec<Subquery>> {
 
 fn all_columns(plan: &LogicalPlan) -> Columns {
     (0..plan.schema().fields().len()).collect()
-}
-
-fn unaliased(mut value: &Expr) -> &Expr {
-    while let Expr::Alias(alias) = value {
-        value = &alias.expr;
-    }
-    value
 }
 
 fn columns_of(schema: &DFSchema) -> impl Iterator<Item = (&str, arrow::datatypes::DataType)> {

@@ -148,7 +148,7 @@ fn varying_arguments(call: &WindowFunction) -> Vec<&Expr> {
 fn function(call: &WindowFunction, arguments: Vec<usize>, types: Vec<DataType>, result: &DataType) -> Result<Function> {
     let frame = frame_of(&call.params.window_frame);
     if let WindowFunctionDefinition::AggregateUDF(function) = &call.fun {
-        let aggregator = Aggregator::new(function.clone(), types, result.clone(), call.params.distinct)?;
+        let aggregator = Aggregator::new(function.clone(), types, result.clone(), call.params.distinct, Vec::new())?;
         return Ok(Function::Aggregate { aggregator, arguments, frame });
     }
     let reach = match (ranking(call), call.fun.name(), call.params.args.get(1).and_then(integer)) {

@@ -11,8 +11,9 @@ use combdb_types::arrays::arrow_type;
 use parquet::basic::Encoding;
 use parquet::file::metadata::RowGroupMetaData;
 
+use super::cells::Cells;
 use super::layout::Layout;
-use super::leaf::{Cells, LeafReader};
+use super::leaf::LeafReader;
 use super::nested::assemble;
 use super::pages::Pages;
 use crate::parquet::creator::Creator;
@@ -94,7 +95,10 @@ impl LazyColumns for GroupReader {
             return Ok(new_null_array(&arrow_type(&needed.column.ty), rows.map_or(self.batch.len(), Array::len)));
         };
         let array = match layout.flat_leaf() {
-            Some(_) => reader.read_flat(&self.batch, &*self.source)?.gather(rows)?,
+            Some(_) => match reader.held.take().filter(|_| reader.row == self.batch.end) {
+                Some(cells) => cells.gather(rows)?,
+                None => reader.read_flat(&self.batch, rows, &*self.source)?.gather(None)?,
+            },
             None => take_rows(reader.read_nested(layout, &self.batch, &*self.source)?, rows)?,
         };
         needed.reporter.watch(|misfits| {
@@ -130,7 +134,10 @@ impl LazyColumns for GroupReader {
             Some(false) if reader.is_all_keys => return Ok(Some(BooleanBuffer::new_unset(self.batch.len()))),
             _ => {}
         }
-        let cells = reader.read_flat(&self.batch, &*self.source)?;
+        let cells = match reader.held.take().filter(|_| reader.row == self.batch.end) {
+            Some(cells) => cells,
+            None => reader.read_flat(&self.batch, None, &*self.source)?,
+        };
         let passing = match &cells {
             Cells::Keyed { keys, dictionary: used } if Arc::ptr_eq(used, &dictionary) => Some(verdicts.passing(keys)),
             _ => None,
@@ -150,15 +157,15 @@ impl ColumnReader {
         self.with_leaf(0, source, |leaf| leaf.skip(behind))
     }
 
-    fn read_flat(&mut self, batch: &Range<usize>, source: &dyn ByteSource) -> Result<Cells> {
-        if let Some(cells) = self.held.take()
-            && self.row == batch.end
-        {
-            return Ok(cells);
-        }
+    fn read_flat(
+        &mut self,
+        batch: &Range<usize>,
+        rows: Option<&UInt32Array>,
+        source: &dyn ByteSource,
+    ) -> Result<Cells> {
         self.skip_to(batch.start, source)?;
         self.row = batch.end;
-        self.with_leaf(0, source, |leaf| leaf.read_flat(batch.len()))
+        self.with_leaf(0, source, |leaf| leaf.read_flat(batch.len(), rows.map(|rows| &rows.values()[..])))
     }
 
     fn read_nested(&mut self, layout: &Layout, batch: &Range<usize>, source: &dyn ByteSource) -> Result<ArrayRef> {

@@ -2,105 +2,25 @@
 
 use std::sync::Arc;
 
-use arrow::array::{
-    Array, ArrayRef, AsArray, BooleanArray, PrimitiveArray, StringViewArray, UInt32Array, downcast_primitive_array,
-    new_null_array,
-};
-use arrow::buffer::{BooleanBuffer, NullBuffer, ScalarBuffer};
-use arrow::compute::{concat, take};
-use arrow::datatypes::{ArrowNativeType, ArrowPrimitiveType};
+use arrow::array::{Array, ArrayRef, BooleanArray, BooleanBufferBuilder};
 use bytes::{Buf, Bytes};
 use parquet::basic::{Encoding, Type as Physical};
 
+use super::cells::Cells;
 use super::pages::{Page, Pages, ended_early};
 use super::plain::{Leaf, read_prefixed};
 use super::transcode::to_plain;
 use crate::io::wire::read_array;
+use crate::parquet::bits::Bits;
 use crate::parquet::hybrid::{Decoder, bit_width};
 use crate::parquet::thrift::{PageHeader, PageKind};
-use crate::scan::skip::take_rows;
 use crate::{Error, Result};
-use combdb_kernels::vectorised;
+use combdb_kernels::{concat, take, vectorised};
 
 /// How many values, NULLs and empty lists one batch may hold under one leaf.
 const MAX_BATCH_LEVELS: usize = 1 << 26;
 /// How many levels are decoded at a time where only their sum or their end matters.
 const STEP: usize = 4096;
-
-/// A run of a leaf's values.
-pub enum Cells {
-    Plain(ArrayRef),
-    /// The key of a NULL is zero.
-    Keyed {
-        keys: UInt32Array,
-        dictionary: ArrayRef,
-    },
-}
-
-impl Cells {
-    pub fn count(&self) -> usize {
-        match self {
-            Self::Plain(values) => values.len(),
-            Self::Keyed { keys, .. } => keys.len(),
-        }
-    }
-
-    /// The values at `rows`, or all of them.
-    pub fn gather(self, rows: Option<&UInt32Array>) -> Result<ArrayRef> {
-        match self {
-            Self::Plain(values) => take_rows(values, rows),
-            Self::Keyed { keys, dictionary } => match rows.and_then(|rows| look_up_rows(&dictionary, &keys, rows)) {
-                Some(values) => Ok(values),
-                None => Ok(take(&dictionary, &take_rows(Arc::new(keys), rows)?, None)?),
-            },
-        }
-    }
-
-    /// Moves the values apart, to the places that are not NULL.
-    pub fn spread(self, nulls: Option<NullBuffer>) -> Self {
-        let Some(nulls) = nulls.filter(|nulls| nulls.null_count() > 0) else { return self };
-        let mut spread = vec![0; nulls.len()];
-        let places = nulls.valid_indices();
-        let dictionary = match self {
-            Self::Plain(values) if values.is_empty() => {
-                return Self::Plain(new_null_array(values.data_type(), nulls.len()));
-            }
-            Self::Plain(values) => {
-                places.zip(0..).for_each(|(place, key)| spread[place] = key);
-                values
-            }
-            Self::Keyed { keys, dictionary } => {
-                places.zip(keys.values()).for_each(|(place, &key)| spread[place] = key);
-                dictionary
-            }
-        };
-        Self::Keyed { keys: UInt32Array::new(spread.into(), Some(nulls)), dictionary }
-    }
-}
-
-/// Picks keys and looks them up in one pass, if the values are numbers or strings and none is NULL.
-fn look_up_rows(dictionary: &dyn Array, keys: &UInt32Array, rows: &UInt32Array) -> Option<ArrayRef> {
-    fn pick<T: ArrowNativeType>(values: &[T], keys: &[u32], rows: &[u32]) -> ScalarBuffer<T> {
-        rows.iter().map(move |&row| values[keys[row as usize] as usize]).collect::<Vec<_>>().into()
-    }
-    fn numbers<T: ArrowPrimitiveType>(values: &PrimitiveArray<T>, keys: &[u32], rows: &[u32]) -> ArrayRef {
-        let picked = PrimitiveArray::<T>::new(pick(values.values(), keys, rows), None);
-        Arc::new(picked.with_data_type(values.data_type().clone()))
-    }
-    if keys.null_count() + dictionary.null_count() > 0 {
-        return None;
-    }
-    let (keys, rows) = (keys.values(), rows.values());
-    downcast_primitive_array! {
-        dictionary => Some(numbers(dictionary, keys, rows)),
-        _ => {
-            let strings = dictionary.as_string_view_opt()?;
-            let (views, buffers) = (pick(strings.views(), keys, rows), strings.data_buffers().to_vec());
-            // SAFETY: each view is one of a valid array with the same buffers.
-            Some(Arc::new(unsafe { StringViewArray::new_unchecked(views, buffers, None) }))
-        }
-    }
-}
 
 /// One entry for each value, NULL and empty list of some rows.
 #[derive(Default)]
@@ -165,31 +85,49 @@ impl LeafReader {
         Ok(self.dictionary.as_ref())
     }
 
-    /// Reads a column that is not nested.
-    pub fn read_flat(&mut self, rows: usize) -> Result<Cells> {
+    /// Reads so many rows of a column that is not nested, and keeps those that are `wanted`, which ascend, or all.
+    pub fn read_flat(&mut self, rows: usize, mut wanted: Option<&[u32]>) -> Result<Cells> {
         let mut gathered = Gathered { arrays: Vec::new(), keys: Vec::new() };
-        // Stays empty for as long as no level is seen to be NULL.
-        let mut definitions = Vec::new();
-        let mut done = 0;
+        let (mut present, mut done) = (BooleanBufferBuilder::new(wanted.map_or(rows, <[u32]>::len)), 0);
         while done < rows {
             if self.left_in_page == 0 && !self.open_page()? {
                 return Err(ended_early());
             }
             let step = self.left_in_page.min(rows - done);
-            let mut count = step;
-            if !self.definitions.take_if_all(self.max_definition, step)? {
-                definitions.resize(done, self.max_definition);
-                count = self.read_definitions(step, &mut definitions)?;
+            let bits = match self.definitions.take_if_all(self.max_definition, step)? {
+                true => None,
+                false => Some(self.definitions.read_equal(self.max_definition, step)?),
+            };
+            let count = bits.as_ref().map_or(step, Bits::count_set);
+            let own = wanted
+                .as_mut()
+                .and_then(|rows| rows.split_off(..rows.partition_point(|&row| (row as usize) < done + step)));
+            match (own, bits) {
+                (None, bits) => {
+                    self.read_values(count, &mut gathered)?;
+                    match bits {
+                        Some(bits) => present.append_buffer(&bits.finish()),
+                        None => present.append_n(step, true),
+                    }
+                }
+                (Some(own), None) => {
+                    self.read_values_at(
+                        count,
+                        &Vec::from_iter(own.iter().map(|row| row - done as u32)),
+                        &mut gathered,
+                    )?;
+                    present.append_n(own.len(), true);
+                }
+                (Some(own), Some(bits)) => {
+                    let (places, own_bits) = bits.ranks(own, done as u32);
+                    self.read_values_at(count, &places, &mut gathered)?;
+                    present.append_buffer(&own_bits);
+                }
             }
-            self.read_values(count, &mut gathered)?;
             self.left_in_page -= step;
             done += step;
         }
-        let nulls = (!definitions.is_empty()).then(|| {
-            definitions.resize(rows, self.max_definition);
-            BooleanBuffer::collect_bool(rows, |row| definitions[row] == self.max_definition).into()
-        });
-        Ok(self.finish(gathered)?.spread(nulls))
+        Ok(self.finish(gathered)?.spread(Some(present.finish().into())))
     }
 
     /// Gives the values without their NULLs.
@@ -291,6 +229,30 @@ impl LeafReader {
         Ok(())
     }
 
+    /// Takes `count` values, and keeps those at the ascending `places`.
+    fn read_values_at(&mut self, count: usize, places: &[u32], gathered: &mut Gathered) -> Result<()> {
+        match &mut self.values {
+            PageValues::Keys(keys) if places.len() < count / 12 => keys.read_at(count, places, &mut gathered.keys)?,
+            // Vectors unpack a dozen keys in the time that it takes to find one.
+            PageValues::Keys(keys) => {
+                let mut all = Vec::with_capacity(count);
+                keys.read(count, &mut all)?;
+                gathered.keys.extend(places.iter().map(|&place| all[place as usize]));
+            }
+            PageValues::Plain(data) if places.is_empty() => self.leaf.skip(data, count)?,
+            PageValues::Plain(data) => {
+                let values = match self.leaf.width() {
+                    // Strings that are left in their page need no copy.
+                    None if places.len() > count / 2 => take(&self.leaf.decode(data, count)?, places)?,
+                    _ => self.leaf.decode(&mut self.leaf.pick(data, count, places)?, places.len())?,
+                };
+                self.look_up(gathered)?;
+                gathered.arrays.push(values);
+            }
+        }
+        Ok(())
+    }
+
     fn keyed(&self, keys: Vec<u32>) -> Result<Cells> {
         let dictionary = self.dictionary.clone().ok_or_else(|| Error::corrupt("its dictionary page is missing"))?;
         let size = dictionary.len() as u32;
@@ -319,7 +281,7 @@ impl LeafReader {
         Ok(Cells::Plain(match &gathered.arrays[..] {
             [] => self.leaf.empty(),
             [array] => array.clone(),
-            arrays => concat(&arrays.iter().map(AsRef::as_ref).collect::<Vec<_>>())?,
+            arrays => concat(arrays[0].data_type(), arrays.to_vec())?,
         }))
     }
 
@@ -408,11 +370,6 @@ fn count_values(definitions: &mut Decoder, max_definition: u32, levels: usize) -
     if definitions.take_if_all(max_definition, levels)? {
         return Ok(levels);
     }
-    let (mut count, mut decoded) = (0, Vec::new());
-    for done in (0..levels).step_by(STEP) {
-        decoded.clear();
-        definitions.read(STEP.min(levels - done), &mut decoded)?;
-        count += decoded.iter().filter(|&&level| level == max_definition).count();
-    }
-    Ok(count)
+    let counts = (0..levels).step_by(STEP).map(|done| definitions.read_equal(max_definition, STEP.min(levels - done)));
+    counts.map(|bits| Ok(bits?.count_set())).sum()
 }

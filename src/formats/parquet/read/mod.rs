@@ -1,5 +1,6 @@
 //! Reads the rows of one split.
 
+mod cells;
 mod group;
 mod layout;
 mod leaf;

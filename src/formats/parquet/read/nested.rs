@@ -8,8 +8,9 @@ use arrow::datatypes::DataType;
 use combdb_types::arrays::{arrow_type, element_field};
 use combdb_types::nested::map_array;
 
+use super::cells::Cells;
 use super::layout::{Node, Shape, Slot};
-use super::leaf::{Cells, Levels};
+use super::leaf::Levels;
 use crate::{Error, Result};
 
 /// `values` yields each leaf's values, without NULLs, in the order of `levels`.

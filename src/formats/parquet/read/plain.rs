@@ -146,6 +146,31 @@ impl Leaf {
         Ok(())
     }
 
+    /// Takes `count` values off the front of `data`, and gives the bytes of those at the ascending `places`.
+    pub fn pick(&self, data: &mut Bytes, count: usize, places: &[u32]) -> Result<Bytes> {
+        fn words<const N: usize>(bytes: &[u8], places: &[u32]) -> Vec<u8> {
+            let words = bytes.as_chunks::<N>().0;
+            Vec::from_iter(places.iter().map(|&place| words[place as usize])).into_flattened()
+        }
+        let (mut input, mut picked, mut next) = (&data[..], Vec::new(), 0);
+        match self.width() {
+            Some(4) => picked = words::<4>(read_bytes(&mut input, count.saturating_mul(4))?, places),
+            Some(8) => picked = words::<8>(read_bytes(&mut input, count.saturating_mul(8))?, places),
+            width => {
+                for &place in places {
+                    (next..place).try_for_each(|_| read_value(&mut input, width).map(drop))?;
+                    let start = input;
+                    read_value(&mut input, width)?;
+                    picked.extend_from_slice(&start[..start.len() - input.len()]);
+                    next = place + 1;
+                }
+                (next as usize..count).try_for_each(|_| read_value(&mut input, width).map(drop))?;
+            }
+        }
+        data.advance(data.len() - input.len());
+        Ok(picked.into())
+    }
+
     /// Takes `count` values off the front of `data`. A boolean here is a whole byte, as in statistics.
     pub fn decode(&self, data: &mut Bytes, count: usize) -> Result<ArrayRef> {
         let mut misfits = Misfits::default();

@@ -2,6 +2,7 @@
 
 use std::sync::{Arc, LazyLock};
 
+use arrow::compute::SortOptions;
 use arrow::datatypes::{DataType, Field, Schema};
 use combdb_functions::{Aggregator, Recipe};
 use datafusion::common::{internal_datafusion_err, internal_err};
@@ -69,15 +70,18 @@ pub(super) struct Call {
     /// Those of the arguments, and then that of the result.
     types: Blob,
     is_distinct: bool,
+    /// Whether each sort key descends, and has its NULLs first.
+    order: Vec<(bool, bool)>,
 }
 
 impl Call {
-    pub fn of(Aggregator { function, arguments, result, is_distinct, .. }: &Aggregator) -> PlanResult<Self> {
+    pub fn of(Aggregator { function, arguments, result, is_distinct, order, .. }: &Aggregator) -> PlanResult<Self> {
         let mut recipe = Vec::new();
         write(Recipe::of_aggregate(function), &mut recipe)?;
         let fields: Vec<_> = arguments.iter().chain([result]).map(|ty| Field::new("value", ty.clone(), true)).collect();
+        let order = order.iter().map(|key| (key.descending, key.nulls_first)).collect();
         let (name, recipe) = (function.name().to_owned(), String::from_utf8(recipe).map_err(Error::execution)?);
-        Ok(Self { name, recipe, types: Blob::of_schema(&Schema::new(fields))?, is_distinct: *is_distinct })
+        Ok(Self { name, recipe, types: Blob::of_schema(&Schema::new(fields))?, is_distinct: *is_distinct, order })
     }
 
     pub fn aggregator(&self) -> PlanResult<Aggregator> {
@@ -89,6 +93,8 @@ impl Call {
         };
         let mut types: Vec<_> = self.types.schema()?.fields().iter().map(|field| field.data_type().clone()).collect();
         let result = types.pop().unwrap_or(DataType::Null);
-        Ok(Aggregator::new(function, types, result, self.is_distinct)?)
+        let order =
+            self.order.iter().map(|&(descending, nulls_first)| SortOptions::new(descending, nulls_first)).collect();
+        Ok(Aggregator::new(function, types, result, self.is_distinct, order)?)
     }
 }
