@@ -128,8 +128,6 @@ SELECT sum(half) FROM (SELECT quantile_cont(duration, 0.5) AS half FROM clicks G
 
 -- job: deviation
 SELECT page_id % 100 AS k, stddev_samp(duration) AS spread, corr(duration, score) AS link FROM clicks GROUP BY page_id % 100
--- DuckDB
-SELECT page_id % 100, stddev_samp(duration), corr(duration, score) FROM clicks GROUP BY 1
 
 -- job: top-rows
 SELECT * FROM clicks WHERE score IS NOT NULL ORDER BY score DESC, id LIMIT 10
@@ -157,10 +155,6 @@ SELECT country, id, place FROM (SELECT country, id, rank() OVER (PARTITION BY co
 SELECT sum(is_new) AS n, max(visit) AS most FROM (SELECT is_new,
   sum(is_new) OVER (PARTITION BY user_id ORDER BY ts, id) AS visit FROM (SELECT user_id, ts, id,
   CASE WHEN ts - lag(ts) OVER (PARTITION BY user_id ORDER BY ts, id) <= 1800 THEN 0 ELSE 1 END AS is_new FROM clicks) a) b
--- DuckDB
-SELECT sum(is_new), max(visit) FROM (SELECT is_new,
-  sum(is_new) OVER (PARTITION BY user_id ORDER BY ts, id) AS visit FROM (SELECT user_id, ts, id,
-  CASE WHEN ts - lag(ts) OVER (PARTITION BY user_id ORDER BY ts, id) <= 1800 THEN 0 ELSE 1 END AS is_new FROM clicks))
 
 -- job: running-sum
 SELECT sum(so_far) AS n FROM (SELECT sum(amount) OVER (PARTITION BY session_id ORDER BY id) AS so_far FROM clicks) t
@@ -173,14 +167,9 @@ SELECT sum(mean) AS n, sum(peak) AS p FROM (SELECT
 -- job: share-of-total
 SELECT max(duration / total) AS m, sum(n) AS n FROM (SELECT duration, sum(duration + 1) OVER (PARTITION BY ip) AS total,
   count(*) OVER (PARTITION BY ip) AS n FROM clicks) t
--- DuckDB
-SELECT max(duration / total), sum(n) FROM (SELECT duration, sum(duration + 1) OVER (PARTITION BY ip) AS total,
-  count(*) OVER (PARTITION BY ip) AS n FROM clicks)
 
 -- job: ntile
 SELECT tile, max(ip) AS m FROM (SELECT ip, ntile(10) OVER (ORDER BY ip) AS tile FROM clicks) t GROUP BY tile
--- DuckDB
-SELECT tile, max(ip) FROM (SELECT ip, ntile(10) OVER (ORDER BY ip) AS tile FROM clicks) GROUP BY tile
 
 -- job: forward-fill
 SELECT sum(filled) AS n FROM (SELECT last_value(amount, true) OVER (PARTITION BY ip ORDER BY id) AS filled FROM clicks) t
@@ -200,14 +189,9 @@ SELECT c.country, o.status, sum(o.total) AS total FROM clicks c JOIN orders o ON
 
 -- job: join-range
 SELECT n.provider, count(*) AS n FROM clicks c JOIN networks n ON c.ip BETWEEN n.first_ip AND n.last_ip GROUP BY n.provider
--- DuckDB
-SELECT n.provider, count(*) FROM clicks c JOIN networks n ON c.ip BETWEEN n.first_ip AND n.last_ip GROUP BY n.provider
 
 -- job: join-periods
 SELECT m.campaign, sum(c.amount) AS sales FROM clicks c LEFT JOIN campaigns m ON c.ts >= m.starts AND c.ts < m.ends
-WHERE c.kind = 'buy' GROUP BY m.campaign
--- DuckDB
-SELECT m.campaign, sum(c.amount) FROM clicks c LEFT JOIN campaigns m ON c.ts >= m.starts AND c.ts < m.ends
 WHERE c.kind = 'buy' GROUP BY m.campaign
 
 -- job: join-anti

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
+from fnmatch import fnmatch
 from functools import partial
 from pathlib import Path
 
@@ -29,6 +30,8 @@ class Job:
     prepare: Callable[[], Contenders]
     suite: str | None = None
     """Jobs of one suite are reported together."""
+    on_parquet: "Job | None" = None
+    """The same query on a Parquet copy, where DuckDB, which reads no ORC, can check the answer."""
 
 
 def querying(table: Callable[[], Table], sql: str, peers: list[str], **dialects: str) -> Callable[[], Contenders]:
@@ -161,9 +164,12 @@ def tpcds_suites(data: Data) -> Iterator[Job]:
         tables = [data.tpcds(name, form) for name in named_in(sql, (entry.name for entry in folder.glob("*/")))]
         return dict.fromkeys(["combdb", *peers], Query(tables, sql, {"combdb": tpcds.in_hiveql(sql)}))
 
-    for form, peers in [("parquet", ["DuckDB"]), ("orc", ["ClickHouse"])]:
-        for number in range(1, 100):
-            yield Job(f"tpcds-{form}-{number:02}", partial(prepare, number, form, peers), f"tpcds-{form}")
+    def job(number: int, form: str, peer: str) -> Job:
+        return Job(f"tpcds-{form}-{number:02}", partial(prepare, number, form, [peer]), f"tpcds-{form}")
+
+    on_parquet = {number: job(number, "parquet", "DuckDB") for number in range(1, 100)}
+    yield from on_parquet.values()
+    yield from (replace(job(number, "orc", "ClickHouse"), on_parquet=twin) for number, twin in on_parquet.items())
 
 
 def hive_jobs(data: Data, scratch: Path) -> Iterator[Job]:
@@ -180,6 +186,10 @@ def hive_jobs(data: Data, scratch: Path) -> Iterator[Job]:
 
 def named_in(sql: str, tables: Iterable[str]) -> list[str]:
     return sorted(name for name in tables if re.search(rf"\b{name}\b", sql))
+
+
+def matches(name: str, patterns: list[str]) -> bool:
+    return any(fnmatch(name, pattern) for pattern in patterns)
 
 
 def queries(jobs: list[Job]) -> Iterator[tuple[Job, Query, list[str]]]:

@@ -9,6 +9,9 @@ from pathlib import Path
 
 Rows = list[list[str]]
 
+TOLERANCE = 0.010001
+"""Lets the second decimal differ by one. As doubles, 0.58 - 0.57 is a little over 0.01."""
+
 
 @dataclass(frozen=True)
 class Table:
@@ -46,9 +49,12 @@ class Query:
     dialects: dict[str, str] = field(default_factory=dict)
     """The query for each engine that cannot take `sql`."""
 
+    def statements(self, engine: str) -> list[str]:
+        return self.dialects.get(engine, self.sql).split(";\n")
+
     def run(self, engine: str, execute: Callable[[str], Iterable[Iterable[object]]]) -> "Run":
         """Of several statements, the last but one is timed, and the last gives the answer."""
-        statements = self.dialects.get(engine, self.sql).split(";\n")
+        statements = self.statements(engine)
         check = statements.pop() if len(statements) > 1 else None
         for statement in statements[:-1]:
             execute(statement)
@@ -56,7 +62,7 @@ class Query:
         rows = execute(statements[-1])
         seconds = time.perf_counter() - start
         rows = execute(check) if check else rows
-        return Run(seconds, [["NULL" if cell is None else str(cell) for cell in row] for row in rows])
+        return Run(seconds, as_text(rows))
 
 
 @dataclass(frozen=True)
@@ -87,6 +93,10 @@ class Run:
     rows: Rows | None = None
 
 
+def as_text(rows: Iterable[Iterable[object]]) -> Rows:
+    return [["NULL" if cell is None else str(cell) for cell in row] for row in rows]
+
+
 def number(cell: str) -> float | None:
     try:
         return float(cell)
@@ -103,7 +113,7 @@ def agree(left: Rows, right: Rows) -> bool:
         return texts, [value for value in numbers if value is not None]
 
     def same(one: tuple[list[str], list[float]], other: tuple[list[str], list[float]]) -> bool:
-        close = partial(math.isclose, rel_tol=1e-9, abs_tol=0.01)
+        close = partial(math.isclose, rel_tol=1e-9, abs_tol=TOLERANCE)
         return one[0] == other[0] and len(one[1]) == len(other[1]) and all(map(close, one[1], other[1]))
 
     return len(left) == len(right) and all(map(same, sorted(map(order, left)), sorted(map(order, right))))

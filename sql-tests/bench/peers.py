@@ -11,6 +11,8 @@ from typing import Any
 from bench.model import Copy, Query, Run, Table, hive_declaration
 
 SUFFIXES = {"gzip": ".gz", "zstd": ".zst", "bzip2": ".bz2", "snappy": ".snappy"}
+LIMIT_SECONDS = 20
+"""For one statement, in the engines that have such a setting."""
 
 
 def file_name(table: Table) -> str:
@@ -44,6 +46,7 @@ class DuckDB(Peer):
         settings = {"autoinstall_known_extensions": "false", "temp_directory": self.spills.name}
         self.connection = duckdb.connect(config=dict(settings))
         self.connection.execute("SET enable_progress_bar = false")
+        self.connection.execute(f"SET max_execution_time = {LIMIT_SECONDS * 1000}")
         for name, value in caches.items():
             self.connection.execute(f"SET {name} = {value}")
 
@@ -79,7 +82,8 @@ class ClickHouse(Peer):
 
         self.session = Session()
         self.session.query("SET join_use_nulls = 1, max_threads = " + str(os.cpu_count()))
-        self.session.query("SET max_execution_time = 5, union_default_mode = 'DISTINCT', group_by_use_nulls = 1")
+        self.session.query(f"SET max_execution_time = {LIMIT_SECONDS}")
+        self.session.query("SET union_default_mode = 'DISTINCT', group_by_use_nulls = 1")
         self.session.query("SET intersect_default_mode = 'DISTINCT', except_default_mode = 'DISTINCT'")
         caches = ["use_cache_for_count_from_files", "use_query_condition_cache", "use_parquet_metadata_cache"]
         self.session.query("SET " + ", ".join(f"{name} = 0" for name in caches))

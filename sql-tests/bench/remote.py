@@ -10,7 +10,7 @@ from functools import partial, reduce
 from pathlib import Path
 
 from bench.combdb import Combdb, run_once
-from bench.jobs import Job, queries
+from bench.jobs import Job, matches, queries
 from bench.model import Query, Rows, Run, Table, agree
 from bench.report import heading, markdown
 from bench.timing import Peers, better_of_two
@@ -20,6 +20,9 @@ from s3.server import BUCKET, Server, serve
 DELAY_SECONDS = 0.02
 PEERS = ["Polars", "DataFusion", "ClickHouse"]
 """The first of these that a job has runs beside combdb. DuckDB needs an extension for S3, which its package lacks."""
+
+LEFT_OUT = ["job-*", "spill-*", "tpcds-*"]
+"""These measure the operators, and would add little but time here."""
 
 Runner = Callable[[Query], Run]
 
@@ -100,6 +103,10 @@ class Bench:
             except RuntimeError as error:
                 print(f"{name}: {peer} failed: {error!s:.300}", file=sys.stderr)
         return Line(name, sum(file.stat().st_size for table in query.tables for file in table.files()), costs)
+
+
+def offered(jobs: list[Job]) -> list[Job]:
+    return [job for job in jobs if not matches(job.name, LEFT_OUT)]
 
 
 def lines(jobs: list[Job], scratch: Path) -> Iterator[str]:

@@ -7,6 +7,7 @@ import subprocess
 import time
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
+from concurrent.futures.process import BrokenProcessPool
 from contextlib import ExitStack
 
 from bench import peers
@@ -34,7 +35,12 @@ class Peers:
             self.processes[name] = ProcessPoolExecutor(
                 1, multiprocessing.get_context("spawn"), set_variables, (self.variables,)
             )
-        outcome = self.processes[name].submit(peers.run_catching, name, work).result()
+        try:
+            outcome = self.processes[name].submit(peers.run_catching, name, work).result()
+        except BrokenProcessPool:
+            # A crash must not count against the peer's later queries.
+            self.processes.pop(name).shutdown()
+            raise
         if isinstance(outcome, str):
             raise RuntimeError(outcome)
         return outcome
