@@ -43,7 +43,7 @@ class Aggregates(Expressions):
         own = Scope(scope.own, has_subqueries=False)
         partition = self.maybe(0.6, "PARTITION BY {} ", lambda: joined(self.some(scope.own, 1, 2)))
         order = [self.sort_key(column) for column in self.some(scope.own, 1, 2)]
-        integers = [column for column in scope.own if column.kind == "INT"]
+        numbers = [column for column in scope.own if column.kind in NUMBERS]
 
         def over(keys: list[Node], unit: str = "") -> Node:
             bounds = ["UNBOUNDED PRECEDING", "2 PRECEDING", "1 PRECEDING", "CURRENT ROW", "1 FOLLOWING", "3 FOLLOWING"]
@@ -59,8 +59,11 @@ class Aggregates(Expressions):
                 return node(kind, self.pick("row_number(){}", "row_number(){}", "ntile(3){}"), over(order))
             if self.chance(0.3):
                 with_default = f"(CAST({{0}} AS {kind}), 1, {{1}})"  # Hive gives the default the value's type.
-                template = self.pick("lag", "lead") + self.pick("({0})", "({0}, 2)", with_default) + "{2}"
-                return node(kind, template, value, self.column(kind, scope.own), over(order))
+                call = self.pick("lag", "lead") + self.pick("({0})", "({0}, 2)", with_default)
+                parts = value, self.column(kind, scope.own), over(order)
+                if self.chance(0.3):
+                    return node(kind, call + " IGNORE NULLS{2}", *parts, other=call[:-1] + " IGNORE NULLS){2}")
+                return node(kind, call + "{2}", *parts)
             if self.chance(0.4):
                 name, frame = self.pick("first_value", "last_value"), over(order, self.pick("", "ROWS"))
                 if self.chance(0.3):
@@ -69,6 +72,6 @@ class Aggregates(Expressions):
             return self.aggregate(kind, own, over(order, "ROWS"))
         if kind == "INT" and self.chance(0.4):
             return node(kind, self.pick("rank(){}", "dense_rank(){}"), over(order))
-        if integers and self.chance(0.4):
-            return self.aggregate(kind, own, over([self.sort_key(self.pick(*integers))], "RANGE"))
+        if numbers and self.chance(0.4):
+            return self.aggregate(kind, own, over([self.sort_key(self.pick(*numbers))], "RANGE"))
         return self.aggregate(kind, own, self.pick(over(order), node("", " OVER ({})", partition)))

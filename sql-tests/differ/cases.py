@@ -5,14 +5,14 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from differ.nested import least
-from differ.queries import Queries
+from differ.operators import Operators
 from differ.self_checks import SelfChecks
 from differ.syntax import NOTHING, Case, Node, Scope, aliased, joined, node, optional, outputs
 from differ.tables import Table
 from differ.writes import Writes
 
 
-class Reads(Queries):
+class Reads(Operators):
     def any_types(self) -> list[str]:
         return [self.any_type() for _ in range(self.rng.randint(1, 4))]
 
@@ -77,6 +77,41 @@ class Reads(Queries):
         group_by = self.maybe(0.2, " GROUP BY {}", lambda: self.pick(*rows.own[1:]))
         return Case(node("", "SELECT {} FROM {}{}{}", aliased(extremes), relation.source, where, group_by), self.tables)
 
+    def some_kinds(self) -> list[str]:
+        return ["INT", *self.any_types()]
+
+    def often_big(self) -> None:
+        self.may_read_big = self.is_big = self.chance(0.2)
+
+    def range_join_case(self) -> Case:
+        self.often_big()
+        kinds = self.any_types()
+        return self.finished(self.range_join(kinds), kinds)
+
+    def top_join_case(self) -> Case:
+        self.often_big()
+        kinds = self.any_types()
+        return Case(self.ordered(self.equal_joins(kinds), kinds, self.limit()), self.tables, is_ordered=True)
+
+    def top_ranks_case(self) -> Case:
+        self.often_big()
+        kinds = self.some_kinds()
+        return self.finished(self.top_ranks(kinds), kinds)
+
+    def distinct_case(self) -> Case:
+        self.often_big()
+        kinds = ["INT", *self.some_kinds()]
+        return self.finished(self.distinct_aggregates(kinds), kinds)
+
+    def shared_case(self) -> Case:
+        """Rows that are grouped or ranked are computed once, whether they have a name or are spelt out each time."""
+        self.often_big()
+        kinds = self.some_kinds()
+        rows = self.pick(self.grouped_rows, self.grouped_rows, self.stacked_windows, self.top_ranks)(kinds)
+        if self.chance(0.3):
+            return self.finished(self.readers(node("", "({})", rows), kinds), kinds)
+        return self.finished(self.readers(node("", "cte"), kinds), kinds, node("", "WITH cte AS ({}) ", rows))
+
     def windows_case(self) -> Case:
         kinds = ["INT", self.any_type(), *self.any_types()[:2]]
         query, limit = self.stacked_windows(kinds), self.pick(1, 2, 3, 5)
@@ -105,6 +140,11 @@ WEIGHTS: dict[Callable[[Cases], Case], int] = {
     Cases.cte_case: 9,
     Cases.view_case: 3,
     Cases.windows_case: 3,
+    Cases.range_join_case: 4,
+    Cases.top_join_case: 3,
+    Cases.top_ranks_case: 4,
+    Cases.distinct_case: 3,
+    Cases.shared_case: 5,
     Cases.big_case: 8,
     Cases.extremes_case: 2,
     Cases.self_case: 12,
