@@ -18,6 +18,8 @@
 mod base;
 #[cfg(test)]
 mod layers;
+#[cfg(test)]
+mod models;
 mod operators;
 mod optimizer;
 mod run;

@@ -9,7 +9,9 @@ use foldhash::SharedSeed;
 use foldhash::fast::FoldHasher;
 
 use crate::Result;
-use crate::values::{INLINE_BYTES, RowBytes, Shape, Views, decimals, fill_nulls, integers, length, map_rows, nulls};
+use crate::values::{
+    INLINE_BYTES, RowBytes, Shape, Views, decimals, ends, fill_nulls, integers, length, map_rows, nulls,
+};
 
 #[inline(always)]
 pub fn mix(first: u64, second: u64) -> u64 {
@@ -23,6 +25,9 @@ pub fn mix(first: u64, second: u64) -> u64 {
 pub fn of_view(view: u128, views: &Views, seed: &SharedSeed) -> u64 {
     if length(view) <= INLINE_BYTES {
         return mix(view as u64, (view >> 64) as u64);
+    }
+    if let Some([head, tail]) = ends(views.long(view)) {
+        return mix(mix(head as u64, (head >> 64) as u64) ^ length(view) as u64, mix(tail as u64, (tail >> 64) as u64));
     }
     let mut hasher = FoldHasher::with_seed(length(view) as u64, seed);
     hasher.write(views.long(view));

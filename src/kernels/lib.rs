@@ -2,6 +2,8 @@
 //!
 //! Values are told apart by their bits, so floats and maps must come in their canonical form.
 
+mod census;
+mod choose;
 mod hash;
 mod key_filter;
 mod moves;
@@ -16,6 +18,8 @@ mod values;
 mod vector;
 mod weight;
 
+pub use census::Census;
+pub use choose::choose;
 pub use hash::bucket_rows;
 pub use key_filter::KeyFilter;
 pub use moves::{

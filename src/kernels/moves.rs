@@ -41,12 +41,7 @@ pub fn take_where(array: &ArrayRef, rows: &[u32], present: Option<NullBuffer>) -
         Arc::new(PrimitiveArray::<T>::new(values.into(), nulls).with_data_type(array.data_type().clone()))
     }
     let nulls = || {
-        let own = nulls(array).map(|nulls| {
-            let (bytes, offset) = (nulls.validity(), nulls.offset());
-            NullBuffer::new(pack_bits(rows, |row| {
-                bytes[(offset + row as usize) / 8] >> ((offset + row as usize) % 8) & 1 == 1
-            }))
-        });
+        let own = nulls(array).map(|nulls| NullBuffer::new(take_bits(nulls.inner(), rows)));
         NullBuffer::union(own.as_ref(), present.as_ref()).filter(|nulls| nulls.null_count() > 0)
     };
     let values = array.as_ref();
@@ -61,7 +56,19 @@ pub fn take_where(array: &ArrayRef, rows: &[u32], present: Option<NullBuffer>) -
     }
 }
 
-fn shared_buffers(array: &ArrayRef) -> Arc<[Buffer]> {
+fn take_bits(bits: &BooleanBuffer, rows: &[u32]) -> BooleanBuffer {
+    // Where most bits are taken, a byte for each is quicker to look up than it is to make.
+    if rows.len() > bits.len() / 4 {
+        let mut bytes = vec![true; bits.len()];
+        for_each_valid(Some(&NullBuffer::new(!bits)), bits.len(), |row| bytes[row] = false);
+        let taken = map_rows(&bytes, Some(rows), |is_set| is_set);
+        return vectorised(|| pack_bits(&taken, |is_set| is_set));
+    }
+    let (bytes, offset) = (bits.values(), bits.offset());
+    pack_bits(rows, |row| bytes[(offset + row as usize) / 8] >> ((offset + row as usize) % 8) & 1 == 1)
+}
+
+pub(crate) fn shared_buffers(array: &ArrayRef) -> Arc<[Buffer]> {
     match array.as_string_view_opt() {
         Some(strings) => strings.clone().into_parts().1,
         None => array.as_binary_view().clone().into_parts().1,

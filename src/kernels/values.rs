@@ -82,7 +82,7 @@ pub fn from_integers(values: Vec<i64>, nulls: Option<NullBuffer>, ty: &DataType)
         Arc::new(PrimitiveArray::<T>::new(map_rows(&values, None, map).into(), nulls))
     }
     match ty {
-        DataType::Boolean => Arc::new(BooleanArray::new(values.iter().map(|&value| value != 0).collect(), nulls)),
+        DataType::Boolean => Arc::new(BooleanArray::new(crate::pack_bits(&values, |value| value != 0), nulls)),
         DataType::Int8 => of::<Int8Type>(values, nulls, |value| value as i8),
         DataType::Int16 => of::<Int16Type>(values, nulls, |value| value as i16),
         DataType::Int32 => of::<Int32Type>(values, nulls, |value| value as i32),
@@ -167,6 +167,18 @@ pub fn length(view: u128) -> usize {
 pub fn long_bytes<B: std::ops::Deref<Target = [u8]>>(buffers: &[B], view: u128) -> &[u8] {
     let start = (view >> 96) as usize;
     &buffers[(view >> 64) as u32 as usize][start..start + length(view)]
+}
+
+/// Two pieces that cover a string of 8 to 32 bytes between them, so that it needs no loop.
+#[inline(always)]
+pub fn ends(bytes: &[u8]) -> Option<[u128; 2]> {
+    match bytes.len() {
+        ..16 => {
+            Some([u64::from_le_bytes(*bytes.first_chunk()?).into(), u64::from_le_bytes(*bytes.last_chunk()?).into()])
+        }
+        16..=32 => Some([u128::from_le_bytes(*bytes.first_chunk()?), u128::from_le_bytes(*bytes.last_chunk()?)]),
+        _ => None,
+    }
 }
 
 /// An array of strings or binaries.

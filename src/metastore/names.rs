@@ -142,12 +142,16 @@ pub(crate) fn is_job_output(name: &OsStr) -> bool {
 
 /// `name` if it is free, or else the first free one of `stem_copy_1.suffix`, `stem_copy_2.suffix` and so on.
 pub(crate) fn free_name(name: &OsStr, exists: impl Fn(&OsStr) -> bool) -> OsString {
+    free_name_after(name, &mut 0, exists)
+}
+
+/// Tries no copy up to this number, and leaves the number at the one that it finds.
+pub(crate) fn free_name_after(name: &OsStr, copy: &mut usize, exists: impl Fn(&OsStr) -> bool) -> OsString {
     let is_taken = |name: &OsString| exists(name) || index_name(name).is_some_and(|index| exists(&index));
     let path = Path::new(name);
     let mut candidate = name.to_owned();
-    let mut copy = 0;
     while is_taken(&candidate) {
-        copy += 1;
+        *copy += 1;
         candidate = path.file_stem().unwrap_or_default().to_owned();
         candidate.push(format!("_copy_{copy}"));
         if let Some(suffix) = path.extension() {

@@ -24,7 +24,7 @@ pub(super) struct Reservation {
 impl Reservation {
     /// For one of so many that hold the same kind of thing.
     pub fn new(resources: &Resources, sharers: usize) -> Self {
-        let (limit, pool) = (resources.memory, resources.memory / 5 * 3);
+        let (limit, pool) = (resources.memory, resources.memory / 2);
         let share = (pool / 4 * 3 / sharers).max(TRIFLE);
         Self { bytes: 0, limit, pool, share, allowance: resources.forces_spills.then_some(0) }
     }

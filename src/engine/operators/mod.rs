@@ -5,6 +5,7 @@
 
 pub(crate) mod aggregate;
 mod batches;
+mod eager_case;
 mod explode;
 mod filter;
 mod gather;
@@ -21,8 +22,6 @@ mod shuffle;
 pub(crate) mod sort;
 mod spill;
 mod step;
-#[cfg(test)]
-mod tests;
 mod transform;
 mod union;
 pub(crate) mod window;

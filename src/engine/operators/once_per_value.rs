@@ -1,4 +1,4 @@
-//! Computes a function of one column once for each distinct value, for as long as that is seen to be faster.
+//! Computes a function of one column, or of two of strings, once for each distinct value, for as long as that is seen to be faster.
 
 use std::fmt;
 use std::hash::{Hash, Hasher};
@@ -6,16 +6,18 @@ use std::sync::{Arc, Mutex};
 use std::time::Instant;
 
 use arrow::array::{ArrayRef, RecordBatch};
-use arrow::datatypes::{Field, FieldRef, Schema, SchemaRef};
-use combdb_kernels::{Numbering, Pile, take};
+use arrow::datatypes::{DataType, FieldRef, Schema, SchemaRef};
+use combdb_kernels::{Numbering, Pile, take_batch};
 use combdb_threads::lock;
 use datafusion::common::Result;
-use datafusion::common::tree_node::{Transformed, TransformedResult, TreeNode, TreeNodeRecursion};
+use datafusion::common::tree_node::{Transformed, TransformedResult, TreeNode};
 use datafusion::logical_expr::ColumnarValue;
 use datafusion::physical_expr::expressions::{Column, LikeExpr};
 use datafusion::physical_expr::{PhysicalExpr, ScalarFunctionExpr};
+use itertools::Itertools;
 
 use super::Expression;
+use super::eager_case::with_eager_cases;
 
 /// A batch of fewer rows tells nothing by its time.
 const LEAST_ROWS: usize = 1024;
@@ -23,73 +25,60 @@ const LEAST_ROWS: usize = 1024;
 const LEAST_COST: f64 = 3.0;
 const MOST_BYTES: usize = 12 << 20;
 
-/// What an expression reads.
-#[derive(Clone, Copy, PartialEq)]
-enum Reads {
-    Nothing,
-    Column(usize),
-    /// Several columns, or something that differs from row to row.
-    More,
-}
+/// The columns that an expression reads. `None` if they are too many, or if it differs from row to row.
+type Reads = Option<Vec<usize>>;
 
-/// The expression for one partition, with each largest part that calls a function on one column remembered.
+/// The expression for one partition, with the parts that call a function on few columns remembered.
 pub(super) fn remembering(expression: &Expression, schema: &Schema) -> Result<Expression> {
-    Ok(match wrap_parts(expression, schema)? {
-        (Reads::Column(_), true, _) => wrapped(expression, schema)?,
-        (.., rewritten) => rewritten,
-    })
+    let (reads, calls, rewritten) = wrap_parts(expression, schema)?;
+    with_eager_cases(if calls { wrapped(rewritten, reads, schema)? } else { rewritten }, schema)
 }
 
-/// Also tells whether it calls a function. An expression of one column is left for the caller to wrap whole.
+/// Wraps each part that reads fewer columns than its parent. Also tells whether the expression calls a function.
 #[recursive::recursive]
 fn wrap_parts(expression: &Expression, schema: &Schema) -> Result<(Reads, bool, Expression)> {
     if let Some(column) = expression.downcast_ref::<Column>() {
         let is_flat = !schema.field(column.index()).data_type().is_nested();
-        return Ok((if is_flat { Reads::Column(column.index()) } else { Reads::More }, false, expression.clone()));
+        return Ok((is_flat.then(|| vec![column.index()]), false, expression.clone()));
     }
     let parts = expression.children().into_iter().map(|part| wrap_parts(part, schema)).collect::<Result<Vec<_>>>()?;
-    let call = expression.downcast_ref::<ScalarFunctionExpr>();
-    let own = if expression.is_volatile_node() { Reads::More } else { Reads::Nothing };
-    let reads = parts.iter().fold(own, |so_far, (reads, ..)| match (so_far, *reads) {
-        (Reads::Nothing, one) | (one, Reads::Nothing) => one,
-        (one, other) => {
-            if one == other {
-                one
-            } else {
-                Reads::More
-            }
-        }
-    });
-    let calls = call.is_some() || expression.is::<LikeExpr>() || parts.iter().any(|(_, calls, _)| *calls);
-    if reads != Reads::More || !parts.iter().any(|(_, calls, _)| *calls) {
+    let all = parts
+        .iter()
+        .map(|(reads, ..)| reads.clone())
+        .collect::<Option<Vec<_>>>()
+        .filter(|_| !expression.is_volatile_node());
+    let is_text = |column: &usize| *schema.field(*column).data_type() == DataType::Utf8View;
+    let reads = all.map(|all| Vec::from_iter(all.into_iter().flatten().sorted().dedup()));
+    let reads = reads.filter(|columns| columns.len() < 2 || (columns.len() == 2 && columns.iter().all(is_text)));
+    let calls = expression.is::<ScalarFunctionExpr>() || expression.is::<LikeExpr>();
+    if !parts.iter().any(|(_, calls, _)| *calls) {
         return Ok((reads, calls, expression.clone()));
     }
-    let part = |(reads, calls, part)| {
-        if calls && matches!(reads, Reads::Column(_)) { wrapped(&part, schema) } else { Ok(part) }
-    };
+    let part = |(own, calls, part)| if calls && own != reads { wrapped(part, own, schema) } else { Ok(part) };
     let parts = parts.into_iter().map(part).collect::<Result<_>>()?;
-    Ok((reads, calls, expression.clone().with_new_children(parts)?))
+    Ok((reads, true, expression.clone().with_new_children(parts)?))
 }
 
-fn wrapped(expression: &Expression, schema: &Schema) -> Result<Expression> {
-    let (mut column, result) = (None, expression.return_field(schema)?);
-    let to_first = |part: Expression| match part.downcast_ref::<Column>() {
-        Some(found) => {
-            let first: Expression = Arc::new(Column::new(found.name(), 0));
-            column = Some(part);
-            Ok(Transformed::new(first, true, TreeNodeRecursion::Continue))
-        }
-        None => Ok(Transformed::no(part)),
+fn wrapped(expression: Expression, reads: Reads, schema: &Schema) -> Result<Expression> {
+    let Some(reads) = reads.filter(|columns| !columns.is_empty()) else { return Ok(expression) };
+    let result = expression.return_field(schema)?;
+    if result.data_type().is_nested() {
+        return Ok(expression);
+    }
+    let renumbered = |part: Expression| {
+        let place = part.downcast_ref::<Column>().and_then(|column| reads.binary_search(&column.index()).ok());
+        Ok(place.map_or(Transformed::no(part), |place| Transformed::yes(Arc::new(Column::new("value", place)))))
     };
-    let function = expression.clone().transform_up(to_first).data()?;
-    let Some(column) = column.filter(|_| !result.data_type().is_nested()) else { return Ok(expression.clone()) };
-    let alone = Arc::new(Schema::new(vec![Field::new("value", column.data_type(schema)?, true)]));
-    Ok(Arc::new(OncePerValue { column, function, alone, result, way: Arc::default() }))
+    let alone =
+        Arc::new(Schema::new(Vec::from_iter(reads.iter().map(|at| schema.field(*at).clone().with_nullable(true)))));
+    let function = with_eager_cases(expression.transform_up(renumbered).data()?, &alone)?;
+    let columns = reads.iter().map(|at| Arc::new(Column::new(schema.field(*at).name(), *at)) as Expression).collect();
+    Ok(Arc::new(OncePerValue { columns, function, alone, result, way: Arc::default() }))
 }
 
 #[derive(Clone)]
 struct OncePerValue {
-    column: Expression,
+    columns: Vec<Expression>,
     /// Of a batch with the schema `alone`.
     function: Expression,
     alone: SchemaRef,
@@ -123,22 +112,21 @@ struct Memory {
 }
 
 impl OncePerValue {
-    fn compute(&self, values: ArrayRef) -> Result<ArrayRef> {
-        let batch = RecordBatch::try_new(self.alone.clone(), vec![values])?;
-        self.function.evaluate(&batch)?.into_array(batch.num_rows())
+    fn compute(&self, batch: &RecordBatch) -> Result<ArrayRef> {
+        self.function.evaluate(batch)?.into_array(batch.num_rows())
     }
 
     fn start_remembering(&self, cost: f64, credit: f64) -> Result<Way> {
-        let values = Numbering::new([self.alone.field(0).data_type()])?;
+        let values = Numbering::new(self.alone.fields().iter().map(|field| field.data_type()))?;
         Ok(match Pile::new(self.result.data_type()) {
             Some(results) if cost > LEAST_COST => Way::Remembering(Box::new(Memory { values, results, cost, credit })),
             _ => Way::Computing,
         })
     }
 
-    fn recall(&self, values: &ArrayRef, memory: &mut Memory) -> Result<ArrayRef> {
+    fn recall(&self, values: &RecordBatch, memory: &mut Memory) -> Result<ArrayRef> {
         let (mut next, mut new_rows) = (memory.values.count() as u32, Vec::new());
-        let numbers = memory.values.number(std::slice::from_ref(values), values.len())?;
+        let numbers = memory.values.number(values.columns(), values.num_rows())?;
         if memory.values.count() as u32 > next {
             for (&number, row) in numbers.iter().zip(0..) {
                 if number == next {
@@ -146,7 +134,7 @@ impl OncePerValue {
                     next += 1;
                 }
             }
-            memory.results.extend(&self.compute(take(values, &new_rows)?)?)?;
+            memory.results.extend(&self.compute(&take_batch(values, &new_rows)?)?)?;
         }
         Ok(memory.results.take(&numbers))
     }
@@ -159,11 +147,13 @@ impl PhysicalExpr for OncePerValue {
 
     fn evaluate(&self, batch: &RecordBatch) -> Result<ColumnarValue> {
         const FIRST_CREDIT: f64 = 5e5;
-        let (values, rows) = (self.column.evaluate(batch)?.into_array(batch.num_rows())?, batch.num_rows() as f64);
+        let columns = self.columns.iter().map(|column| column.evaluate(batch)?.into_array(batch.num_rows()));
+        let (values, rows) =
+            (RecordBatch::try_new(self.alone.clone(), columns.collect::<Result<_>>()?)?, batch.num_rows() as f64);
         let (way, start) = (&mut *lock(&self.way), Instant::now());
         let results = match way {
             Way::Remembering(memory) => self.recall(&values, memory),
-            _ => self.compute(values),
+            _ => self.compute(&values),
         };
         let (results, spent) = (results.inspect_err(|_| *way = Way::Computing)?, start.elapsed().as_nanos() as f64);
         match way {
@@ -188,11 +178,11 @@ impl PhysicalExpr for OncePerValue {
     }
 
     fn children(&self) -> Vec<&Expression> {
-        vec![&self.column]
+        self.columns.iter().collect()
     }
 
-    fn with_new_children(self: Arc<Self>, mut children: Vec<Expression>) -> Result<Expression> {
-        Ok(Arc::new(Self { column: children.swap_remove(0), ..Self::clone(&self) }))
+    fn with_new_children(self: Arc<Self>, columns: Vec<Expression>) -> Result<Expression> {
+        Ok(Arc::new(Self { columns, ..Self::clone(&self) }))
     }
 
     fn fmt_sql(&self, f: &mut fmt::Formatter) -> fmt::Result {
@@ -214,7 +204,7 @@ impl fmt::Debug for OncePerValue {
 
 impl PartialEq for OncePerValue {
     fn eq(&self, other: &Self) -> bool {
-        (&self.column, &self.function) == (&other.column, &other.function)
+        (&self.columns, &self.function) == (&other.columns, &other.function)
     }
 }
 
@@ -222,6 +212,6 @@ impl Eq for OncePerValue {}
 
 impl Hash for OncePerValue {
     fn hash<H: Hasher>(&self, state: &mut H) {
-        (&self.column, &self.function).hash(state);
+        (&self.columns, &self.function).hash(state);
     }
 }

@@ -26,6 +26,7 @@ pub(crate) struct Resources {
     pub optimizes: bool,
     /// Whatever can spill does so, however little it holds.
     pub forces_spills: bool,
+    pub is_cluster: bool,
 }
 
 /// Of the rows that are spilled or shuffled.
@@ -49,6 +50,7 @@ impl Resources {
             batch_rows: config.batch_rows,
             optimizes: config.optimizes,
             forces_spills: config.forces_spills,
+            is_cluster: false,
         }
     }
 

@@ -12,6 +12,7 @@
 mod columns;
 mod estimate;
 mod filters;
+mod group_early;
 mod join_keys;
 mod join_order;
 pub(crate) mod physical;
@@ -39,13 +40,14 @@ enum Pass {
     PushLimits,
     DropUnusedColumns,
     OrderJoins,
+    GroupEarly,
     ShareSubexpressions,
 }
 
 const BEFORE_LISTING: &[Pass] =
     &[Pass::PushFilters, Pass::FindJoinKeys, Pass::DropEmptyLimits, Pass::PushLimits, Pass::DropUnusedColumns];
 
-const AFTER_LISTING: &[Pass] = &[Pass::OrderJoins, Pass::ShareSubexpressions];
+const AFTER_LISTING: &[Pass] = &[Pass::OrderJoins, Pass::GroupEarly, Pass::ShareSubexpressions];
 
 impl Pass {
     /// Without keys a join of large tables would not end, and a column that nothing reads must raise no error.
@@ -65,6 +67,7 @@ impl Pass {
             Self::PushLimits => plan.transform_down(|node| PushDownLimit::new().rewrite(node, &*CONTEXT)).data(),
             Self::DropUnusedColumns => columns::drop_unused(plan),
             Self::OrderJoins => join_order::order(plan),
+            Self::GroupEarly => group_early::group(plan),
             Self::ShareSubexpressions => subexpressions::share(plan),
         }
     }

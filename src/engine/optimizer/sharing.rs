@@ -126,6 +126,13 @@ pub(super) fn split(plan: LogicalPlan) -> Result<(LogicalPlan, Parts)> {
     }
     let mut finder = Finder::default();
     let tree = finder.identify(&plan)?;
+    finder.kinds[tree.kind].uses = 1;
+    // A kind comes after those below it.
+    for number in (0..finder.kinds.len()).rev() {
+        let kind = &mut finder.kinds[number];
+        let (copies, below) = (if kind.is_shared() { 1 } else { kind.uses }, std::mem::take(&mut kind.below));
+        below.into_iter().for_each(|below| finder.kinds[below].uses += copies);
+    }
     if !finder.kinds.iter().any(Kind::is_shared) {
         return Ok((plan, Vec::new()));
     }
@@ -170,10 +177,13 @@ enum Detail {
 
 /// All nodes of one shape.
 struct Kind {
+    /// It groups or ranks rows, or passes on only such rows. A join does not count, since its conditions are still above it.
     is_costly: bool,
     /// Its rows may differ from use to use, or have an order that a reader relies on.
     is_unique: bool,
-    /// By other kinds.
+    /// The kinds of its inputs and subqueries.
+    below: Vec<usize>,
+    /// How often it would be computed.
     uses: usize,
     source: Option<Arc<SharedRows>>,
 }
@@ -237,7 +247,9 @@ impl Finder {
         })?;
         let (detail, below) = (self.detail(node), || inputs.iter().chain(&subqueries).map(|tree| tree.kind));
         let is_unique = is_unique || is_volatile || detail.is_none() || below().any(|kind| self.kinds[kind].is_unique);
-        let is_costly = is_costly(node) || inputs.iter().any(|input| self.kinds[input.kind].is_costly);
+        let passes_rows_on = !inputs.is_empty() && !matches!(node, LogicalPlan::Join(_));
+        let is_costly =
+            is_costly(node) || (passes_rows_on && inputs.iter().all(|input| self.kinds[input.kind].is_costly));
         let shape = |detail| Shape {
             node: discriminant(node),
             detail,
@@ -248,8 +260,7 @@ impl Finder {
         let kind =
             detail.filter(|_| !is_unique).map_or(next, |detail| *self.numbers.entry(shape(detail)).or_insert(next));
         if kind == next {
-            below().for_each(|kind| self.kinds[kind].uses += 1);
-            self.kinds.push(Kind { is_costly, is_unique, uses: 0, source: None });
+            self.kinds.push(Kind { is_costly, is_unique, below: below().collect(), uses: 0, source: None });
         }
         Ok(Tree { kind, is_renaming: false, subqueries, inputs })
     }

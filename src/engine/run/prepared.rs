@@ -96,7 +96,8 @@ impl Prepared {
             activity: &activity,
             host: &runner.host,
         };
-        let (steps, resources) = (physical::plan(plan, &target)?, Resources::new(config));
+        let steps = physical::plan(plan, &target)?;
+        let resources = Resources { is_cluster: target.is_cluster, ..Resources::new(config) };
         // On a cluster, each task does this to its own part.
         if target.optimizes && !target.is_cluster {
             runtime_filters::connect(&steps);

@@ -151,7 +151,8 @@ pub fn take_rows(array: ArrayRef, rows: Option<&UInt32Array>) -> Result<ArrayRef
 pub struct Sieve {
     scan: Scan,
     schema: SchemaRef,
-    /// The filters in the order in which they are tried: the optional ones last, and the strictest of those first.
+    /// The filters in the order in which they are tried: the optional ones by how strict they are, with
+    /// the others after those that leave next to nothing.
     trials: Mutex<Vec<Trial>>,
 }
 
@@ -170,6 +171,10 @@ impl Trial {
         self.batches_left_out =
             if self.is_optional && self.share_passing > 0.8 { (self.batches_left_out + 1) % 16 } else { 0 };
         self.batches_left_out == 0
+    }
+
+    fn is_strict(&self) -> bool {
+        self.is_optional && self.share_passing < 0.03
     }
 
     fn note(&mut self, before: usize, after: usize) {
@@ -206,7 +211,9 @@ impl Sieve {
     pub fn sift(&self, row_count: usize, columns: &mut impl LazyColumns) -> Result<Option<RecordBatch>> {
         let mut survivors = Survivors { count: row_count, rows: None, pending: None, decoded: Vec::new() };
         let mut trials = self.trials.lock().unwrap_or_else(PoisonError::into_inner);
-        trials.sort_by_key(|trial| trial.is_optional.then_some((trial.share_passing * 1000.0) as u32));
+        trials.sort_by_key(|trial| {
+            (!trial.is_strict(), trial.is_optional.then_some((trial.share_passing * 1000.0) as u32))
+        });
         let mut later: Vec<(&mut Trial, &dyn RowFilter)> = Vec::new();
         for trial in trials.iter_mut() {
             let (filter, before) = (self.scan.filters[trial.number].as_ref(), survivors.count);
@@ -214,7 +221,10 @@ impl Sieve {
                 continue;
             }
             // A shortcut looks at all rows, which a cheap test of a few is not worth.
-            let is_worth_it = !trial.is_optional || (later.is_empty() && before > row_count / 4);
+            let is_worth_it = match trial.is_optional {
+                true => later.is_empty() && before > row_count / 4,
+                false => before > row_count / 32 && !later.iter().any(|(trial, _)| trial.is_strict()),
+            };
             match if is_worth_it { columns.shortcut(trial.number, filter)? } else { None } {
                 Some(passing) => {
                     survivors.keep(passing);

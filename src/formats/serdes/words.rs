@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use super::Span;
 
+#[inline(always)]
 pub const fn repeated(byte: u8) -> u64 {
     u64::from_le_bytes([byte; 8])
 }

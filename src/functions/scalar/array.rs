@@ -31,9 +31,9 @@ define! { Scalar:
     "array_union", "array_union(a, b)", "The distinct elements of both arrays."
         => |call| combine(call, |_, kept, others| kept.extend(others.map(|at| at as u32)));
     "array_intersect", "array_intersect(a, b)", "The distinct elements of a that are in b."
-        => |call| combine(call, |order, kept, others| kept.retain(|&at| is_among(order, at, others.clone())));
+        => |call| combine(call, |order, kept, others| keep_by_presence(order, kept, others, true));
     "array_except", "array_except(a, b)", "The distinct elements of a that are not in b."
-        => |call| combine(call, |order, kept, others| kept.retain(|&at| !is_among(order, at, others.clone())));
+        => |call| combine(call, |order, kept, others| keep_by_presence(order, kept, others, false));
     "array_join", "array_join(array, separator[, null_text])",
         "The elements as one text; NULLs are left out unless a text is given for them." => join;
 }
@@ -83,8 +83,11 @@ fn keep_distinct(order: &DynComparator, kept: &mut Vec<u32>) {
     kept.sort_unstable();
 }
 
-fn is_among(order: &DynComparator, at: u32, mut others: Range<usize>) -> bool {
-    others.any(|other| order(at as usize, other).is_eq())
+/// Keeps the elements that are among the others, or those that are not.
+fn keep_by_presence(order: &DynComparator, kept: &mut Vec<u32>, others: Range<usize>, is_among: bool) {
+    let mut others = Vec::from_iter(others);
+    others.sort_unstable_by(|&a, &b| order(a, b));
+    kept.retain(|&at| others.binary_search_by(|&other| order(other, at as usize)).is_ok() == is_among);
 }
 
 fn sort_array_by(mut call: Call) -> Result<Typed> {

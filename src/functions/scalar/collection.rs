@@ -78,18 +78,21 @@ pub fn map_array(
 ) -> Result<ArrayRef> {
     let order = comparator(&keys, &keys)?;
     let (mut kept_keys, mut kept_values, mut lengths) = (Vec::<u32>::new(), vec![], vec![]);
+    let (mut entries, mut ends) = (Vec::new(), Vec::new());
     for row in 0..starts.len() - 1 {
-        let first = kept_keys.len();
-        for entry in ColumnView::children(starts, row).filter(|&entry| keys.is_valid(entry)) {
-            match kept_keys[first..].iter().position(|&known| order(known as usize, entry).is_eq()) {
-                Some(known) => kept_values[first + known] = entry as u32,
-                None => {
-                    kept_keys.push(entry as u32);
-                    kept_values.push(entry as u32);
-                }
-            }
-        }
-        lengths.push(kept_keys.len() - first);
+        entries.clear();
+        entries.extend(ColumnView::children(starts, row).filter(|&entry| keys.is_valid(entry)));
+        entries.sort_by(|&a, &b| order(a, b));
+        ends.clear();
+        ends.extend(
+            entries
+                .chunk_by(|&a, &b| order(a, b).is_eq())
+                .map(|equal| (equal[0] as u32, equal[equal.len() - 1] as u32)),
+        );
+        ends.sort_unstable();
+        kept_keys.extend(ends.iter().map(|(first, _)| first));
+        kept_values.extend(ends.iter().map(|(_, last)| *last));
+        lengths.push(ends.len());
     }
     let entries = [pick(&keys, kept_keys)?, pick(&values, kept_values)?];
     Ok(nested::map_array(key, value, offsets(lengths)?, entries, nulls)?)

@@ -3,10 +3,9 @@
 use std::cmp::Ordering;
 use std::mem::discriminant;
 
-use arrow::array::{Array, ArrayRef, AsArray, Scalar, new_null_array};
+use arrow::array::{Array, ArrayRef, AsArray, new_null_array};
 use arrow::buffer::NullBuffer;
-use arrow::compute::kernels::zip::zip;
-use arrow::compute::{interleave, is_not_null};
+use arrow::compute::interleave;
 use arrow::datatypes::DataType;
 use combdb_types::HiveType;
 use datafusion_expr::{Case, Expr, Operator};
@@ -16,7 +15,7 @@ use super::lazy::{can_fail, short_circuit};
 use crate::call::Call;
 use crate::canonical::comparator;
 use crate::error::bail;
-use crate::kernel::{Operand, native};
+use crate::kernel::native;
 use crate::registry::define;
 use crate::{Result, Typed, rules};
 
@@ -105,13 +104,9 @@ pub fn coalesce(mut call: Call) -> Result<Typed> {
     call.arguments = short_circuit(call.arguments, Expr::IsNotNull, can_fail)?;
     call.kernel(ty, |operands, rows| {
         let mut result = operands[0].expanded(rows)?;
-        for Operand { array, constant } in &operands[1..] {
-            if result.null_count() == 0 {
-                break;
-            }
-            let present = is_not_null(&result)?;
-            result =
-                if *constant { zip(&present, &result, &Scalar::new(array))? } else { zip(&present, &result, array)? };
+        for operand in &operands[1..] {
+            let Some(nulls) = result.nulls().filter(|nulls| nulls.null_count() > 0) else { break };
+            result = combdb_kernels::choose(nulls.inner(), &result, &operand.array)?;
         }
         Ok(result)
     })

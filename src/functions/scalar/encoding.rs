@@ -47,7 +47,11 @@ pub fn write_digits(out: &mut Vec<u8>, mut value: u64, base: u64) {
 }
 
 pub fn write_hex(out: &mut Vec<u8>, bytes: &[u8]) {
-    out.extend(bytes.iter().flat_map(|byte| [byte >> 4, byte & 15].map(|digit| DIGITS[usize::from(digit)])));
+    let start = out.len();
+    out.resize(start + 2 * bytes.len(), 0);
+    for (digits, byte) in out[start..].as_chunks_mut().0.iter_mut().zip(bytes) {
+        *digits = [byte >> 4, byte & 15].map(|digit| DIGITS[usize::from(digit)]);
+    }
 }
 
 fn unhex(text: &str, out: &mut Vec<u8>) -> Option<()> {

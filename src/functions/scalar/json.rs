@@ -1,28 +1,108 @@
 //! Values out of JSON text, which is scanned in place: no tree is built.
 
+use std::cell::Cell;
+use std::rc::Rc;
+use std::sync::{Arc, Weak};
+
+use arrow::array::{Array, ArrayRef, AsArray, BinaryViewBuilder};
+use combdb_formats::serdes::Span;
 use combdb_formats::{JsonScanner, MAX_JSON_DEPTH, unescape_json};
 use combdb_types::value::{self, ColumnBuilder};
 use combdb_types::{Column, HiveType};
 
 use crate::call::Call;
 use crate::error::bail;
-use crate::kernel::{Append, Text, compiled};
+use crate::kernel::{Append, Input, Text, compiled};
 use crate::registry::define;
 use crate::table::Push;
 use crate::{Error, Result, Typed, cast};
 
 define! { Scalar:
     "get_json_object", "get_json_object(json, path)",
-        "The value at a path such as `$.a[0].b` or `$.a[*].b`, as text; NULL if it is absent or the JSON is bad." => |call| {
-        call.write((Text, compiled(|path| Ok(steps(path)))), |(json, steps), out| {
-            match steps.as_ref()?.iter().try_fold(Found::One(json.trim_start().as_bytes()), Found::step)? {
-                Found::One(value) if steps.as_ref()?.is_empty() && !matches!(value, [b'{' | b'[', ..]) => None,
-                Found::One(value) => write_plain(value, out),
-                Found::Many(values) => write_each(b"[]", out, |each| values.into_iter().try_for_each(|value| each(None, value))),
-            }
-        })
-    };
+        "The value at a path such as `$.a[0].b` or `$.a[*].b`, as text; NULL if it is absent or the JSON is bad." => get;
     "json_read", "json_read(json, type)", "The JSON as a value of a type such as `'array<struct<a:int>>'`." => json_read;
+}
+
+fn get(mut call: Call) -> Result<Typed> {
+    let Some(path) = call.constant_text(1).ok().and_then(steps).filter(|path| matches!(path[..], [Step::Key(_), ..]))
+    else {
+        return call.write((Text, compiled(|path| Ok(steps(path)))), |(json, path), out| {
+            write_found(Found::One(json.trim_start().as_bytes()), path.as_ref()?, out)
+        });
+    };
+    call.expect_count(2..=2)?;
+    Text.prepare(&mut call, 0)?;
+    call.unary(HiveType::String, move |texts| {
+        let (members, mut value) = (Members::of(texts), Vec::new());
+        let mut values = BinaryViewBuilder::with_capacity(texts.len());
+        for (json, members) in texts.as_string_view().iter().zip(members.of_each_row()) {
+            value.clear();
+            let written = json.and_then(|json| match (json.as_bytes(), &path[..]) {
+                (json @ [b'{', ..], [Step::Key(name), rest @ ..]) => {
+                    let [_, found] = members.iter().rfind(|[key, _]| is_named(&json[key.range()], name))?;
+                    match rest {
+                        [] => write_plain(&json[found.range()], &mut value),
+                        _ => write_found(Found::One(&json[found.range()]), rest, &mut value),
+                    }
+                }
+                _ => write_found(Found::One(json.trim_start().as_bytes()), &path, &mut value),
+            });
+            written.map_or(Ok(()), |()| values.try_append_value(&value))?;
+            written.unwrap_or_else(|| values.append_null());
+        }
+        Ok(Arc::new(values.finish().to_string_view()?))
+    })
+}
+
+fn write_found(start: Found, path: &[Step], out: &mut Vec<u8>) -> Option<()> {
+    match path.iter().try_fold(start, Found::step)? {
+        Found::One(value) if path.is_empty() && !matches!(value, [b'{' | b'[', ..]) => None,
+        Found::One(value) => write_plain(value, out),
+        Found::Many(values) => {
+            write_each(b"[]", out, |each| values.into_iter().try_for_each(|value| each(None, value)))
+        }
+    }
+}
+
+/// Where the keys and values of a column of objects lie. A row that is no valid object has none.
+#[derive(Default)]
+struct Members {
+    spans: Vec<[Span; 2]>,
+    ends: Vec<usize>,
+}
+
+impl Members {
+    /// Queries take several members from one column, one call after another. So each thread keeps its last.
+    fn of(texts: &ArrayRef) -> Rc<Self> {
+        thread_local! {
+            static LAST: Cell<Option<(Weak<dyn Array>, Rc<Members>)>> = const { Cell::new(None) };
+        }
+        let column = Arc::downgrade(texts);
+        let known = LAST.take().filter(|(last, _)| last.ptr_eq(&column));
+        let members = known.map_or_else(|| Rc::new(Self::scan(texts)), |(_, members)| members);
+        LAST.set(Some((column, members.clone())));
+        members
+    }
+
+    fn scan(texts: &ArrayRef) -> Self {
+        let mut members = Self::default();
+        for json in texts.as_string_view().iter().map(|json| json.unwrap_or_default().as_bytes()) {
+            let start = members.spans.len();
+            let member = |scanner: &mut JsonScanner| {
+                members.spans.push([scanner.key()?, scanner.value(MAX_JSON_DEPTH)?]);
+                Some(())
+            };
+            if JsonScanner::new(json, (0..json.len()).into()).items(b"{}", member).is_none() {
+                members.spans.truncate(start);
+            }
+            members.ends.push(members.spans.len());
+        }
+        members
+    }
+
+    fn of_each_row(&self) -> impl Iterator<Item = &[[Span; 2]]> {
+        self.ends.iter().scan(0, |start, &end| Some(&self.spans[std::mem::replace(start, end)..end]))
+    }
 }
 
 /// Calls `each` with the quoted key, if this is an object, and the text of each value.
@@ -55,8 +135,10 @@ fn unquote(quoted: &[u8], out: &mut Vec<u8>) {
 }
 
 fn is_named(quoted: &[u8], name: &str) -> bool {
-    if !quoted.contains(&b'\\') {
-        return quoted[1..quoted.len() - 1] == *name.as_bytes();
+    // Keys are too short for a call of memchr or memcmp to pay.
+    if quoted.iter().all(|byte| *byte != b'\\') {
+        return quoted.len() == name.len() + 2
+            && quoted[1..].iter().zip(name.bytes()).all(|(own, wanted)| *own == wanted);
     }
     let mut key = vec![];
     unquote(quoted, &mut key);

@@ -11,6 +11,7 @@ use datafusion_expr::expr::Like;
 
 use super::logic::{all, any};
 use super::string::count_chars;
+use super::string::{MAX_BYTES, within_limit};
 use crate::call::Call;
 use crate::error::bail;
 use crate::kernel::{Append, Bool, Compiled, INT, Nullable, Sink, Text, compiled, native};
@@ -42,7 +43,13 @@ define! { Scalar:
     "str_to_map", "str_to_map(text[, pair_regex[, key_regex]])",
         "A map from text such as `a:1,b:2`, or with other separators." => str_to_map;
     "replace", "replace(text, old, new)", "The text with every old replaced by new." => |call| {
-        call.write((Text, Text, Text), |(text, old, new), out| out.push_joined(text.split(old), new))
+        call.write((Text, Text, Text), |(text, old, new), out| -> Result<()> {
+            if (text.len() + 1).saturating_mul(new.len()) > MAX_BYTES && new.len() > old.len() {
+                within_limit(text.len().saturating_add(text.matches(old).count().saturating_mul(new.len() - old.len())))?;
+            }
+            out.push_joined(text.split(old), new);
+            Ok(())
+        })
     };
     "instr", "instr(text, part)", "Where the part first is, from 1; 0 if it is absent."
         => |call| call.map((Text, Text), INT, |(text, part)| locate(text, part, 1).unwrap_or(0));

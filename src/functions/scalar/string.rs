@@ -11,7 +11,7 @@ use crate::registry::define;
 use crate::{Result, Typed};
 
 /// The longest value that `repeat`, `space` and the pads make.
-const MAX_BYTES: usize = 64 << 20;
+pub const MAX_BYTES: usize = 64 << 20;
 const MAX_CHAR: u32 = 255;
 const MAX_VARCHAR: u32 = 65_535;
 
@@ -168,7 +168,7 @@ fn trim(call: Call, trim: impl for<'t> Fn(&'t str, &str) -> &'t str + Send + Syn
     call.or_default(1, Typed::string(" ")).slice(Text, move |text, characters| Some(trim(text, characters)))
 }
 
-fn within_limit(bytes: usize) -> Result<()> {
+pub fn within_limit(bytes: usize) -> Result<()> {
     if bytes > MAX_BYTES {
         bail!("a result of {bytes} bytes is over the limit of {MAX_BYTES}");
     }
@@ -194,8 +194,9 @@ fn pad(call: Call, at_start: bool) -> Result<Typed> {
 fn repeat(text: &str, times: i32, out: &mut Vec<u8>) -> Result<()> {
     let bytes = text.len().saturating_mul(times.max(0) as usize);
     within_limit(bytes)?;
+    out.push_str(if bytes > 0 { text } else { "" });
     while out.len() < bytes {
-        out.push_str(text);
+        out.extend_from_within(..out.len().min(bytes - out.len()));
     }
     Ok(())
 }

@@ -68,7 +68,13 @@ impl Field {
 
 impl Packing {
     pub fn new(lanes: usize) -> Self {
-        Self { fields: vec![Field::default(); lanes], words: Words::new(1, 0, true), width: 1, bits: 0, rows_seen: 0 }
+        Self {
+            fields: vec![Field::default(); lanes],
+            words: Words::new(1, 0, true, 0),
+            width: 1,
+            bits: 0,
+            rows_seen: 0,
+        }
     }
 
     pub fn len(&self) -> usize {
@@ -106,7 +112,7 @@ impl Packing {
         let spare_bits = match count {
             0..4096 => 0,
             _ if self.words.is_direct() => 1,
-            _ => 2,
+            _ => 3,
         };
         let mut used = vec![0];
         for field in &mut self.fields {
@@ -121,7 +127,7 @@ impl Packing {
             used[field.word] += field.bits;
         }
         (self.width, self.bits) = (used.len(), used.iter().sum());
-        let words = Words::new(self.width, self.bits, self.suits_array(expected_keys));
+        let words = Words::new(self.width, self.bits, self.suits_array(expected_keys), count + count / 2);
         let keys = std::mem::replace(&mut self.words, words).into_keys();
         let mut packed = vec![vec![0; count]; self.width];
         for (old, new) in old_fields.iter().zip(&self.fields).filter(|(_, new)| new.bits > 0) {

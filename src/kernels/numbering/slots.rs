@@ -4,7 +4,9 @@ use super::ABSENT;
 use crate::vector::prefetch;
 
 /// So many rows ahead, a slot is fetched into the cache.
-const AHEAD: usize = 16;
+const AHEAD: usize = 24;
+/// A smaller table stays in the cache.
+const CACHED_SLOTS: usize = 1 << 15;
 
 /// Each slot is a key's 32-bit tag and its number plus one, or else zero. The tag's high bits are its place, so the
 /// table grows without looking at a key.
@@ -26,10 +28,15 @@ impl Slots {
         if keys * 2 <= self.slots.len() || self.shift == 0 {
             return;
         }
-        let count = (keys * 2).next_power_of_two().min(1 << 32);
-        let old = std::mem::replace(&mut self.slots, vec![0; count]);
+        // While that is cheap it grows fourfold, and so moves fewer keys and has fewer collide.
+        let count = (keys * 2).next_power_of_two().max((4 * self.slots.len()).min(1 << 20)).min(1 << 32);
+        let (mut old, mut used) = (std::mem::replace(&mut self.slots, vec![0; count]), 0);
         self.shift = 32 - count.ilog2();
-        for slot in old.into_iter().filter(|slot| *slot != 0) {
+        for at in 0..old.len() {
+            old[used] = old[at];
+            used += usize::from(old[at] != 0);
+        }
+        for &slot in &old[..used] {
             let free = self.search((slot >> 32) as u32, |_| false).0;
             self.slots[free] = slot;
         }
@@ -65,10 +72,16 @@ impl Slots {
         next
     }
 
+    /// The number that a row which is about to come is likely to have, if the table is too large for the cache.
+    #[inline(always)]
+    pub fn number_ahead(&self, tags: &[u32], row: usize) -> Option<usize> {
+        let tag = tags.get(row + AHEAD / 4).filter(|_| self.slots.len() > CACHED_SLOTS)?;
+        Some((self.slots[(tag >> self.shift) as usize] as u32).saturating_sub(1) as usize)
+    }
+
     /// Fetches the slot of a later row, and the key that a nearer one is likely to have. Each key is `width` items.
     #[inline(always)]
     pub fn look_ahead<K>(&self, tags: &[u32], row: usize, keys: &[K], width: usize) {
-        const CACHED_SLOTS: usize = 1 << 15;
         if self.slots.len() > CACHED_SLOTS
             && let Some(later) = tags.get(row + AHEAD)
         {

@@ -8,8 +8,9 @@ use arrow::datatypes::DataType;
 
 use super::slots::Slots;
 use super::{ABSENT, STEP};
-use crate::values::{INLINE_BYTES, Views, fill_nulls, from_views, length, long_bytes, map_rows, nulls};
-use crate::{hash, pack_bits};
+use crate::values::{INLINE_BYTES, Views, ends, fill_nulls, from_views, length, long_bytes, map_rows, nulls};
+use crate::vector::prefetch;
+use crate::{hash, pack_bits, vectorised};
 
 /// No string has this view: an empty one is all zeros.
 const NULL: u128 = 1 << 32;
@@ -23,44 +24,49 @@ pub struct Strings {
     recent: Recent,
 }
 
-/// The numbers of long strings, by where they lie. The rows of a dictionary, or of a join, point to the same few
-/// places, which then need no hash.
+/// The numbers of views that have come lately. The rows of a dictionary, or of a join, have the same few views, and
+/// then need no search.
 #[derive(Default)]
 struct Recent {
     /// Holding them keeps other bytes from taking their place.
     buffers: Vec<Buffer>,
-    /// A view, with its number in place of its prefix.
-    entries: Vec<u128>,
+    /// A view, and its number.
+    entries: Vec<(u64, u64, u32)>,
+    /// It is not asked for so many more steps, having known too few.
+    rest: u32,
 }
 
 impl Recent {
-    const BITS: u32 = 11;
-    const PREFIX: u128 = (u32::MAX as u128) << 32;
+    const BITS: u32 = 12;
 
     fn move_to(&mut self, buffers: &[Buffer]) {
-        if !self.buffers.iter().map(|it| it.as_ptr()).eq(buffers.iter().map(|it| it.as_ptr())) {
+        if self.entries.is_empty()
+            || !self.buffers.iter().map(|it| it.as_ptr()).eq(buffers.iter().map(|it| it.as_ptr()))
+        {
             self.buffers = buffers.to_vec();
             self.entries.clear();
-            self.entries.resize(1 << Self::BITS, 0);
+            self.entries.resize(1 << Self::BITS, (0, 0, ABSENT));
         }
     }
 
     #[inline(always)]
     fn place(view: u128) -> usize {
-        (((view >> 64) as u64).rotate_left(32).wrapping_mul(0x9E37_79B9_7F4A_7C15) >> (64 - Self::BITS)) as usize
+        let (low, high) = (view as u64, (view >> 64) as u64);
+        ((low ^ low >> 32 ^ high.rotate_left(37)).wrapping_mul(0x9E37_79B9_7F4A_7C15) >> (64 - Self::BITS)) as usize
     }
 
-    #[inline(always)]
-    fn get(&self, view: u128) -> u32 {
-        let entry = self.entries[Self::place(view)];
-        if length(view) > INLINE_BYTES && (entry ^ view) & !Self::PREFIX == 0 { (entry >> 32) as u32 } else { ABSENT }
+    /// Adds a number or [`ABSENT`] for each view.
+    fn get(&self, views: &[u128], numbers: &mut Vec<u32>) {
+        let entries = &self.entries[..1 << Self::BITS];
+        numbers.extend(views.iter().map(|&view| {
+            let (low, high, number) = entries[Self::place(view)];
+            std::hint::select_unpredictable((low ^ view as u64) | (high ^ (view >> 64) as u64) == 0, number, ABSENT)
+        }));
     }
 
     #[inline(always)]
     fn put(&mut self, view: u128, number: u32) {
-        if length(view) > INLINE_BYTES {
-            self.entries[Self::place(view)] = view & !Self::PREFIX | u128::from(number) << 32;
-        }
+        self.entries[Self::place(view)] = (view as u64, (view >> 64) as u64, number);
     }
 }
 
@@ -82,7 +88,10 @@ fn is_same(kept: u128, blocks: &[Vec<u8>], view: u128, source: &Views) -> bool {
     if length(view) <= INLINE_BYTES {
         return kept == view;
     }
-    kept as u64 == view as u64 && long_bytes(blocks, kept) == source.long(view)
+    kept as u64 == view as u64 && {
+        let (kept, other) = (long_bytes(blocks, kept), source.long(view));
+        ends(kept).zip(ends(other)).map_or_else(|| kept == other, |(kept, other)| kept == other)
+    }
 }
 
 impl Strings {
@@ -105,16 +114,26 @@ impl Strings {
             return vec![self.number(&array.slice(0, 1))[0]; array.len()];
         }
         let (views, mut numbers) = (with_nulls(array, source.views), Vec::with_capacity(array.len()));
-        if source.buffers.is_empty() || views.len() < LEAST_ROWS_TO_RECALL {
+        if views.len() < LEAST_ROWS_TO_RECALL {
             views.chunks(STEP).for_each(|views| self.add(views, &source, &mut numbers));
             return numbers;
         }
-        self.recent.move_to(source.buffers);
         let (mut missed, mut found) = (Vec::new(), Vec::new());
-        for views in views.chunks(STEP / 2) {
+        // Until it has been filled, it is asked for few rows at a time.
+        let (start, rest) = views.split_at(LEAST_ROWS_TO_RECALL);
+        for (step, views) in start.chunks(128).chain(rest.chunks(STEP)).enumerate() {
+            if let Some(rest) = self.recent.rest.checked_sub(1) {
+                self.recent.rest = rest;
+                self.add(views, &source, &mut numbers);
+                continue;
+            }
             let first = numbers.len();
-            numbers.extend(views.iter().map(|&view| self.recent.get(view)));
-            let rows = crate::set_places(&pack_bits(&numbers[first..], |number| number == ABSENT));
+            self.recent.move_to(source.buffers);
+            self.recent.get(views, &mut numbers);
+            let rows = crate::set_places(&vectorised(|| pack_bits(&numbers[first..], |number| number == ABSENT)));
+            if step > 4 && rows.len() > views.len() / 8 * 5 {
+                self.recent.rest = 64;
+            }
             missed.clear();
             missed.extend(rows.iter().map(|&row| views[row as usize]));
             found.clear();
@@ -131,7 +150,7 @@ impl Strings {
         self.slots.reserve(self.len() + views.len());
         let tags = tags(views, source);
         numbers.extend(views.iter().zip(&tags).enumerate().map(|(row, (&view, &tag))| {
-            self.slots.look_ahead(&tags, row, &self.views, 1);
+            self.look_ahead(&tags, row);
             let (next, kept, blocks) = (self.views.len() as u32, &self.views, &self.blocks);
             let number =
                 self.slots.find_or_add(tag, next, |number| is_same(kept[number as usize], blocks, view, source));
@@ -140,6 +159,16 @@ impl Strings {
             }
             number
         }));
+    }
+
+    #[inline(always)]
+    fn look_ahead(&self, tags: &[u32], row: usize) {
+        self.slots.look_ahead(tags, row, &self.views, 1);
+        if let Some(&view) = self.slots.number_ahead(tags, row).and_then(|number| self.views.get(number))
+            && let Some(block) = self.blocks.get((view >> 64) as u32 as usize)
+        {
+            prefetch(block, (view >> 96) as usize);
+        }
     }
 
     fn keep(&mut self, view: u128, source: &Views) {
@@ -161,7 +190,7 @@ impl Strings {
         let views = with_nulls(array, source.views);
         let tags = tags(&views, &source);
         let find = |(row, (&view, &tag))| {
-            self.slots.look_ahead(&tags, row, &self.views, 1);
+            self.look_ahead(&tags, row);
             self.slots.find(tag, |number| is_same(self.views[number as usize], &self.blocks, view, &source))
         };
         views.iter().zip(&tags).enumerate().map(find).collect()

@@ -22,9 +22,12 @@ enum Index {
 }
 
 impl Words {
-    pub fn new(width: usize, bits: u32, is_direct: bool) -> Self {
-        let index = if is_direct { Index::Direct(vec![0; 1 << bits]) } else { Index::Hashed(Slots::new()) };
-        Self { width, bits, keys: Vec::new(), index }
+    /// With room for so many keys.
+    pub fn new(width: usize, bits: u32, is_direct: bool, count: usize) -> Self {
+        let mut slots = Slots::new();
+        slots.reserve(if is_direct { 0 } else { count });
+        let index = if is_direct { Index::Direct(vec![0; 1 << bits]) } else { Index::Hashed(slots) };
+        Self { width, bits, keys: Vec::with_capacity(count * width), index }
     }
 
     pub fn len(&self) -> usize {
@@ -91,9 +94,24 @@ impl Words {
         for start in (0..tags.len()).step_by(STEP) {
             let rows = start..tags.len().min(start + STEP);
             slots.reserve(next as usize + rows.len());
+            if width == 1 {
+                // Each row's key is written after the last, and stays there if it is new.
+                keys.resize(next as usize + rows.len(), 0);
+                let room = &mut keys[..];
+                numbers.extend(rows.map(|row| {
+                    slots.look_ahead(&tags, row, room, usize::from(!is_exact));
+                    room[next as usize] = first[row];
+                    let number =
+                        slots.find_or_add(tags[row], next, |number| is_exact || room[number as usize] == first[row]);
+                    next += u32::from(number == next);
+                    number
+                }));
+                keys.truncate(next as usize);
+                continue;
+            }
             numbers.extend(rows.map(|row| {
-                slots.look_ahead(&tags, row, keys, if is_exact { 0 } else { width });
-                let number = slots.find_or_add(tags[row], next, |number| is_exact || is_key(keys, number, words, row));
+                slots.look_ahead(&tags, row, keys, width);
+                let number = slots.find_or_add(tags[row], next, |number| is_key(keys, number, words, row));
                 if number == next {
                     words.iter().for_each(|words| keys.push(words[row]));
                     next += 1;

@@ -1,7 +1,7 @@
 //! Turns a statement's changes into what each store must do.
 
 use std::cmp::Reverse;
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use combdb_fs::{FileSystem, Location, index_name, is_hidden};
 
@@ -14,7 +14,7 @@ use super::work_folder::WorkFolder;
 use crate::catalog::{Catalog, Tenant, TrashEntry};
 use crate::error::refuse;
 use crate::folders::Folders;
-use crate::names::{free_name, is_job_output, is_own_output};
+use crate::names::{free_name_after, is_job_output, is_own_output};
 use crate::{Change, Partition, Result, Table, TableName};
 
 pub(super) struct Plan {
@@ -35,6 +35,8 @@ struct Planner<'a> {
     stores: Stores<'a>,
     trash: Trash,
     maybe_empty: Vec<Location>,
+    /// The number that the last file of each name got, so that many of one name are numbered in linear time.
+    last_copies: HashMap<Location, usize>,
     notices: Vec<String>,
 }
 
@@ -56,6 +58,7 @@ impl Plan {
             trash: Trash::new(&work.id),
             stores: Stores { local: LocalPlan::new(folders, files, work), s3: KeyPlan::new(files) },
             maybe_empty: Vec::new(),
+            last_copies: HashMap::new(),
             notices: Vec::new(),
         };
         changes.iter().try_for_each(|change| planner.add(change))?;
@@ -150,7 +153,9 @@ impl Planner<'_> {
             if !left.remove(name) {
                 continue;
             }
-            let free = free_name(name, |name| store.has_name(folder, name));
+            let free = free_name_after(name, self.last_copies.entry(folder.join(name)).or_default(), |name| {
+                store.has_name(folder, name)
+            });
             if free != *name && status.is_folder {
                 return refuse(format!("{} already exists", folder.join(name)));
             }

@@ -255,12 +255,17 @@ impl Binder<'_> {
         mut conditions: Vec<Expr>,
         comparisons: &[Comparison],
     ) -> Result<(LogicalPlan, Vec<Expr>)> {
-        let mut computed = vec![];
+        let (mut computed, mut inner_nulls) = (vec![], vec![]);
         for Comparison { outer, inner, holds } in comparisons {
             let inner_is_null = self.column_for("is_null", inner.clone().is_null(), &mut computed);
+            inner_nulls.push(Expr::from(inner_is_null.clone()));
             let is_unknown = outer.clone().is_null().or(inner_is_null.into());
             conditions.push(if comparisons.len() == 1 { is_unknown } else { is_unknown.or(holds.clone()) });
         }
+        // One of the two rows must have a NULL. Put as an inequality, that finds the candidates without trying all pairs.
+        let outer_is_whole = nodes::all_of(comparisons.iter().map(|it| it.outer.clone().is_not_null()).collect());
+        let either = nodes::any_of(inner_nulls).zip(outer_is_whole).filter(|_| comparisons.len() > 1);
+        conditions.extend(either.map(|(inner_has_null, outer_is_whole)| inner_has_null.gt_eq(outer_is_whole)));
         let inner = nodes::extend(inner, computed)?;
         let mut read = nodes::columns_read(&conditions);
         read.retain(|column| inner.schema().has_column(column));

@@ -56,7 +56,14 @@ pub fn write_sign(out: &mut Vec<u8>, negative: bool) {
 }
 
 /// At least `width` digits, with zeros in front.
+#[inline(always)]
 pub fn write_zero_padded(out: &mut Vec<u8>, value: u64, width: usize) {
+    let pair = |value: u64| [b'0' + (value / 10) as u8, b'0' + (value % 10) as u8];
+    match (width, value) {
+        (2, ..100) => return out.extend_from_slice(&pair(value)),
+        (4, ..10_000) => return out.extend_from_slice([pair(value / 100), pair(value % 100)].as_flattened()),
+        _ => {}
+    }
     let digits = value.checked_ilog10().unwrap_or(0) as usize + 1;
     out.resize(out.len() + width.saturating_sub(digits), b'0');
     write_unsigned(out, value);

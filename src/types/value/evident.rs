@@ -41,14 +41,35 @@ pub fn date(text: &[u8]) -> Option<Reading<i32>> {
 
 /// The wall clock in `zone`. A time that names another zone is moved.
 pub fn timestamp(text: &[u8], zone: Zone) -> Option<Reading<i128>> {
+    if let Some(time) = usual_timestamp(text) {
+        return Some(Reading::plain(time));
+    }
     let written = Written::timestamp(text)?;
     written.reading().map(|reading| Reading { value: zone.wall_clock_at(reading.value, written.zone), ..reading })
 }
 
 /// The instant of a time in the zone that it names, or else in `zone`.
 pub fn instant(text: &[u8], zone: Zone) -> Option<i128> {
+    if let Some(time) = usual_timestamp(text) {
+        return Some(zone.to_instant(time));
+    }
     let written = Written::timestamp(text)?;
     Some(written.zone.unwrap_or(zone).to_instant(written.reading()?.real()?))
+}
+
+/// `2021-03-04 05:06:07`, with every digit at its place.
+#[inline]
+fn usual_timestamp(text: &[u8]) -> Option<i128> {
+    let &[a, b, c, d, b'-', e, f, b'-', g, h, b' ' | b'T', i, j, b':', k, l, b':', m, n] = text else { return None };
+    let digits = [a, b, c, d, e, f, g, h, i, j, k, l, m, n].map(|byte| byte.wrapping_sub(b'0'));
+    if digits.iter().fold(0, |most, &digit| digit.max(most)) > 9 {
+        return None;
+    }
+    let [century, year, month, day, hour, minute, second] =
+        std::array::from_fn(|at| digits[2 * at] * 10 + digits[2 * at + 1]);
+    let days = civil::checked_days(u16::from(century) * 100 + u16::from(year), month, day)?;
+    let seconds = (i64::from(hour) * 60 + i64::from(minute)) * 60 + i64::from(second);
+    (hour < 24 && minute < 60 && second < 60).then(|| civil::join_timestamp(days, seconds * NANOS_PER_SECOND))
 }
 
 /// A date and time, field by field.

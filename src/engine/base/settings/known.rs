@@ -170,7 +170,7 @@ pub static SETTINGS: &[Setting] = &[
     setting(&["hive.resultset.use.unique.column.names"], "true", Values::Boolean,
         "In a header, put the table's name before the columns of `*`."),
     setting(&["combdb.memory.limit"], "", Values::Size,
-        "Memory for one statement's sorts, joins, groups and writers, such as `512MB`. Unset, it is half of the \
+        "Memory that all statements of the process share, such as `512MB`. Unset, it is half of the \
          machine's or the cgroup's."),
     setting(&["combdb.optimize"], "true", Values::Boolean,
         "With `false`, a query runs as written: on one core, with no optional pass, and skipping no partition or stripe. \

@@ -4,6 +4,7 @@
 //! and then merges one bucket at a time.
 
 mod expand;
+mod partial;
 mod table;
 
 use std::sync::Arc;
@@ -73,7 +74,7 @@ impl Grouping {
     /// Yields the groups, or else returns the buckets that it has spilled them to.
     async fn group(&mut self, stage: &Aggregate, mut input: Batches, depth: u64) -> Result<Option<Buckets>> {
         let (mut table, mut buckets) = (None::<Table>, None::<Buckets>);
-        // Once nearly every row is a group of its own, they go on without being looked up.
+        // Once nearly every row is a group of its own, they are spilled without being looked up.
         let (mut is_futile, mut trial) = (false, (0, 0));
         while let Some(batch) = input.try_next().await? {
             if is_futile {
@@ -84,22 +85,18 @@ impl Grouping {
                 Some(table) => table,
                 None => table.insert(Table::new(stage, &batch.schema())?),
             };
-            let before = groups.count();
-            groups.add(stage, &batch)?;
-            trial = (trial.0 + batch.num_rows(), trial.1 + groups.count() - before);
+            trial = (trial.0 + batch.num_rows(), trial.1 + groups.add(stage, &batch)?);
             if stage.enough.is_some_and(|enough| groups.count() >= enough) {
                 buckets = None;
                 break;
             }
-            // Tables grow by doubling, and their results are made beside them.
-            let (bytes, can_divide) = (groups.bytes(), groups.count() > 1 && depth < MOST_DIVISIONS);
-            let is_full = !self.memory.try_hold(bytes + bytes / 2);
+            let can_divide = groups.count() > 1 && depth < MOST_DIVISIONS;
+            let is_full = !self.memory.try_hold(groups.room());
             if is_full && !can_divide {
-                self.memory.insist(bytes + bytes / 2, "the result of one group")?;
+                self.memory.insist(groups.room(), "the result of one group")?;
             }
-            let is_judged = trial.0 >= TRIAL_ROWS && (stage.stage == Stage::Partial || is_full);
-            is_futile = is_judged && trial.1 > trial.0 / 5 * 4 && stage.enough.is_none();
-            if is_judged {
+            if trial.0 >= TRIAL_ROWS && is_full {
+                is_futile = trial.1 > trial.0 / 5 * 4 && stage.enough.is_none();
                 trial = (0, 0);
             }
             if let Some(groups) = table.take_if(|_| is_futile || (is_full && can_divide)) {
@@ -130,9 +127,6 @@ impl Grouping {
         buckets: &mut Option<Buckets>,
         depth: u64,
     ) -> Result<()> {
-        if stage.stage == Stage::Partial {
-            return self.emit(states).await;
-        }
         let Work { running, partitions, .. } = &self.work;
         let buckets =
             buckets.get_or_insert_with(|| Buckets::new(running, *partitions, (0..stage.keys.len()).collect(), depth));
@@ -167,6 +161,9 @@ impl Operator for Aggregate {
         let input = work.input()?;
         Ok(work.stream(|work, output| async move {
             let mut grouping = Grouping { memory: work.memory(), work, output };
+            if self.stage == Stage::Partial {
+                return grouping.group_partly(&self, input).await;
+            }
             let (mut spilled, mut waiting) = (grouping.group(&self, input, 0).await?.zip(Some(1)), Vec::new());
             loop {
                 if let Some((buckets, depth)) = spilled {

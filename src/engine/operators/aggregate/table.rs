@@ -29,11 +29,15 @@ impl Table {
         self.keys.as_ref().map_or(1, Numbering::count)
     }
 
-    pub fn bytes(&self) -> usize {
-        self.keys.as_ref().map_or(0, Numbering::bytes) + self.functions.iter().map(|it| it.bytes()).sum::<usize>()
+    /// The bytes to allow for. Tables grow by doubling, and their results are made beside them.
+    pub fn room(&self) -> usize {
+        let of_functions: usize = self.functions.iter().map(|it| it.bytes()).sum();
+        (self.keys.as_ref().map_or(0, Numbering::bytes) + of_functions) / 2 * 3
     }
 
-    pub fn add(&mut self, stage: &Aggregate, batch: &RecordBatch) -> Result<()> {
+    /// Returns how many groups are new.
+    pub fn add(&mut self, stage: &Aggregate, batch: &RecordBatch) -> Result<usize> {
+        let before = self.count();
         let groups = match &mut self.keys {
             Some(keys) => keys.number(&columns_at(batch, &stage.keys), batch.num_rows())?,
             None => vec![0; batch.num_rows()],
@@ -45,7 +49,7 @@ impl Table {
                 Reads::States(column) => function.merge(batch.column(*column), &groups, count)?,
             }
         }
-        Ok(())
+        Ok(count - before)
     }
 
     /// Each row as a group of its own.

@@ -27,7 +27,13 @@ pub(super) fn apply(condition: &Expr, rows: &mut Estimate, schema: &DFSchema) ->
             apply(left, rows, schema) * apply(right, rows, schema)
         }
         Expr::BinaryExpr(BinaryExpr { left, op: Operator::Or, right }) => {
-            (alone(left, rows) + alone(right, rows)).min(1.0)
+            let [mut first, mut second] = [rows.clone(), rows.clone()];
+            let share = apply(left, &mut first, schema) + apply(right, &mut second, schema);
+            for ((column, first), second) in rows.columns.iter_mut().zip(first.columns).zip(second.columns) {
+                let either = first.distinct.zip(second.distinct).map(|(a, b)| a + b);
+                column.distinct = column.distinct.zip(either).map(|(all, either)| all.min(either));
+            }
+            share.min(1.0)
         }
         Expr::BinaryExpr(BinaryExpr { left, op, right }) => {
             let column =

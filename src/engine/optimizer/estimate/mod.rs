@@ -86,6 +86,10 @@ pub(crate) fn of_node(node: &LogicalPlan, mut inputs: Vec<Estimate>) -> Estimate
             rows,
             columns: projection.expr.iter().map(|it| input.of_value(it, projection.input.schema())).collect(),
         },
+        // A HAVING tends to pick out the few groups that stand out.
+        LogicalPlan::Filter(filter) if matches!(*filter.input, LogicalPlan::Aggregate(_)) => {
+            input.with_rows(rows * share_kept(&filter.predicate).powi(2))
+        }
         LogicalPlan::Filter(filter) => input.filtered([&filter.predicate], node.schema()),
         LogicalPlan::Aggregate(aggregate) => of_groups(aggregate, &input),
         LogicalPlan::Limit(limit) if let Ok(FetchType::Literal(Some(fetch))) = limit.get_fetch_type() => {

@@ -180,14 +180,19 @@ impl JoinGraph {
         Ok(Part { plan: LogicalPlan::Join(with_keys(join)?), inputs, rows, keys })
     }
 
-    /// A subquery that is smaller than the part thins it out early. A larger one waits for `last`, when it has the
+    /// A semi join to a subquery that is much smaller than the part thins it out early. Any other waits for `last`, when it has the
     /// fewest rows to match.
     fn apply_semi_joins(&mut self, mut part: Part, last: bool) -> Result<Part> {
         for (join, rows) in
             std::mem::take(&mut self.semi_joins).into_iter().zip(std::mem::take(&mut self.subquery_rows))
         {
             let needs = self.inputs_of(join.on.iter().map(|(left, _)| left).chain(&join.filter));
-            if !last && (needs & !part.inputs != 0 || needs == 0 || rows > part.rows) {
+            if !last
+                && (needs & !part.inputs != 0
+                    || needs == 0
+                    || 2.0 * rows > part.rows
+                    || join.join_type == JoinType::LeftAnti)
+            {
                 self.semi_joins.push(join);
                 self.subquery_rows.push(rows);
                 continue;

@@ -16,6 +16,9 @@ use crate::optimizer::join_keys::is_of;
 /// A value of the left side, one of the right, and whether the left is at most the right.
 type Bound<'a> = (&'a Expr, &'a Expr, bool);
 
+/// A row's place in a hash table costs as much as copying so many of its columns.
+const KEY_COST_IN_COLUMNS: usize = 4;
+
 impl Planner<'_> {
     /// Yields just the `wanted` columns.
     pub(super) fn join(&self, join: &logical_expr::Join, wanted: &Columns) -> Result<Rows> {
@@ -32,7 +35,9 @@ impl Planner<'_> {
         let tests_left = matches!(join.join_type, JoinType::LeftSemi | JoinType::LeftAnti | JoinType::LeftMark);
         // On a tie the first table probes, so that the result follows its order. A row that probes can stop at its
         // first match, which without keys saves the most.
-        let builds_left = self.target.optimizes && left_rows < right_rows && !(tests_left && join.on.is_empty());
+        let size = |rows: f64, side: &Rows| rows * (side.width() + KEY_COST_IN_COLUMNS) as f64;
+        let is_left_smaller = size(left_rows, &left.0) < size(right_rows, &right.0);
+        let builds_left = self.target.optimizes && is_left_smaller && !(tests_left && join.on.is_empty());
         let source =
             |is_left: bool, column| if is_left == builds_left { Source::Build(column) } else { Source::Probe(column) };
         let left_width = join.left.schema().fields().len();
@@ -62,7 +67,8 @@ impl Planner<'_> {
         let kind = kind_of(join.join_type, builds_left)?;
         // On a cluster each task has its own copy of a shared side, so none could tell which of its rows ever matched.
         let can_share = !self.target.is_cluster || !kind.ends_with_build() || probe.partition_count() == 1;
-        let is_small = self.partitions() == 1 || left_rows.min(right_rows) <= self.target.most_shared_rows;
+        let build_rows = if builds_left { left_rows } else { right_rows };
+        let is_small = self.partitions() == 1 || build_rows <= self.target.most_shared_rows;
         let is_shared = keys.is_empty() || (is_small && can_share);
         let (build, probe) = match is_shared {
             true if can_share => (self.merged(build)?, self.spread(probe)?),

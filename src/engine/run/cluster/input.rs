@@ -8,6 +8,7 @@ use arrow::datatypes::SchemaRef;
 use ballista_core::client::BallistaClient;
 use ballista_core::error::BallistaError;
 use ballista_core::extension::BallistaConfigGrpcEndpoint;
+use ballista_core::serde::protobuf::PartitionStats;
 use ballista_core::serde::scheduler::{PartitionId, PartitionLocation, ShuffleLayout};
 use datafusion::common::tree_node::TreeNodeRecursion;
 use datafusion::common::{DataFusionError, internal_err};
@@ -60,7 +61,7 @@ impl From<&PartitionLocation> for Location {
             partition: location.partition_id.partition_id,
             file: location.file_id,
             bytes: location.partition_stats.num_bytes().unwrap_or(0),
-            rows: location.partition_stats.num_rows().unwrap_or(0),
+            rows: u64::try_from(Into::<PartitionStats>::into(location.partition_stats).num_rows).unwrap_or(0),
         }
     }
 }

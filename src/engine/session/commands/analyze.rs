@@ -1,29 +1,33 @@
 //! ANALYZE TABLE.
 
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
 use combdb_formats::codec::{Codec, lzop_index};
 use combdb_formats::{Container, FileFormat, Scan};
 use combdb_fs::{DataFile, FileSystem, map_files};
 use combdb_hiveql::ast::{self, Ident, PartitionSpec};
 use combdb_metastore::{Change, Partition, Table};
+use combdb_threads::lock;
+use itertools::Itertools;
 
 use super::{definition, lock_table, partition_spec};
 use crate::base::CountedFile;
 use crate::session::Context;
+use crate::table::analyzed::{Analyzed, Tally};
 use crate::table::{Layout, Statistics, foreign, partitions};
 use crate::{Outcome, Result};
 
-/// No statistics are stored for columns: DESCRIBE FORMATTED computes them when it is asked.
+/// An empty list of columns stands for all of them.
 pub(super) fn run(
     context: &Context,
     name: &ast::TableName,
     spec: &PartitionSpec,
     noscan: bool,
-    columns: &[Ident],
+    columns: Option<&[Ident]>,
 ) -> Result<Outcome> {
     let table = lock_table(context, name)?;
-    columns.iter().try_for_each(|column| definition::find_field(table.fields(), &column.name).map(drop))?;
+    columns.into_iter().flatten().try_for_each(|it| definition::find_field(table.fields(), &it.name).map(drop))?;
+    let is_asked_for = |name: &str| columns.is_some_and(|all| all.is_empty() || all.iter().any(|it| it.name == name));
     let mut parts = partition_spec::parts(context, &table, spec)?;
     let (mut changes, mut summary) = (Vec::new(), Vec::new());
     let listed = context.list(&parts)?;
@@ -33,7 +37,15 @@ pub(super) fn run(
         let mut statistics = Statistics::of_files(&files, &part.properties);
         if !noscan {
             let format = context.file_format(&table, &part.storage)?;
-            statistics.rows = Some(count_rows(context, &listed, &table, part, &format)?);
+            let places: Vec<_> =
+                format.columns.iter().positions(|it| is_asked_for(&it.name) && it.ty.is_primitive()).collect();
+            let (rows, tallies) = read(context, &listed, &table, part, &format, &places)?;
+            statistics.rows = Some(rows);
+            if !places.is_empty() {
+                let names = places.iter().map(|place| format.columns[*place].name.clone());
+                let columns = names.zip(tallies.iter().map(|tally| tally.profile(rows))).collect();
+                Analyzed { rows, columns }.record(&mut part.properties)?;
+            }
             if format.container == Container::LzoText {
                 for file in files.iter().filter(|file| file.size > 0) {
                     changes.extend(stage_missing_index(context, file)?);
@@ -49,27 +61,39 @@ pub(super) fn run(
     Ok(Outcome::Done)
 }
 
-fn count_rows(
+/// Counts the rows, and tallies the columns at these places.
+fn read(
     context: &Context,
     listed: &FileSystem,
     table: &Table,
     part: &Partition,
     format: &FileFormat,
-) -> Result<u64> {
+    places: &[usize],
+) -> Result<(u64, Vec<Tally>)> {
     let (files, activity) = (Layout::of(table).files(context, listed, part)?.1, &context.activity);
+    let blank = vec![Tally::default(); places.len()];
+    let of_all = Mutex::new(blank.clone());
     let counts = map_files(
         &files,
         |(file, _)| &file.path,
-        |(file, versioned)| {
-            let (source, scan) = (Arc::new(CountedFile::open(file, activity)?), Scan::default());
+        |(file, versioned)| -> Result<u64> {
+            let source = Arc::new(CountedFile::open(file, activity)?);
+            let scan = Scan { projection: places.to_vec(), ..Scan::default() };
             let batches = match versioned {
                 Some(versioned) => versioned.read(format, source, 0..file.size, scan, activity)?,
                 None => format.read(source, 0..file.size, &scan)?,
             };
-            batches.map(|batch| Ok(batch?.num_rows() as u64)).sum::<Result<u64>>()
+            let (mut rows, mut tallies) = (0, blank.clone());
+            for batch in batches {
+                let batch = batch?;
+                rows += batch.num_rows() as u64;
+                tallies.iter_mut().zip(batch.columns()).try_for_each(|(tally, column)| tally.add(column))?;
+            }
+            lock(&of_all).iter_mut().zip(tallies).for_each(|(of_all, tally)| of_all.merge(tally));
+            Ok(rows)
         },
     )?;
-    Ok(counts.iter().sum())
+    Ok((counts.iter().sum(), std::mem::take(&mut lock(&of_all))))
 }
 
 fn stage_missing_index(context: &Context, file: &DataFile) -> Result<Option<Change>> {

@@ -65,7 +65,7 @@ pub(super) fn run(context: &mut Context, statement: Statement) -> Result<Outcome
             msck::run(context, &table, &partition, repair && add, repair && drop)
         }
         Statement::Analyze { table, partition, noscan, columns } => {
-            analyze::run(context, &table, &partition, noscan, &columns.unwrap_or_default())
+            analyze::run(context, &table, &partition, noscan, columns.as_deref())
         }
         Statement::CreateMacro(definition) => function::create_macro(context, definition),
         Statement::DropMacro { name, if_exists } => function::drop_macro(context, &name, if_exists),

@@ -27,9 +27,11 @@ pub fn profile(format: &FileFormat, source: Arc<dyn ByteSource>, columns: &[usiz
 fn of_leaf(Split { source, footer, .. }: &Split, leaf: &Leaf) -> ColumnProfile {
     let (groups, mut profile) = (footer.metadata.row_groups(), ColumnProfile::default());
     let sampled = groups.iter().step_by(groups.len() / MOST_GROUPS + 1).chain(groups.last());
-    for group in sampled {
-        profile.widen(Pruner { source: &**source, footer, group, tested: &Tested::new() }.chunk_summary(leaf));
-    }
+    let summary = |group| Pruner { source: &**source, footer, group, tested: &Tested::new() }.chunk_summary(leaf);
+    let summaries: Vec<_> = sampled.map(summary).collect();
+    // In a file that is sorted by the column, each row group has values of its own.
+    let ascends = matches!(&summaries[..], [first, .., last] if first.max.is_some() && first.max < last.min);
+    summaries.into_iter().for_each(|summary| profile.widen(summary));
     let Some(chunk) = groups.first().map(|group| group.column(leaf.number)) else { return profile };
     let in_dictionary = || {
         let header = Pages::new(source.clone(), chunk, footer.creator).ok()?.peek().ok()??;
@@ -39,8 +41,10 @@ fn of_leaf(Split { source, footer, .. }: &Split, leaf: &Leaf) -> ColumnProfile {
     let (statistics, rows) = (chunk.statistics(), chunk.num_values().max(1) as f64);
     let distinct =
         statistics.and_then(|it| it.distinct_count_opt()).or_else(|| is_worth_reading.then(in_dictionary)?);
-    profile.distinct =
-        distinct.map(|distinct| ColumnProfile::distinct_in_whole(distinct as f64, rows, footer.rows as f64));
+    profile.distinct = distinct.map(|distinct| match ascends {
+        true => distinct as f64 * groups.len() as f64,
+        false => ColumnProfile::distinct_in_whole(distinct as f64, rows, footer.rows as f64),
+    });
     profile.null_share =
         statistics.and_then(|it| it.null_count_opt()).map_or(0.0, |nulls| (nulls as f64 / rows).min(1.0));
     profile
