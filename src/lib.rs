@@ -24,7 +24,7 @@
 pub use arrow;
 pub use combdb_engine::{
     Error, ErrorKind, Message, Monitor, Outcome, Report, Result, Rows, Session, Warehouse, WarehouseOptions,
-    run_executor, run_scheduler,
+    release_memory_with, run_executor, run_scheduler,
 };
 pub use combdb_hiveql::{ScriptStatement, split_script};
 pub use combdb_types::value::Printer;

@@ -36,10 +36,13 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 const STACK_BYTES: usize = 256 << 20;
 
 /// mimalloc returns free memory to the system every second, and having it zeroed again takes a third of a long write.
+/// So it keeps it, unless the process has outgrown its limit.
 fn keep_free_memory_longer() {
     const PURGE_DELAY_MILLISECONDS: libmimalloc_sys::mi_option_t = 15;
     // SAFETY: options may be set while only one thread runs.
     unsafe { libmimalloc_sys::mi_option_set_default(PURGE_DELAY_MILLISECONDS, 30_000) }
+    // SAFETY: any thread may collect at any time.
+    combdb::release_memory_with(|| unsafe { libmimalloc_sys::mi_collect(true) });
 }
 
 fn main() -> ExitCode {

@@ -7,6 +7,7 @@ mod choose;
 mod hash;
 mod key_filter;
 mod moves;
+mod nested;
 mod numbering;
 mod pile;
 mod sort;

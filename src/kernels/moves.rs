@@ -13,7 +13,7 @@ use arrow::compute;
 use arrow::datatypes::{ArrowPrimitiveType, DataType, SchemaRef};
 
 use crate::values::{INLINE_BYTES, Shape, Views, from_views, length, map_rows, nulls};
-use crate::{ABSENT, Result, pack_bits, vectorised};
+use crate::{ABSENT, Result, nested, pack_bits, vectorised};
 
 /// A batch, which may have no columns.
 pub fn with_columns(schema: &SchemaRef, columns: Vec<ArrayRef>, rows: usize) -> Result<RecordBatch> {
@@ -52,6 +52,7 @@ pub fn take_where(array: &ArrayRef, rows: &[u32], present: Option<NullBuffer>) -
             // SAFETY: each view is one of a valid array with the same buffers.
             Ok(unsafe { from_views(views, shared_buffers(array), nulls(), array.data_type()) })
         }
+        ty if nested::holds_strings(ty) => nested::take(array, rows, nulls()),
         _ => compute::take(array, &UInt32Array::new(rows.to_vec().into(), present), None),
     }
 }
@@ -85,7 +86,11 @@ pub fn concat(ty: &DataType, mut arrays: Vec<ArrayRef>) -> Result<ArrayRef> {
     if arrays.len() < 2 {
         return Ok(arrays.pop().unwrap_or_else(|| new_empty_array(ty)));
     }
-    if Shape::of(ty) != Shape::Bytes || arrays.iter().any(|array| array.data_type() != ty) {
+    let are_alike = arrays.iter().all(|array| array.data_type() == ty);
+    if are_alike && nested::holds_strings(ty) {
+        return nested::concat(ty, arrays);
+    }
+    if !are_alike || Shape::of(ty) != Shape::Bytes {
         return compute::concat(&arrays.iter().map(AsRef::as_ref).collect::<Vec<_>>());
     }
     let rows = arrays.iter().map(|array| array.len()).sum();

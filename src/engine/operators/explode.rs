@@ -9,7 +9,11 @@ use futures::TryStreamExt;
 use serde::{Deserialize, Serialize};
 
 use super::batches::BATCH_BYTES;
+use super::step::Output;
 use super::{Batches, Coalescer, Operator, Plan, Work, names_at};
+
+/// Each copy of a larger row is a batch of its own, which shares the row's arrays and maps.
+const MOST_COPIED_BYTES: usize = 32 << 10;
 
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Explode {
@@ -48,8 +52,8 @@ impl Operator for Explode {
 
     fn run(self: Arc<Self>, work: Work) -> Result<Batches> {
         const FEW_COPIES: usize = 16;
-        let (mut input, coalescer) = (work.input()?, Coalescer::new(work.batch_rows()));
-        Ok(coalescer.apply(work.stream(|work, mut output| async move {
+        let (mut input, mut coalescer) = (work.input()?, Coalescer::new(work.batch_rows()));
+        Ok(work.stream(|work, mut output| async move {
             while let Some(batch) = input.try_next().await? {
                 let lists = batch.column(self.array).as_list::<i32>();
                 let (mut rows, mut elements, mut bytes) = (Vec::new(), Vec::new(), 0);
@@ -62,21 +66,34 @@ impl Operator for Explode {
                     let row_bytes = if own.len() > FEW_COPIES { self.nested_bytes(&batch, row) } else { 0 };
                     while !own.is_empty() {
                         let room = work.batch_rows().saturating_sub(rows.len()).min(BATCH_BYTES / row_bytes.max(1));
-                        let count = own.len().min(room.max(1));
+                        let is_alone = row_bytes > MOST_COPIED_BYTES;
+                        let count = if is_alone { 1 } else { own.len().min(room.max(1)) };
                         elements.extend(own.by_ref().take(count));
                         rows.resize(elements.len(), row as u32);
                         bytes += count * row_bytes;
-                        if rows.len() >= work.batch_rows() || bytes >= BATCH_BYTES / 2 {
-                            output.emit(self.batch(&batch, &rows, &elements, &work)?).await;
+                        if is_alone || rows.len() >= work.batch_rows() || bytes >= BATCH_BYTES / 2 {
+                            let exploded = self.batch(&batch, &rows, &elements, &work)?;
+                            let ready: Vec<_> = match is_alone {
+                                true => coalescer.finish()?.into_iter().chain([exploded]).collect(),
+                                false => coalescer.push(exploded)?.collect(),
+                            };
+                            emit_all(&mut output, ready).await;
                             (rows, elements, bytes) = Default::default();
                         }
                     }
                 }
                 if !rows.is_empty() {
-                    output.emit(self.batch(&batch, &rows, &elements, &work)?).await;
+                    emit_all(&mut output, coalescer.push(self.batch(&batch, &rows, &elements, &work)?)?).await;
                 }
             }
+            emit_all(&mut output, coalescer.finish()?).await;
             Ok(())
-        })))
+        }))
+    }
+}
+
+async fn emit_all(output: &mut Output, batches: impl IntoIterator<Item = RecordBatch>) {
+    for batch in batches {
+        output.emit(batch).await;
     }
 }

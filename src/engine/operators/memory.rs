@@ -1,5 +1,6 @@
 //! Counts what operators hold. All statements of a process draw on one pool, and an operator that is refused spills.
 
+use std::sync::OnceLock;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use datafusion::common::{DataFusionError, Result};
@@ -7,6 +8,29 @@ use datafusion::common::{DataFusionError, Result};
 use super::Resources;
 
 static HELD: AtomicUsize = AtomicUsize::new(0);
+
+static RELEASE: OnceLock<fn()> = OnceLock::new();
+
+/// Names a function that has the program's allocator return its free memory to the system. A running statement calls
+/// it whenever the process has outgrown `combdb.memory.limit`. Only the first that is named counts.
+pub fn release_memory_with(release: fn()) {
+    RELEASE.get_or_init(|| release);
+}
+
+/// Free memory that an allocator keeps can be as much again as all that is in use.
+pub(super) fn release_if_over(limit: usize) {
+    /// For the program itself.
+    const ALLOWANCE: usize = 32 << 20;
+    let resident_bytes = || {
+        let status = std::fs::read_to_string("/proc/self/status").ok()?;
+        Some(status.split_once("RssAnon:")?.1.split_whitespace().next()?.parse::<usize>().ok()? << 10)
+    };
+    if let Some(release) = RELEASE.get()
+        && resident_bytes().is_some_and(|bytes| bytes.saturating_sub(ALLOWANCE) > limit)
+    {
+        release();
+    }
+}
 
 /// Never refused, since with less an operator would spill after every batch.
 const TRIFLE: usize = 1 << 20;

@@ -40,6 +40,7 @@ pub(crate) use filter::{Filter, passing};
 pub(crate) use gather::{Gather, spawn_partition};
 pub(crate) use kept::{Kept, KeptRows};
 pub(crate) use limit::Limit;
+pub use memory::release_memory_with;
 pub(crate) use project::Project;
 #[cfg(feature = "cluster")]
 pub(crate) use resources::Compression;

@@ -23,11 +23,14 @@ use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
 use datafusion::physical_plan::{DisplayAs, DisplayFormatType, ExecutionPlan, Partitioning, PlanProperties};
 use futures::{StreamExt, stream};
 
-use super::memory::Reservation;
+use super::memory::{Reservation, release_if_over};
 use super::{Batches, Expression, Plan, Running, partition_count};
 
 /// After so long a task lets others have its thread. Only then can it be stopped.
 const TURN: Duration = Duration::from_millis(10);
+
+/// A step looks at the size of the process each time it has worked for so long.
+const NANOSECONDS_PER_CHECK: u64 = 4_000_000;
 
 thread_local! {
     static TURN_BEGAN: Cell<Option<Instant>> = const { Cell::new(None) };
@@ -71,7 +74,7 @@ struct Counters {
 
 impl Counters {
     /// Counts the time of one poll, less that of the steps below.
-    fn time<T>(&self, context: &mut Context, poll: impl FnOnce(&mut Context) -> Poll<T>) -> Poll<T> {
+    fn time<T>(&self, limit: usize, context: &mut Context, poll: impl FnOnce(&mut Context) -> Poll<T>) -> Poll<T> {
         let start = Instant::now();
         if is_turn_over(start, context) {
             return Poll::Pending;
@@ -79,8 +82,10 @@ impl Counters {
         let of_others = TIME_BELOW.replace(Duration::ZERO);
         let outcome = poll(context);
         let spent = start.elapsed();
-        self.nanoseconds
-            .fetch_add(spent.saturating_sub(TIME_BELOW.replace(of_others + spent)).as_nanos() as u64, Relaxed);
+        let own = spent.saturating_sub(TIME_BELOW.replace(of_others + spent)).as_nanos() as u64;
+        if self.nanoseconds.fetch_add(own, Relaxed) % NANOSECONDS_PER_CHECK + own >= NANOSECONDS_PER_CHECK {
+            release_if_over(limit);
+        }
         outcome
     }
 }
@@ -207,10 +212,11 @@ impl ExecutionPlan for Step {
             context,
             counters: self.counters.clone(),
         };
+        let limit = work.running.resources.memory;
         let (mut batches, counters) = (Some(self.operator.clone().run(work)?), self.counters.clone());
         let counted = stream::poll_fn(move |context| {
             let Some(running) = &mut batches else { return Poll::Ready(None) };
-            let next = counters.time(context, |context| running.poll_next_unpin(context));
+            let next = counters.time(limit, context, |context| running.poll_next_unpin(context));
             match &next {
                 Poll::Ready(Some(Ok(batch))) => _ = counters.rows.fetch_add(batch.num_rows() as u64, Relaxed),
                 // What it holds is freed at once, and a shuffle below it no longer waits for it.
@@ -272,10 +278,10 @@ impl Work {
         T: Send + 'static,
         F: Future<Output = Result<T>> + Send + 'static,
     {
-        let counters = self.counters.clone();
+        let (counters, limit) = (self.counters.clone(), self.running.resources.memory);
         let task = SpawnedTask::spawn(async move {
             let mut work = pin!(work);
-            poll_fn(|context| counters.time(context, |context| work.as_mut().poll(context))).await
+            poll_fn(|context| counters.time(limit, context, |context| work.as_mut().poll(context))).await
         });
         async { task.await.map_err(|panic| DataFusionError::ExecutionJoin(Box::new(panic)))? }
     }

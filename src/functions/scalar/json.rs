@@ -74,8 +74,9 @@ struct Members {
 impl Members {
     /// Queries take several members from one column, one call after another. So each thread keeps its last.
     fn of(texts: &ArrayRef) -> Rc<Self> {
+        type Scanned = (Weak<dyn Array>, Rc<Members>);
         thread_local! {
-            static LAST: Cell<Option<(Weak<dyn Array>, Rc<Members>)>> = const { Cell::new(None) };
+            static LAST: Cell<Option<Scanned>> = const { Cell::new(None) };
         }
         let column = Arc::downgrade(texts);
         let known = LAST.take().filter(|(last, _)| last.ptr_eq(&column));

@@ -224,6 +224,7 @@ fn regexp_replace(call: Call) -> Result<Typed> {
 }
 
 fn str_to_map(mut call: Call) -> Result<Typed> {
+    const FEW_PAIRS: usize = 16;
     for (index, default) in [(1, ","), (2, ":")] {
         call = call.or_default(index, Typed::string(default));
         if call.argument(index)?.is_null() {
@@ -241,10 +242,15 @@ fn str_to_map(mut call: Call) -> Result<Typed> {
             text.map(|text| pairs.split(text, |piece| pieces.push(piece))).transpose()?;
             while text != Some("") && pieces.pop_if(|piece| piece.is_empty()).is_some() {}
             let mut entries: Vec<(&str, Option<&str>)> = Vec::with_capacity(pieces.len());
+            let mut places = (pieces.len() > FEW_PAIRS).then(foldhash::HashMap::default);
             for piece in pieces {
                 let (key, value) =
                     keys.find(piece)?.map_or((piece, None), |at| (&piece[..at.start], Some(&piece[at.end..])));
-                match entries.iter_mut().find(|(known, _)| *known == key) {
+                let place = match &mut places {
+                    Some(places) => Some(*places.entry(key).or_insert(entries.len())),
+                    None => entries.iter().position(|(known, _)| *known == key),
+                };
+                match place.and_then(|place| entries.get_mut(place)) {
                     Some(entry) => entry.1 = value,
                     None => entries.push((key, value)),
                 }

@@ -99,7 +99,7 @@ impl Kind {
 }
 
 enum Built {
-    Held(Table),
+    Held(Box<Table>),
     Spilled(Spilled),
 }
 
@@ -159,7 +159,7 @@ impl Join {
         for (key, filter) in filters {
             filter.fill(Learnt::of_keys(rows.column(self.shape.keys[*key].0))?);
         }
-        Ok(Built::Held(Table::new(&self, rows, memory)?))
+        Ok(Built::Held(Box::new(Table::new(&self, rows, memory)?)))
     }
 
     /// The most that a table takes while it is made, for rows of so many bytes.

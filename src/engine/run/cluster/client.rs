@@ -107,7 +107,7 @@ impl Cluster {
 
     /// Runs one job to its end. With a sink, each task yields one row, which tells what it has staged.
     pub(super) fn run(&self, prepared: &Prepared, plan: Plan, sink: Option<&Sink>) -> Result<Stored> {
-        let (job, schema) = cut::job(prepared, plan, sink)?;
+        let (job, schema) = cut::job(prepared, plan.clone(), sink)?;
         let (request, activity) = (Request::Run(job), &prepared.activity);
         let _in_runtime = network()?.enter();
         let answer = block_on(async {
@@ -118,6 +118,8 @@ impl Cluster {
             }
         });
         let (Reply::Done(finished), link) = answer? else { return Err(Error::internal()) };
+        // The executors keep the rows that the plan reads only for as long as it lives.
+        drop(plan);
         finished.tallies.into_iter().for_each(|tally| tally.add_to(activity));
         Ok(Stored::new(schema, finished.locations, link))
     }
