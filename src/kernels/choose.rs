@@ -8,7 +8,7 @@ use arrow::buffer::{BooleanBuffer, NullBuffer};
 use arrow::compute::kernels::zip::zip;
 use arrow::datatypes::ArrowPrimitiveType;
 
-use crate::moves::shared_buffers;
+use crate::moves::{concat, shared_buffers};
 use crate::values::{Shape, Views, from_views, nulls};
 use crate::{Result, vectorised};
 
@@ -32,12 +32,19 @@ pub fn choose(is_first: &BooleanBuffer, first: &ArrayRef, second: &ArrayRef) -> 
     let has_nulls = first.null_count() + second.null_count() > 0;
     let nulls = || has_nulls.then(|| NullBuffer::new(&(is_first & &valid(first)) | &(&!is_first & &valid(second))));
     if ty == second.data_type() && Shape::of(ty) == Shape::Bytes {
-        let (of_first, of_second) = (Views::of(first), Views::of(second));
-        if of_first.buffers.is_empty() || of_second.buffers.is_empty() {
-            let buffers = shared_buffers(if of_first.buffers.is_empty() { second } else { first });
-            // SAFETY: each view is one of a valid array of this type, which has these buffers or needs none.
-            return Ok(unsafe { from_views(merged(is_first, of_first.views, of_second.views), buffers, nulls(), ty) });
+        let shared = [first, second].map(shared_buffers);
+        if shared.iter().all(|buffers| !buffers.is_empty()) && !Arc::ptr_eq(&shared[0], &shared[1]) {
+            let both = concat(ty, vec![first.clone(), second.clone()])?;
+            let (of_first, of_second) = Views::of(&both).views.split_at(first.len());
+            // SAFETY: each view is one of a valid array of this type with these buffers.
+            return Ok(unsafe {
+                from_views(merged(is_first, of_first, of_second), shared_buffers(&both), nulls(), ty)
+            });
         }
+        let buffers = shared[usize::from(shared[0].is_empty())].clone();
+        let views = merged(is_first, Views::of(first).views, Views::of(second).views);
+        // SAFETY: each view is one of a valid array of this type, which has these buffers or needs none.
+        return Ok(unsafe { from_views(views, buffers, nulls(), ty) });
     }
     let datum = |array: &ArrayRef| -> Box<dyn Datum> {
         if array.len() == rows { Box::new(array.clone()) } else { Box::new(Scalar::new(array.clone())) }

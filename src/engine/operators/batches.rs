@@ -1,5 +1,7 @@
 //! Keeps batches from being too small or too large.
 
+use std::time::Duration;
+
 use arrow::array::RecordBatch;
 use arrow::error::ArrowError;
 use combdb_kernels::{compact_batch, concat_batches, weight};
@@ -8,6 +10,7 @@ use datafusion::execution::async_try_stream;
 use futures::{StreamExt, TryStreamExt};
 
 use super::Batches;
+use super::step::TURN;
 
 /// A batch of wide rows has fewer of them, so that it takes about this much.
 pub(super) const BATCH_BYTES: usize = 2 << 20;
@@ -35,6 +38,11 @@ impl Pace {
 
     pub fn note(&mut self, rows: usize, bytes: usize) {
         self.0 = rows_per_batch(rows, bytes, self.0.max(32 * rows));
+    }
+
+    /// Slows to the rows that fit in one turn.
+    pub fn note_time(&mut self, rows: usize, spent: Duration) {
+        self.0 = self.0.min((rows as f64 * TURN.div_duration_f64(spent)) as usize).max(1);
     }
 }
 

@@ -27,7 +27,7 @@ use super::memory::{Reservation, release_if_over};
 use super::{Batches, Expression, Plan, Running, partition_count};
 
 /// After so long a task lets others have its thread. Only then can it be stopped.
-const TURN: Duration = Duration::from_millis(10);
+pub(super) const TURN: Duration = Duration::from_millis(10);
 
 /// A step looks at the size of the process each time it has worked for so long.
 const NANOSECONDS_PER_CHECK: u64 = 4_000_000;

@@ -62,7 +62,7 @@ fn in_two_steps(aggregate: &Aggregate, count: &mut usize) -> Result<Option<Logic
     let keys = key_names.iter().map(|key| over_joins(key)).collect::<Result<Vec<_>>>()?;
     let functions = aggregate.aggr_expr.iter().map(over_joins).collect::<Result<Vec<_>>>()?;
 
-    let names: Vec<_> = (*count..).take(functions.len()).map(|number| format!("early#{number}")).collect();
+    let names: Vec<_> = (*count..).take(functions.len()).map(|number| format!("subtotal#{number}")).collect();
     let functions: Vec<_> = functions.into_iter().zip(&names).map(|(function, name)| function.alias(name)).collect();
     let early = match before_join(joins, &keys, &functions)? {
         None => before_keys(joins, &keys, &functions)?,
@@ -83,7 +83,7 @@ fn in_two_steps(aggregate: &Aggregate, count: &mut usize) -> Result<Option<Logic
     let late = early_columns()
         .zip(combiners)
         .zip(&names)
-        .map(|((column, combine), name)| combine(column).alias(format!("{name} again")));
+        .map(|((column, combine), name)| combine(column).alias(name.replace("subtotal", "total")));
     let late =
         Aggregate::try_new(Arc::new(LogicalPlan::Projection(input)), aggregate.group_expr.clone(), late.collect())?;
     as_before(late, aggregate).map(Some)

@@ -85,6 +85,11 @@ impl Lane {
         !matches!(self.part, Part::Bytes(_))
     }
 
+    /// Whether a row's value depends on which other rows are asked for.
+    pub fn depends_on_rows(&self) -> bool {
+        matches!(self.part, Part::Tail)
+    }
+
     /// Its values at `rows`, or at all.
     pub fn values(&self, rows: Option<&[u32]>) -> Vec<u64> {
         let (array, count) = (&self.array, rows.map_or(self.array.len(), <[u32]>::len));

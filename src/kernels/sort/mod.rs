@@ -99,6 +99,8 @@ impl<'a, K: ExactSizeIterator<Item = (&'a ArrayRef, SortOptions)>> Digits<K> {
             }
             match varying {
                 0 => drop(self.lanes.pop_front()),
+                // The rows that still tie are ranked anew, and then a whole word has room for the ranks.
+                _ if lane.depends_on_rows() => {}
                 _ => self.rest = Some((base, varying)),
             }
         }
@@ -146,7 +148,7 @@ fn rows_sort_as_by_comparing_them() {
     use rand::seq::IndexedRandom;
 
     use crate::testing::{TYPES, column, random};
-    for seed in 0..400 {
+    for seed in 0..1000 {
         let random = &mut random(seed);
         let rows = random.random_range(0..if seed % 40 == 0 { 40_000 } else { 400 });
         let (mut keys, mut options) = (Vec::new(), Vec::new());

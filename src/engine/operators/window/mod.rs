@@ -11,6 +11,7 @@ mod ranks;
 
 use std::ops::Range;
 use std::sync::Arc;
+use std::time::Instant;
 
 use arrow::array::ArrayRef;
 use combdb_functions::Aggregator;
@@ -111,9 +112,9 @@ impl Function {
     }
 }
 
-/// How many rows to compute next, if a result may be as large as its partition. The pace starts anew in a large one.
-fn next_rows(pace: &mut Pace, first: u64, partitions: &[Range<u64>]) -> usize {
-    let starts_large = |(row, partition): (u64, &Range<u64>)| row == partition.start && partition.end - row > 128;
+/// How many rows to compute next, if each may cost as much as its partition. The pace starts anew in a `large` one.
+fn next_rows(pace: &mut Pace, first: u64, partitions: &[Range<u64>], large: u64) -> usize {
+    let starts_large = |(row, partition): (u64, &Range<u64>)| row == partition.start && partition.end - row > large;
     if starts_large((first, &partitions[0])) {
         *pace = Pace(1);
     }
@@ -134,7 +135,10 @@ impl Operator for Window {
             let mut evaluators = self.functions.iter().map(|it| it.evaluator(&self)).collect::<Result<Vec<_>>>()?;
             let mut pages = Pages::new(&self, self.functions.iter().any(Function::needs_peers), &work);
             let results = &work.schema.fields()[work.inputs[0].schema().fields().len()..];
-            let mut pace = results.iter().any(|field| field.data_type().is_nested()).then_some(Pace::START);
+            let is_nested = results.iter().any(|field| field.data_type().is_nested());
+            let slides =
+                self.functions.iter().any(|it| matches!(it, Function::Aggregate { frame, .. } if !frame.is_whole()));
+            let (mut pace, large) = ((is_nested || slides).then_some(Pace::START), if is_nested { 128 } else { 2048 });
             let (mut memory, mut is_done) = (work.memory(), false);
             while !is_done {
                 let batch = input.try_next().await?;
@@ -144,13 +148,16 @@ impl Operator for Window {
                     let mut start = 0;
                     while start < page.partitions.len() {
                         let (first, partitions) = (page.first + start as u64, &page.partitions[start..]);
-                        let rows = pace.as_mut().map_or(partitions.len(), |pace| next_rows(pace, first, partitions));
+                        let rows =
+                            pace.as_mut().map_or(partitions.len(), |pace| next_rows(pace, first, partitions, large));
                         let peers = page.peers.get(start..start + rows).unwrap_or_default();
                         let places = Places { first, partitions: &partitions[..rows], peers };
+                        let began = Instant::now();
                         let values = evaluators.iter_mut().map(|it| it.evaluate(places, &mut pages));
                         let values = values.collect::<Result<Vec<_>>>()?;
                         if let Some(pace) = &mut pace {
                             pace.note(rows, values.iter().map(|column| weight(column)).sum());
+                            pace.note_time(rows, began.elapsed());
                         }
                         memory.insist(evaluators.iter().map(|it| it.bytes()).sum(), "the frame of a window")?;
                         let columns = page.columns.iter().map(|column| column.slice(start, rows));
