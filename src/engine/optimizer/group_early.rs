@@ -18,8 +18,8 @@ use itertools::Itertools;
 use super::{estimate, is_pinned, substituted, unaliased};
 
 const LEAST_ROWS: f64 = 50_000.0;
-/// To group before a join, and before computing keys.
-const LEAST_ROWS_PER_GROUP: (f64, f64) = (4.0, 200.0);
+/// The rows of a group, for it to pay before keys are computed.
+const LEAST_GAIN_FOR_KEYS: f64 = 200.0;
 
 pub(super) fn group(plan: LogicalPlan) -> Result<LogicalPlan> {
     let mut count = 0;
@@ -105,7 +105,9 @@ fn before_join(joins: &LogicalPlan, keys: &[Expr], functions: &[Expr]) -> Result
         true => rejoined(&last, table.clone(), early),
         false => rejoined(&last, early, table.clone()),
     };
-    grouped(rest, early_keys, functions, LEAST_ROWS_PER_GROUP.0)?.map(join).transpose()
+    // The more names a row would carry, the sooner it pays.
+    let gain = (8.0 / (1 + strings_of(table.schema())) as f64).max(1.25);
+    grouped(rest, early_keys, functions, gain)?.map(join).transpose()
 }
 
 /// The rows grouped by the columns that the keys are computed from.
@@ -114,7 +116,7 @@ fn before_keys(rows: &LogicalPlan, keys: &[Expr], functions: &[Expr]) -> Result<
     if !is_computed || keys.iter().any(is_pinned) {
         return Ok(None);
     }
-    grouped(rows.clone(), columns, functions, LEAST_ROWS_PER_GROUP.1)
+    grouped(rows.clone(), columns, functions, LEAST_GAIN_FOR_KEYS)
 }
 
 /// `None` unless that leaves far fewer rows.

@@ -5,6 +5,8 @@
 use std::sync::Arc;
 
 use arrow::datatypes::SchemaRef;
+use combdb_formats::Container;
+use datafusion::physical_expr_common::physical_expr::is_volatile;
 use datafusion::physical_plan::replace_children_if_necessary;
 
 use super::codec::{Blob, Codec};
@@ -12,10 +14,15 @@ use super::input::{InputExec, Source};
 use super::stage::{Input, Job, Stage};
 use super::staging;
 use super::task::Task;
-use crate::operators::{Gather, Plan, Shuffle, Union, operator_of, partition_count};
+use crate::operators::join::Join;
+use crate::operators::{Gather, Plan, Project, Shuffle, Step, Union, operator_of, partition_count};
 use crate::run::Prepared;
+use crate::scan::TableScan;
 use crate::write::Sink;
 use crate::{Error, Result};
+
+/// Each task reads a join's build side for itself, if its files take no more than this.
+const MOST_REPEATED_BYTES: u64 = 8 << 20;
 
 /// The job, and the schema of its rows.
 pub(super) fn job(prepared: &Prepared, plan: Plan, sink: Option<&Sink>) -> Result<(Job, SchemaRef)> {
@@ -70,9 +77,17 @@ impl Cutter<'_> {
             return Ok(Arc::new(placeholder(&node, input, inputs)));
         }
         let mut children = Vec::new();
+        let shares_build_side = operator_of::<Join>(&node).is_some_and(|join| join.shape.is_shared);
         for child in node.children() {
+            if shares_build_side
+                && children.is_empty()
+                && let Some(own) = for_each_task(child)
+            {
+                children.push(own);
+                continue;
+            }
             // Where the counts differ, the node is a merge or the child is a join's build side. Tasks must agree on the
-            // rows of that, so each may gather it but none may compute it.
+            // rows of that, so each may gather it but not compute it.
             children.push(
                 if partition_count(child) == partition_count(&node) || operator_of::<Gather>(child).is_some() {
                     self.cut(child.clone(), inputs)?
@@ -84,6 +99,25 @@ impl Cutter<'_> {
         }
         Ok(replace_children_if_necessary(node, children)?)
     }
+}
+
+/// The plan in one partition, if it is quick and always yields the same rows. That saves a stage.
+#[recursive::recursive]
+fn for_each_task(node: &Plan) -> Option<Plan> {
+    if let Some(scan) = operator_of::<TableScan>(node) {
+        let is_small = scan.splits.iter().map(|split| split.size()).sum::<u64>() <= MOST_REPEATED_BYTES;
+        let has_columns = |container| matches!(container, Container::Orc | Container::Parquet);
+        let is_quick = is_small && scan.splits.iter().all(|split| has_columns(split.format.container));
+        let is_fixed = scan.reading.limit.is_none() && !scan.reading.filters.iter().any(is_volatile);
+        let whole = TableScan::new(scan.reading.clone(), scan.splits.clone(), 1, false, String::new());
+        return (is_quick && is_fixed).then(|| Step::with_schema(Arc::new(whole), Vec::new(), node.schema()));
+    }
+    if operator_of::<Gather>(node).is_some() {
+        return for_each_task(node.children()[0]);
+    }
+    let is_fixed = operator_of(node).is_some_and(|Project(values)| !values.iter().any(is_volatile));
+    replace_children_if_necessary(node.clone(), vec![for_each_task(node.children().first().filter(|_| is_fixed)?)?])
+        .ok()
 }
 
 fn placeholder(node: &Plan, input: Input, inputs: &mut Vec<Input>) -> InputExec {

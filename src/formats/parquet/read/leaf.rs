@@ -237,13 +237,17 @@ impl LeafReader {
             PageValues::Keys(keys) => {
                 let mut all = Vec::with_capacity(count);
                 keys.read(count, &mut all)?;
-                gathered.keys.extend(places.iter().map(|&place| all[place as usize]));
+                extend_from_places(&mut gathered.keys, &all, places);
             }
             PageValues::Plain(data) if places.is_empty() => self.leaf.skip(data, count)?,
             PageValues::Plain(data) => {
                 let values = match self.leaf.width() {
                     // Strings that are left in their page need no copy.
                     None if places.len() > count / 2 => take(&self.leaf.decode(data, count)?, places)?,
+                    // Only whole words are picked faster than they are decoded.
+                    Some(..=3 | 5..=7 | 9..) if places.len() > count / 4 => {
+                        take(&self.leaf.decode(data, count)?, places)?
+                    }
                     _ => self.leaf.decode(&mut self.leaf.pick(data, count, places)?, places.len())?,
                 };
                 self.look_up(gathered)?;
@@ -363,6 +367,21 @@ fn split_levels(body: &mut Bytes, encoding: Encoding, width: usize) -> Result<By
     let levels = body.slice_ref(read_prefixed(&mut &body[..])?);
     body.advance(4 + levels.len());
     Ok(levels)
+}
+
+/// Where a filter has dropped few rows, most of the ascending `places` are neighbours.
+fn extend_from_places(kept: &mut Vec<u32>, all: &[u32], places: &[u32]) {
+    const RUN: usize = 8;
+    let (runs, rest) = if places.len() > all.len() / 16 * 15 { places.as_chunks::<RUN>() } else { (&[][..], places) };
+    kept.reserve(places.len());
+    for run in runs {
+        let is_unbroken = (run[RUN - 1] - run[0]) as usize == RUN - 1;
+        match all[run[0] as usize..].first_chunk::<RUN>().filter(|_| is_unbroken) {
+            Some(keys) => kept.extend_from_slice(keys),
+            None => kept.extend(run.map(|place| all[place as usize])),
+        }
+    }
+    kept.extend(rest.iter().map(|&place| all[place as usize]));
 }
 
 /// Takes `levels` definition levels, and returns how many have a value.
