@@ -23,9 +23,9 @@
 
 pub use arrow;
 pub use combdb_engine::{
-    Error, ErrorKind, Message, Monitor, Outcome, Report, Result, Rows, Session, Warehouse, WarehouseOptions,
-    release_memory_with, run_executor, run_scheduler,
+    Error, ErrorKind, Failure, Frame, Function, Message, Monitor, Outcome, Report, Result, Rows, Session, Warehouse,
+    WarehouseOptions, release_memory_with, run_executor, run_scheduler,
 };
-pub use combdb_hiveql::{ScriptStatement, split_script};
+pub use combdb_hiveql::{Parameter, ScriptStatement, split_script};
 pub use combdb_types::value::Printer;
-pub use combdb_types::{Column, HiveType};
+pub use combdb_types::{Column, HiveType, interchange};

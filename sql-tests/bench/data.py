@@ -129,6 +129,13 @@ class Data:
         codec = {"orc": "zlib", "parquet": "snappy"}.get(form, "none")
         return self.made(Table("t", self.folder / f"{name}-{form}", SHAPES[name].columns, form, codec), make)
 
+    def undeclared(self, name: str) -> Path:
+        """A CSV file with a header, quoted where it needs to be."""
+        rows = f"FROM {DuckDB.source(self.lineitem())}" if name == "lineitem" else self.rows(name)
+        table = Table("t", self.folder / f"{name}-undeclared", {}, "csv")
+        made = self.made(table, lambda draft: duckdb.sql(f"COPY ({rows}) TO '{draft.folder / file_name(draft)}'"))
+        return made.files()[0]
+
     def many_files(self, partition: str | None) -> Table:
         """10,000 files at the default scale, each in a partition of its own if there is a partition column."""
 

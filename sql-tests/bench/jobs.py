@@ -85,6 +85,26 @@ def copies(data: Data, scratch: Path) -> Iterator[Job]:
         yield Job(f"write-{name}", partial(prepare, form, codec, peers))
 
 
+def undeclared(data: Data) -> Iterator[Job]:
+    """Each engine infers the separator, the header and the types within the time."""
+
+    def prepare(name: str, sql: str) -> Contenders:
+        path = data.undeclared(name)
+        polars = sql.replace("FROM t", f"FROM read_csv('{path}')")
+        query = Query([], sql.replace("FROM t", f"FROM '{path}'"), {"Polars": polars})
+        return dict.fromkeys(["combdb", "Polars", "DuckDB"], query)
+
+    # Polars leaves dates as text.
+    report = REPORT.replace("DATE '1998-09-02'", "'1998-09-02'")
+    for job, name, sql in [
+        ("needle", "lineitem", NEEDLE),
+        ("report", "lineitem", report),
+        ("events", "events", "SELECT kind, count(1) AS n, max(id) AS last FROM t GROUP BY kind"),
+        ("narrow", "narrow", "SELECT name, sum(age) AS total FROM t GROUP BY name"),
+    ]:
+        yield Job(f"undeclared-{job}", partial(prepare, name, sql))
+
+
 def shapes(data: Data) -> Iterator[Job]:
     wide = "SELECT c2, count(1) AS n FROM t WHERE c1 = 'value-3' GROUP BY c2"
     narrow = "SELECT name, avg(age) AS age FROM t GROUP BY name"
@@ -202,4 +222,4 @@ def queries(jobs: list[Job]) -> Iterator[tuple[Job, Query, list[str]]]:
 
 def all_jobs(data: Data, scratch: Path) -> list[Job]:
     workloads = [*hive_jobs(data, scratch), *tpcds_suites(data), *tpch_suites(data)]
-    return [*workloads, *scans(data), *copies(data, scratch), *shapes(data), *processes(data, scratch)]
+    return [*workloads, *scans(data), *copies(data, scratch), *shapes(data), *undeclared(data), *processes(data, scratch)]

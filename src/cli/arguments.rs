@@ -6,7 +6,7 @@ use std::path::PathBuf;
 
 use clap::error::ContextKind;
 use clap::{Args, Parser, ValueEnum, ValueHint};
-use combdb::{Warehouse, WarehouseOptions};
+use combdb_engine::{Warehouse, WarehouseOptions};
 
 /// Apache Hive in one binary. With no script, it reads statements from a prompt or from stdin.
 #[derive(Debug, Parser)]
@@ -205,8 +205,8 @@ pub enum Format {
 }
 
 impl Arguments {
-    pub fn from_command_line() -> Self {
-        let mut words: Vec<_> = std::env::args_os().map(usual_spelling).collect();
+    pub fn from_words(words: impl IntoIterator<Item = OsString>) -> Self {
+        let mut words: Vec<_> = words.into_iter().map(usual_spelling).collect();
         Self::try_parse_from(&words).unwrap_or_else(|error| {
             // A subcommand may also come after its flags: `combdb --warehouse DIR serve`.
             let misplaced = error.get(ContextKind::InvalidSubcommand).map(ToString::to_string);
@@ -247,7 +247,7 @@ impl Location {
         &self,
         settings: Vec<(String, String)>,
         confined_to: Option<Vec<PathBuf>>,
-    ) -> combdb::Result<Warehouse> {
+    ) -> combdb_engine::Result<Warehouse> {
         let (fs_root, cluster) = (self.fs_root.clone(), self.cluster.scheduler.clone());
         let options = WarehouseOptions { fs_root, confined_to, settings, throw_away: false, cluster };
         Warehouse::open_with(&self.warehouse, options)

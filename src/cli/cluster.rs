@@ -7,12 +7,12 @@ use crate::arguments::{ExecutorOptions, SchedulerOptions};
 use crate::failure::{Failure, Result};
 
 pub fn scheduler(options: &SchedulerOptions) -> Result<()> {
-    combdb::run_scheduler(&options.host, options.port, |address| announce("Scheduler", address)).map_err(failure)
+    combdb_engine::run_scheduler(&options.host, options.port, |address| announce("Scheduler", address)).map_err(failure)
 }
 
 pub fn executor(options: &ExecutorOptions) -> Result<()> {
     let ExecutorOptions { scheduler, host, slots } = options;
-    combdb::run_executor(scheduler, host, *slots, |address| announce("Executor", address)).map_err(failure)
+    combdb_engine::run_executor(scheduler, host, *slots, |address| announce("Executor", address)).map_err(failure)
 }
 
 fn announce(role: &str, address: SocketAddr) {
@@ -20,6 +20,6 @@ fn announce(role: &str, address: SocketAddr) {
 }
 
 /// No statement has failed.
-fn failure(error: combdb::Error) -> Failure {
+fn failure(error: combdb_engine::Error) -> Failure {
     Failure::Other(error.message().to_owned())
 }

@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use combdb::{Monitor, Report};
+use combdb_engine::{Monitor, Report};
 use combdb_hiveql::ast::Position;
 use unicode_width::UnicodeWidthStr;
 

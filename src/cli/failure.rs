@@ -3,7 +3,6 @@
 use std::fmt::Display;
 use std::io::{self, Write};
 use std::path::Path;
-use std::process::ExitCode;
 
 use crate::terminal::printable;
 
@@ -11,7 +10,7 @@ pub type Result<T, E = Failure> = std::result::Result<T, E>;
 
 #[derive(Debug)]
 pub enum Failure {
-    Statement(combdb::Error),
+    Statement(combdb_engine::Error),
     Other(String),
     /// The cause is already printed, and this is the exit status.
     Exit(u8),
@@ -44,16 +43,16 @@ impl Failure {
         }
     }
 
-    pub fn report(self) -> ExitCode {
+    pub fn report(self) -> u8 {
         if let Some(message) = self.message() {
             let _ = writeln!(io::stderr(), "{}", printable(&message));
         }
-        self.exit_code().into()
+        self.exit_code()
     }
 }
 
-impl From<combdb::Error> for Failure {
-    fn from(error: combdb::Error) -> Self {
+impl From<combdb_engine::Error> for Failure {
+    fn from(error: combdb_engine::Error) -> Self {
         Self::Statement(error)
     }
 }

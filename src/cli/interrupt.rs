@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::thread;
 
-use combdb::Monitor;
+use combdb_engine::Monitor;
 use signal_hook::consts::SIGINT;
 use signal_hook::iterator::Signals;
 

@@ -6,8 +6,8 @@ use std::time::Instant;
 use std::{env, fs};
 
 use clap::ValueEnum;
-use combdb::{Message, Outcome, Report, Session, split_script};
-use combdb_hiveql::{is_command, is_complete};
+use combdb_engine::{Message, Outcome, Report, Session};
+use combdb_hiveql::{is_command, is_complete, split_script};
 
 use crate::arguments::{Arguments, Format};
 use crate::console::Console;

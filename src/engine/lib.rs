@@ -30,6 +30,6 @@ mod write;
 
 pub use base::settings::{SETTINGS, Setting};
 pub use base::{Error, ErrorKind, Message, Monitor, Report, Result};
-pub use operators::release_memory_with;
+pub use operators::{Failure, Frame, release_memory_with};
 pub use run::{run_executor, run_scheduler};
-pub use session::{Outcome, Rows, Session, Warehouse, WarehouseOptions};
+pub use session::{Function, Outcome, Rows, Session, Warehouse, WarehouseOptions};

@@ -34,3 +34,4 @@ pub use scan::misfits::Misfits;
 pub use scan::{Batches, Comparison, Literal, Notice, Notices, Predicate, RowFilter, Scan};
 pub use serdes::json::scanner::{MAX_DEPTH as MAX_JSON_DEPTH, Scanner as JsonScanner, unescape as unescape_json};
 pub use serdes::lazybinary::scalar::put_timestamp;
+pub use serdes::watch::{Guess, Watch};

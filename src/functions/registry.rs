@@ -117,7 +117,15 @@ static TOPICS: &[(&str, &[&[Function]])] = &[
     ),
     ("Window functions", &[window::FUNCTIONS]),
     ("Table functions", &[table::FUNCTIONS]),
+    ("Functions that Hive lacks", NOT_HIVES),
 ];
+
+static NOT_HIVES: &[&[Function]] = &[scalar::everyday::FUNCTIONS, aggregate::everyday::FUNCTIONS];
+
+/// False for the built-in functions that Hive lacks, whose names a script may give to functions of its own.
+pub fn is_hives(name: &str) -> bool {
+    !NOT_HIVES.iter().copied().flatten().any(|function| function.name == name)
+}
 
 pub fn functions() -> impl Iterator<Item = &'static Function> {
     TOPICS.iter().flat_map(|(_, lists)| lists.iter().copied().flatten())

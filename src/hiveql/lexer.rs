@@ -16,6 +16,8 @@ pub(crate) enum TokenKind {
     String(String),
     Number(NumberSuffix),
     Symbol,
+    /// A `?`, with its number among them.
+    Parameter(usize),
     End,
 }
 
@@ -27,9 +29,9 @@ pub(crate) struct Token {
 }
 
 /// Longest first.
-const SYMBOLS: [&str; 28] = [
-    "<=>", "<=", ">=", "<>", "!=", "==", "||", "(", ")", ",", ".", "=", "<", ">", "+", "-", "*", "/", "%", "&", "|",
-    "^", "~", "!", "[", "]", ":", ";",
+const SYMBOLS: [&str; 29] = [
+    "<=>", "<=", ">=", "<>", "!=", "==", "||", "::", "(", ")", ",", ".", "=", "<", ">", "+", "-", "*", "/", "%", "&",
+    "|", "^", "~", "!", "[", "]", ":", ";",
 ];
 
 /// The steps into a nested type that DESCRIBE takes.
@@ -40,7 +42,7 @@ pub(crate) fn tokenize(text: &str) -> Result<(Vec<Token>, Position), ParseError>
     check_length(text)?;
     let mut tokens: Vec<Token> = Vec::new();
     let mut position = Position::START;
-    let mut offset = 0;
+    let (mut offset, mut parameters) = (0, 0);
     loop {
         let rest = skip_blanks(&text[offset..]);
         let start = text.len() - rest.len();
@@ -58,6 +60,10 @@ pub(crate) fn tokenize(text: &str) -> Result<(Vec<Token>, Position), ParseError>
             (Some(Token { kind: TokenKind::String(joined), range, .. }), TokenKind::String(more)) => {
                 joined.push_str(&more);
                 range.end = offset;
+            }
+            (_, TokenKind::Parameter(_)) => {
+                tokens.push(Token { kind: TokenKind::Parameter(parameters), range: start..offset, position });
+                parameters += 1;
             }
             (_, kind) => tokens.push(Token { kind, range: start..offset, position }),
         }
@@ -109,6 +115,9 @@ fn next_token(text: &str, touching: Option<char>) -> Result<(TokenKind, usize), 
             true => Ok((TokenKind::QuotedName(inside.replace("``", "`")), length)),
             false => Ok((TokenKind::String(unescape(inside)), length)),
         };
+    }
+    if text.starts_with('?') {
+        return Ok((TokenKind::Parameter(0), 1));
     }
     if text.starts_with("/*") {
         return Err("this comment is never closed".into());

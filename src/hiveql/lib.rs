@@ -14,12 +14,14 @@ mod command;
 mod error;
 mod lexer;
 pub mod limits;
+mod parameter;
 mod parser;
 mod script;
 mod variables;
 
 pub use command::is_command;
 pub use error::ParseError;
-pub use parser::{parse_expression, parse_query, parse_statement, parse_type};
+pub use parameter::Parameter;
+pub use parser::{parse_expression, parse_query, parse_statement, parse_statement_with, parse_type};
 pub use script::{Region, ScriptStatement, is_complete, regions, split_script};
 pub use variables::substitute;

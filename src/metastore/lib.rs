@@ -34,7 +34,7 @@ pub use model::{
     SortColumn, Storage, Table, TableKind, TableName, unix_time,
 };
 pub use names::{
-    DEFAULT_PARTITION, escape_path_name, is_own_output, parse_partition_folder, part_file_name, partition_name,
-    task_number, unescape_path_name,
+    DEFAULT_PARTITION, check_table_name, escape_path_name, is_own_output, parse_partition_folder, part_file_name,
+    partition_name, task_number, unescape_path_name,
 };
 pub use partition_folders::PartitionFolders;

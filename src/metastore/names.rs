@@ -90,7 +90,7 @@ pub(crate) fn check_database_name(name: &str) -> Result<()> {
     check_name("database", name, MAX_DATABASE_NAME)
 }
 
-pub(crate) fn check_table_name(name: &str) -> Result<()> {
+pub fn check_table_name(name: &str) -> Result<()> {
     check_name("table", name, MAX_TABLE_NAME)
 }
 

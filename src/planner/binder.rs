@@ -12,8 +12,9 @@ use datafusion_expr::expr::AggregateFunction;
 use datafusion_expr::{Expr, LogicalPlan};
 
 use crate::query::null_partition::NullPartitions;
+use crate::query::recursion::LastRows;
 use crate::query::sample::RowSamples;
-use crate::query::view::Star;
+use crate::query::view::Fixed;
 use crate::relation::{Field, PlanColumn, Relation};
 use crate::{Catalog, Error, Options, Result, nodes};
 
@@ -31,8 +32,8 @@ pub(crate) struct Binder<'a> {
     pub shared: Option<Relation>,
     /// The columns that the statement has named, itself or by `*`. Kept only for a multi-insert.
     pub used: HashSet<PlanColumn>,
-    /// Each `*` of the statement's own text. Kept only for CREATE VIEW.
-    pub stars: Option<Vec<Star>>,
+    /// Each `*` and relative path of the statement's own text. Kept only for CREATE VIEW.
+    pub fixed: Option<Vec<Fixed>>,
     /// Aggregates in a subquery that belong to the query around it, each with the column that stands for it.
     pub outer_aggregates: Vec<(AggregateFunction, PlanColumn)>,
     /// The names of the columns of the tables scanned so far.
@@ -41,6 +42,8 @@ pub(crate) struct Binder<'a> {
     pub row_samples: RowSamples,
     /// The last table to be scanned has [`crate::Table::keeps_field_case`].
     pub scan_keeps_field_case: bool,
+    /// For each recursive CTE whose step is being bound, the innermost last.
+    pub last_rows: Vec<LastRows>,
     last_id: usize,
     expansions: usize,
     expansion_depth: usize,
@@ -72,12 +75,13 @@ impl<'a> Binder<'a> {
             names: Names { database: options.environment.database.clone(), ..Names::default() },
             shared: None,
             used: HashSet::new(),
-            stars: None,
+            fixed: None,
             outer_aggregates: vec![],
             scanned: HashSet::new(),
             null_partitions: NullPartitions::default(),
             row_samples: RowSamples::default(),
             scan_keeps_field_case: false,
+            last_rows: vec![],
             last_id: 0,
             expansions: 0,
             expansion_depth: 0,
@@ -147,9 +151,9 @@ impl<'a> Binder<'a> {
 
     /// Binds text from the catalog, which sees nothing of the statement.
     pub fn expand_stored<T>(&mut self, database: &str, bind: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
-        let stars = self.stars.take();
+        let fixed = self.fixed.take();
         let bound = self.expand(Names { database: database.to_owned(), ..Names::default() }, bind);
-        self.stars = stars;
+        self.fixed = fixed;
         bound
     }
 

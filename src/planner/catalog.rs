@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use arrow::array::RecordBatch;
-use combdb_functions::BucketingVersion;
+use combdb_functions::{BucketingVersion, Environment, Typed};
 use combdb_hiveql::ast::{CreateMacro, Properties};
 use combdb_types::Column;
 use datafusion_expr::TableSource;
@@ -15,16 +15,29 @@ pub trait Catalog {
     /// Finds a table or a view. It is asked once for each reference, and `read` belongs to that reference alone.
     fn find(&self, database: &str, name: &str, read: &Read) -> Result<Option<Entry>>;
 
+    /// The table that the files at a path make up.
+    fn find_files(&self, path: &str, read: &Read) -> Result<Table>;
+
+    /// Told the name of each column whose type the statement's meaning may rest on, even if no plan comes to read it.
+    fn note_column(&self, name: &str);
+
     /// The tables and views of a database, from which a misspelt name gets its suggestion.
     fn table_names(&self, database: &str) -> Vec<String>;
 
     fn find_macro(&self, name: &str) -> Option<&CreateMacro>;
+
+    /// A scalar function that the program around the session has registered.
+    fn find_function(&self, name: &str) -> Option<&dyn RegisteredFunction>;
 
     /// The class of a function that CREATE FUNCTION declared. `name` is as it is called: `f` or `database.f`.
     fn java_class(&self, name: &str) -> Option<String>;
 
     /// A source that yields exactly `rows`.
     fn constant_rows(&self, rows: RecordBatch) -> Result<Arc<dyn TableSource>>;
+}
+
+pub trait RegisteredFunction {
+    fn call(&self, arguments: Vec<Typed>, environment: &Environment) -> Result<Typed>;
 }
 
 /// How one reference in FROM reads its table.
@@ -57,8 +70,28 @@ pub struct Table {
     pub bucketing_version: BucketingVersion,
     /// Its SerDe gives struct fields their declared names, and not those in lower case.
     pub keeps_field_case: bool,
+    /// For files, the path that finds them from any folder.
+    pub full_path: Option<String>,
     /// Its schema is the columns, then the partition columns, then the virtual columns.
     pub source: Arc<dyn TableSource>,
+}
+
+impl Table {
+    /// Rows that lie in no files.
+    pub fn of(columns: Vec<Column>, source: Arc<dyn TableSource>) -> Self {
+        let (partition_columns, virtual_columns, bucket_columns) = Default::default();
+        let (bucketing_version, keeps_field_case, full_path) = (BucketingVersion::V2, true, None);
+        Self {
+            columns,
+            partition_columns,
+            virtual_columns,
+            bucket_columns,
+            bucketing_version,
+            keeps_field_case,
+            full_path,
+            source,
+        }
+    }
 }
 
 pub struct View {

@@ -40,7 +40,7 @@ use combdb_types::{Column, HiveType};
 
 use binder::Binder;
 use block::{Block, Place};
-pub use catalog::{Catalog, Entry, Read, Sample, Table, Target, View};
+pub use catalog::{Catalog, Entry, Read, RegisteredFunction, Sample, Table, Target, View};
 pub use dml::modify::{Effect, Modification};
 pub use error::{Error, Result, nearest};
 pub use expr::ensure::ENSURE;
@@ -48,6 +48,7 @@ pub use nodes::{all_of, any_of, or_else};
 pub use options::Options;
 pub use plans::{InsertPlan, OutputColumn, QueryPlan, SHARED_SOURCE, ViewDefinition, WritePlan};
 pub use query::lateral::Explode;
+pub use query::recursion::Recursion;
 pub use query::transform::{Script, Transform};
 use relation::{Field, PlanColumn};
 pub use strict::{Check, Strict};

@@ -7,6 +7,7 @@ pub mod calendar;
 mod error;
 pub mod fit;
 mod hive_type;
+pub mod interchange;
 pub mod nested;
 pub mod value;
 

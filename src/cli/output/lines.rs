@@ -5,10 +5,11 @@ use std::sync::Arc;
 use arrow::array::RecordBatch;
 use base64::Engine;
 use chrono_tz::Tz;
-use combdb::{Column, HiveType, Printer};
 use combdb_formats::serdes::{Encoded, RowEncoder, row_encoder};
 use combdb_formats::{Container, FileFormat, Result, SerDe};
+use combdb_types::value::Printer;
 use combdb_types::value::{ColumnView, Values, write_json_string, write_list};
+use combdb_types::{Column, HiveType};
 use unicode_width::UnicodeWidthStr;
 
 use super::{distinct_names, printed, printers};

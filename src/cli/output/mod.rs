@@ -9,10 +9,12 @@ use std::sync::Arc;
 
 use arrow::array::RecordBatch;
 use chrono_tz::Tz;
-use combdb::{Column, Printer, Rows, Session};
+use combdb_engine::{Rows, Session};
 use combdb_formats::io::parallel::Pipeline;
 use combdb_hiveql::ast::{Describe, DescribeDetail, Show, Statement};
 use combdb_hiveql::{is_command, parse_statement};
+use combdb_types::Column;
+use combdb_types::value::Printer;
 
 use self::lines::Lines;
 use self::table::Table;
@@ -104,7 +106,11 @@ impl<'a> Output<'a> {
     }
 
     /// Renders batches on all cores, and writes them in order.
-    fn stream(&mut self, lines: Lines, batches: impl Iterator<Item = combdb::Result<RecordBatch>>) -> Result<usize> {
+    fn stream(
+        &mut self,
+        lines: Lines,
+        batches: impl Iterator<Item = combdb_engine::Result<RecordBatch>>,
+    ) -> Result<usize> {
         let lines = Arc::new(lines);
         self.write_data(&lines.start())?;
         let mut pipeline = Pipeline::default();

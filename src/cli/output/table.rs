@@ -5,8 +5,8 @@ use std::ops::Range;
 
 use arrow::array::RecordBatch;
 use chrono_tz::Tz;
-use combdb::Column;
 use combdb_formats::Result;
+use combdb_types::Column;
 use unicode_width::UnicodeWidthStr;
 
 use super::{distinct_names, printed, printers};
@@ -188,7 +188,7 @@ mod tests {
     use std::sync::Arc;
 
     use arrow::array::{ArrayRef, Int32Array, StringViewArray};
-    use combdb::HiveType;
+    use combdb_types::HiveType;
 
     use super::*;
 

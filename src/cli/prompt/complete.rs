@@ -1,18 +1,19 @@
-//! Completes keywords, tables, columns, functions, settings and paths.
+//! Completes keywords, tables, columns, functions, settings, properties, SerDes and paths.
 
-use combdb::{Outcome, Session};
-use combdb_engine::SETTINGS;
+use combdb_engine::{Outcome, SETTINGS, Session};
+use combdb_formats::SerDe;
 use combdb_hiveql::{Region, regions};
 use rustyline::Context;
 use rustyline::completion::{Completer, FilenameCompleter, Pair};
 
 use super::Assistant;
 use super::highlight::{is_keyword, keywords};
+use super::properties::{PROPERTIES, values_of};
 use crate::output::{printed, printers};
 
-const STATEMENTS: [&str; 22] = [
-    "ALTER", "ANALYZE", "COMPARE", "CREATE", "DELETE", "DESCRIBE", "DROP", "EXPLAIN", "FROM", "INSERT", "LOAD",
-    "MERGE", "MSCK", "RESET", "SELECT", "SET", "SHOW", "SOURCE", "TRUNCATE", "UPDATE", "USE", "WITH",
+const STATEMENTS: [&str; 24] = [
+    "ALTER", "ANALYZE", "ATTACH", "COMPARE", "CREATE", "DELETE", "DESCRIBE", "DROP", "EXPLAIN", "FROM", "INSERT",
+    "LOAD", "MERGE", "MSCK", "RESET", "SELECT", "SET", "SHOW", "SOURCE", "TRUNCATE", "UNDROP", "UPDATE", "USE", "WITH",
 ];
 
 const BEFORE_TABLES: [&str; 14] = [
@@ -32,7 +33,7 @@ const BEFORE_TABLES: [&str; 14] = [
     "update",
 ];
 
-const FORMATS: [&str; 7] = ["AVRO", "JSONFILE", "ORC", "PARQUET", "RCFILE", "SEQUENCEFILE", "TEXTFILE"];
+const FORMATS: [&str; 8] = ["AVRO", "CSV", "JSONFILE", "ORC", "PARQUET", "RCFILE", "SEQUENCEFILE", "TEXTFILE"];
 
 /// What belongs at the cursor.
 #[derive(Debug, PartialEq)]
@@ -65,7 +66,12 @@ impl Completer for Assistant<'_> {
         }
         let mut names = candidates(&mut self.shell.borrow_mut().session, wanted, typed);
         let typed_in_lower_case = typed.to_lowercase();
-        names.retain(|name| name.to_lowercase().starts_with(&typed_in_lower_case) && !name.contains(char::is_control));
+        // Nobody remembers the package of a SerDe.
+        let is_class = |name: &str| {
+            name.starts_with("org.") && name.rsplit('.').next().is_some_and(|it| it.starts_with(&typed_in_lower_case))
+        };
+        let fits = |name: String| name.starts_with(&typed_in_lower_case) || is_class(&name);
+        names.retain(|name| fits(name.to_lowercase()) && !name.contains(char::is_control));
         names.sort();
         names.dedup();
         let pairs = names.into_iter().map(|name| Pair { display: name.clone(), replacement: name });
@@ -97,9 +103,13 @@ fn wanted(script: &str, cursor: usize) -> (Wanted, &str) {
         .take_while(|(region, range)| range.end <= cursor - typed.len() && *region != Region::Unclosed)
         .count();
     let in_quotes = tokens.get(done).is_some_and(|(region, range)| *region != Region::Word && range.start < cursor);
+    if let Some((_, quoted)) = tokens.get(done).filter(|_| in_quotes) {
+        return match wanted_in_quotes(&words[..done]) {
+            Wanted::Words(words) => (Wanted::Words(words), &script[quoted.start + 1..cursor]),
+            other => (other, typed),
+        };
+    }
     let wanted = match &words[..done] {
-        [.., "inpath" | "location" | "directory"] if in_quotes => Wanted::Path,
-        _ if in_quotes => Wanted::Nothing,
         [] => Wanted::Keywords(&STATEMENTS),
         [.., "stored", "as"] | [.., "fileformat"] => Wanted::Keywords(&FORMATS),
         ["use"] | [.., "database"] | ["show", "tables", "in" | "from"] => Wanted::Databases,
@@ -108,6 +118,24 @@ fn wanted(script: &str, cursor: usize) -> (Wanted, &str) {
         _ => Wanted::Anything { tables: tables_in(&words, None) },
     };
     (wanted, typed)
+}
+
+/// `words` come before the opening quote.
+fn wanted_in_quotes(words: &[&str]) -> Wanted {
+    let is_quoted = |word: &str| word.starts_with(['\'', '"']);
+    let opening = words.iter().rposition(|word| !is_quoted(word) && !matches!(*word, "," | "="));
+    let is_in_properties = opening.is_some_and(|opening| match words[..=opening] {
+        [.., before, "("] => before.ends_with("properties") || is_quoted(before),
+        _ => false,
+    });
+    match words {
+        [.., "inpath" | "location" | "directory" | "from" | "join" | "file"] => Wanted::Path,
+        ["describe" | "desc"] | ["describe" | "desc", "formatted" | "extended"] => Wanted::Path,
+        [.., "serde"] => Wanted::Words(SerDe::ALL.map(SerDe::class).into()),
+        [.., "(" | ","] if is_in_properties => Wanted::Words(PROPERTIES.iter().map(|(key, _)| *key).collect()),
+        [.., key, "="] if is_in_properties => Wanted::Words(values_of(key.trim_matches(['\'', '"']))),
+        _ => Wanted::Nothing,
+    }
 }
 
 /// `before` is the statement up to the cursor.
@@ -122,10 +150,11 @@ fn wanted_in_command(before: &str) -> Option<(Wanted, &str)> {
             let setting = SETTINGS.iter().find(|setting| setting.names.contains(&key.trim()));
             Some((Wanted::Words(setting.map(|setting| setting.suggestions()).unwrap_or_default()), value.trim_start()))
         }
-        ("set" | "reset" | "help", _) => Some((
-            Wanted::Words(SETTINGS.iter().flat_map(|setting| setting.names).copied().collect()),
-            rest.trim_start(),
-        )),
+        (command @ ("set" | "reset" | "help"), _) => {
+            let statements = super::help::statements().map(|(word, _)| word).filter(|_| command == "help");
+            let settings = SETTINGS.iter().flat_map(|setting| setting.names).copied();
+            Some((Wanted::Words(settings.chain(statements).collect()), rest.trim_start()))
+        }
         _ => None,
     }
 }
@@ -222,6 +251,13 @@ mod tests {
     }
 
     #[test]
+    fn every_statement_that_is_offered_has_help() {
+        for word in STATEMENTS {
+            assert!(crate::prompt::help::statements().any(|(known, text)| known == word && text.len() > 10), "{word}");
+        }
+    }
+
+    #[test]
     fn the_place_decides_what_is_offered() {
         let names = |names: &[&str]| names.iter().map(|name| name.to_string()).collect();
         for (marked, wanted, typed) in [
@@ -235,6 +271,15 @@ mod tests {
             ("select x.| from a as x, b", Wanted::Members { name: "x".into(), tables: names(&["a"]) }, ""),
             ("load data local inpath './u|", Wanted::Path, "u"),
             ("select 'from |' from t", Wanted::Nothing, ""),
+            ("select * from 'tr|", Wanted::Path, "tr"),
+            (
+                "create table t (a int) tblproperties ('a'='b', 'transactional'='t|",
+                Wanted::Words(vec!["true", "false"]),
+                "t",
+            ),
+            ("from 'f.csv'('skip.h|'", Wanted::Words(PROPERTIES.iter().map(|(key, _)| *key).collect()), "skip.h"),
+            ("row format serde 'org.a|", Wanted::Words(SerDe::ALL.map(SerDe::class).into()), "org.a"),
+            ("select concat('a', 'b|", Wanted::Nothing, "b"),
             ("-- from |", Wanted::Nothing, ""),
             ("SET hive.cli.print.header = t|", Wanted::Words(vec!["true", "false"]), "t"),
         ] {

@@ -5,6 +5,8 @@ use std::io::{self, Write};
 const HELP: &str = "\
 Statements end with ; and may take several lines.
 
+  Query files   SELECT * FROM 'trips.csv';  DESCRIBE 'logs/*.json';
+                ATTACH DATABASE d FROM 'folder';
   Look around   SHOW DATABASES;  USE db;  SHOW TABLES;  DESCRIBE FORMATTED t;
                 SHOW CREATE TABLE t;  SHOW PARTITIONS t;  SHOW FUNCTIONS;
   Add rows      CREATE TABLE t (name STRING, age INT)
@@ -20,16 +22,29 @@ Statements end with ; and may take several lines.
                 SET combdb.cli.max.rows=200;
   Outside       SOURCE script.hql;  !shell command
 
-  help NAME describes a function or a setting. quit or Ctrl-D leaves.
+  help NAME describes a statement, a function or a setting. quit or Ctrl-D leaves.
   Tab completes. Ctrl-R searches the history. Ctrl-C cancels a statement.
 ";
+
+/// For each statement its first words, and then what `help` prints. A blank line parts them.
+const STATEMENTS: &str = include_str!("statements.txt");
+
+/// Each statement's first word, with its help.
+pub fn statements() -> impl Iterator<Item = (&'static str, &'static str)> {
+    let entries = STATEMENTS.split("\n\n").filter_map(|entry| entry.split_once('\n'));
+    entries.flat_map(|(words, text)| words.split(' ').map(move |word| (word, text.trim_end())))
+}
+
+fn statement_help(word: &str) -> Option<&'static str> {
+    statements().find(|(known, _)| known.eq_ignore_ascii_case(word)).map(|(_, text)| text)
+}
 
 /// What a `help` line asks about, which may be nothing.
 pub fn topic(line: &str) -> Option<&str> {
     let mut words = line.trim().trim_end_matches(';').split_whitespace();
     let is_help = words.next().is_some_and(|word| word.eq_ignore_ascii_case("help") || word == "?");
     let topic = words.next().unwrap_or_default();
-    if is_help && words.next().is_none() { Some(topic) } else { None }
+    if is_help && (words.next().is_none() || statement_help(topic).is_some()) { Some(topic) } else { None }
 }
 
 /// Answers a `help` line: prints what is known here, and returns the script that prints the rest.
@@ -37,6 +52,7 @@ pub fn statement_for(line: &str) -> io::Result<Option<String>> {
     let Some(topic) = topic(line) else { return Ok(None) };
     let (text, script) = match combdb_engine::SETTINGS.iter().find(|setting| setting.names.contains(&topic)) {
         Some(setting) => (format!("{}\n", setting.description), format!("SET {topic}")),
+        None if let Some(text) = statement_help(topic) => (format!("{text}\n"), String::new()),
         None if topic.is_empty() => (HELP.to_owned(), String::new()),
         None => (String::new(), format!("DESCRIBE FUNCTION EXTENDED `{}`", topic.replace('`', "``"))),
     };

@@ -3,6 +3,7 @@
 mod complete;
 mod help;
 mod highlight;
+mod properties;
 mod tab;
 
 use std::cell::RefCell;
@@ -10,7 +11,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::{env, io};
 
-use combdb::Session;
+use combdb_engine::Session;
 use combdb_hiveql::is_complete;
 use rustyline::error::ReadlineError;
 use rustyline::history::FileHistory;
@@ -109,13 +110,13 @@ fn needs_no_semicolon(line: &str) -> bool {
         || ["quit", "exit"].iter().any(|word| line.eq_ignore_ascii_case(word))
 }
 
-/// Such as `combdb (sales, gzip)> `, with the codec only while output is compressed.
+/// Such as `combdb (sales, text gzip, orc zstd)> `: each codec that was chosen, after the format that it applies to.
 fn prompt_text(session: &Session) -> String {
     let is_compressing = session.setting("hive.exec.compress.output") == Some("true");
     let codec = if is_compressing { session.setting("mapred.output.compression.codec") } else { None };
     let codec = codec.and_then(|name| combdb_formats::codec::Codec::from_name(name).ok());
     let mut parts = vec![session.database().to_owned()];
-    parts.extend(codec.map(|codec| codec.short_name().to_owned()));
+    parts.extend(codec.map(|codec| format!("text {}", codec.short_name())));
     for (format, key) in [("orc", "orc.compress"), ("parquet", "parquet.compression")] {
         let default = combdb_engine::SETTINGS
             .iter()

@@ -5,7 +5,9 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
-use combdb::{HiveType, Outcome, Rows, Session, Warehouse, WarehouseOptions, split_script};
+use combdb_engine::{Outcome, Rows, Session, Warehouse, WarehouseOptions};
+use combdb_hiveql::split_script;
+use combdb_types::HiveType;
 use sqllogictest::{DB, DBOutput, DefaultColumnType};
 use tempfile::TempDir;
 
@@ -60,7 +62,7 @@ impl Sandbox {
     }
 
     /// The labels for `skipif` and `onlyif` that hold in every session.
-    pub fn labels(&self) -> combdb::Result<Vec<&'static str>> {
+    pub fn labels(&self) -> combdb_engine::Result<Vec<&'static str>> {
         let session = self.warehouse.session()?;
         let labels = [
             ("s3", self.is_on_s3),
@@ -71,7 +73,7 @@ impl Sandbox {
         Ok(labels.into_iter().filter_map(|(label, holds)| holds.then_some(label)).collect())
     }
 
-    pub fn hide_secrets(&self, text: &str) -> combdb::Result<String> {
+    pub fn hide_secrets(&self, text: &str) -> combdb_engine::Result<String> {
         Ok(self.warehouse.session()?.hide_secrets(text))
     }
 
@@ -153,7 +155,7 @@ impl Connection {
     }
 
     /// Lets the next statement test what this one read, wrote and warned of.
-    fn keep_report(&mut self) -> combdb::Result<()> {
+    fn keep_report(&mut self) -> combdb_engine::Result<()> {
         let report = self.session.monitor().report();
         let notices = self.without_paths(&report.notices.join(" ")).replace('\\', "\\\\").replace('\'', "\\'");
         self.session.set("hivevar:test.notices", &notices)?;

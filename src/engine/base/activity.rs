@@ -115,6 +115,14 @@ impl Monitor {
         }
     }
 
+    /// Starts the counters anew for one more statement, unless the last was cancelled. So one monitor can watch a script.
+    pub fn restart(&self) {
+        let mut activity = lock(&self.0);
+        if !activity.is_cancelled() {
+            *activity = Arc::default();
+        }
+    }
+
     pub(crate) fn begin_statement(&self) {
         *lock(&self.0) = Arc::default();
     }

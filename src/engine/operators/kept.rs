@@ -38,19 +38,66 @@ impl KeptRows {
         schema: SchemaRef,
         running: Running,
     ) -> crate::Result<Self> {
-        let (mut spool, mut rows) = (Spool::new(&Arc::new(running), 1), 0);
-        for batch in batches {
-            let batch = batch?;
-            spool.push(&with_columns(&schema, batch.columns().to_vec(), batch.num_rows())?)?;
-            rows += batch.num_rows();
-        }
-        Ok(Self::new(schema, rows, Kept { pages: std::mem::take(&mut spool.pages), _spool: Some(spool) }))
+        let mut collector = Collector::new(schema, running);
+        collector.add(batches)?;
+        Ok(collector.finish())
     }
 
     fn new(schema: SchemaRef, rows: usize, kept: Kept) -> Self {
         let (kept, columns) = (Arc::new(kept), schema.clone());
         let plan = Box::new(move |_| Step::with_schema(kept.clone(), Vec::new(), columns.clone()));
         Self { schema, rows, stored_bytes: 0, plan }
+    }
+}
+
+/// Keeps rows as they come, in memory at first and in a scratch file beyond that.
+pub(crate) struct Collector {
+    schema: SchemaRef,
+    spool: Spool,
+    rows: usize,
+}
+
+impl Collector {
+    pub fn new(schema: SchemaRef, running: Running) -> Self {
+        Self { schema, spool: Spool::new(&Arc::new(running), 1), rows: 0 }
+    }
+
+    /// Returns the rows that it added.
+    pub fn add(&mut self, batches: impl Iterator<Item = crate::Result<RecordBatch>>) -> crate::Result<KeptRows> {
+        let (pages, rows) = (self.spool.pages.len(), self.rows);
+        for batch in batches {
+            let batch = batch?;
+            self.spool.push(&with_columns(&self.schema, batch.columns().to_vec(), batch.num_rows())?)?;
+            self.rows += batch.num_rows();
+        }
+        Ok(self.since(pages, rows))
+    }
+
+    pub fn so_far(&self) -> KeptRows {
+        self.since(0, 0)
+    }
+
+    fn since(&self, pages: usize, rows: usize) -> KeptRows {
+        KeptRows::new(
+            self.schema.clone(),
+            self.rows - rows,
+            Kept { pages: self.spool.pages[pages..].to_vec(), _spool: None },
+        )
+    }
+
+    pub fn finish(mut self) -> KeptRows {
+        KeptRows::new(
+            self.schema,
+            self.rows,
+            Kept { pages: std::mem::take(&mut self.spool.pages), _spool: Some(self.spool) },
+        )
+    }
+
+    pub fn into_batches(mut self) -> impl Iterator<Item = crate::Result<RecordBatch>> + Send {
+        std::mem::take(&mut self.spool.pages).into_iter().map(move |page| {
+            let _accounts_for_their_memory = &self.spool;
+            Ok(page.read()?)
+        })
     }
 }
 

@@ -4,6 +4,7 @@ mod automatic_compaction;
 #[cfg_attr(not(feature = "cluster"), path = "cluster/absent.rs")]
 mod cluster;
 mod prepared;
+mod recursion;
 mod strict;
 mod writes;
 
@@ -37,6 +38,8 @@ pub(crate) struct Runner<'a> {
     pub host: Arc<Host>,
     /// Every step is given an estimate, whether or not a choice rests on it.
     pub explains: bool,
+    /// The plan will not run.
+    pub only_explains: bool,
 }
 
 impl Runner<'_> {
@@ -45,6 +48,7 @@ impl Runner<'_> {
     }
 
     pub fn prepare(&self, plan: LogicalPlan) -> Result<Prepared> {
+        let plan = self.with_recursions_computed(plan)?;
         strict::check(self.strict, &plan, self.statement)?;
         let (plan, listed_bytes) = Unlisted::new(plan, self.statement)?.list(self.statement)?;
         Prepared::new(self, &plan, listed_bytes)

@@ -14,7 +14,7 @@ use tokio::runtime::Runtime;
 
 use super::{Cluster, Runner};
 use crate::base::{Activity, CORES, runtime};
-use crate::operators::{KeptRows, Plan, Resources, Running, spawn_partition};
+use crate::operators::{FrameRows, KeptRows, Plan, Resources, Running, spawn_partition};
 use crate::optimizer::{has_node, needs_estimates, physical, runtime_filters};
 use crate::{Error, Result, scan};
 
@@ -56,14 +56,13 @@ fn task_count(input_bytes: u64, slots: usize) -> usize {
     wanted.min(slots * MOST_TASKS_PER_SLOT).min((2 * input_bytes / LEAST_PARALLEL_BYTES) as usize)
 }
 
-/// The size of the rows that the plan reads from an earlier job on the cluster.
+/// The size of the rows that the plan reads from frames, and from an earlier job on the cluster.
 fn kept_bytes(plan: &LogicalPlan) -> Result<u64> {
     let mut total = 0;
     plan.apply_with_subqueries(|node| {
-        if let LogicalPlan::TableScan(scan) = node
-            && let Some(kept) = KeptRows::of(&scan.source)
-        {
-            total += kept.stored_bytes;
+        if let LogicalPlan::TableScan(scan) = node {
+            total += KeptRows::of(&scan.source).map_or(0, |kept| kept.stored_bytes);
+            total += FrameRows::of(&scan.source).map_or(0, FrameRows::bytes);
         }
         Ok(TreeNodeRecursion::Continue)
     })?;

@@ -10,7 +10,7 @@ use combdb_planner::WritePlan;
 use super::automatic_compaction::compact_if_due;
 use super::{Prepared, Runner};
 use crate::base::Statement;
-use crate::table::{Layout, Mode, acid, manifests, partitions};
+use crate::table::{Layout, Mode, acid, manifests, partitions, removal};
 use crate::write::shape::{bucketed, converted};
 use crate::write::{Sink, Staged, Staging, TableWrite};
 use crate::{Error, Result, table};
@@ -41,9 +41,16 @@ impl<'a> Writes<'a> {
         self.changes.extend(changes);
     }
 
-    /// The table comes into being with its rows.
-    pub fn create(&mut self, table: &Table, rows: WritePlan) -> Result<()> {
-        self.tables.insert(table.name.clone(), TableWrite::new(table.clone(), true));
+    /// The table comes into being with its rows. The one that it replaces is dropped in the same commit.
+    pub fn create(&mut self, table: &Table, rows: WritePlan, replaced: Option<&Table>) -> Result<()> {
+        let mut write = TableWrite::new(table.clone(), true);
+        if let Some(old) = replaced {
+            self.changes.push(removal::drop_table(old, false));
+            let users = self.runner.statement.metastore.tables_using(&old.location)?;
+            write.gets_empty_folder =
+                old.owns_files() && old.location == table.location && users.iter().all(|user| *user == old.name);
+        }
+        self.tables.insert(table.name.clone(), write);
         self.add_to_table(table, converted(self.runner.statement, table, rows)?, Vec::new(), Mode::Append)
     }
 

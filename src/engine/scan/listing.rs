@@ -7,7 +7,7 @@ use std::sync::{Arc, OnceLock};
 
 use arrow::array::AsArray;
 use arrow::datatypes::SchemaRef;
-use combdb_formats::{Container, FileFormat};
+use combdb_formats::{Container, FileFormat, Watch};
 use combdb_fs::{FileSystem, Location, map_files};
 use combdb_functions::bucket_numbers;
 use combdb_metastore::{Field, Partition, Storage, Table};
@@ -24,6 +24,7 @@ use super::filter::compile;
 use super::table::{Stage, UnlistedTable};
 use crate::base::{Activity, Statement};
 use crate::table::acid::bucket_of;
+use crate::table::undeclared::Undeclared;
 use crate::table::{Layout, RowFile, Statistics, analyzed, bucketing_version, file_format, foreign, partitions};
 use crate::{Error, Result};
 
@@ -38,6 +39,7 @@ pub(crate) struct ListedTable {
     /// Before pruning.
     pub(super) partition_count: usize,
     pub(super) wants_only_bounds: AtomicBool,
+    pub(super) watch: Option<Watch>,
     pub(super) profile: OnceLock<(f64, Vec<Spread>)>,
     /// The data columns that are yielded or filtered on.
     pub(super) read_columns: Vec<usize>,
@@ -90,7 +92,8 @@ fn whole_remote_tables(plan: &LogicalPlan) -> Result<Vec<Location>> {
     let mut folders = Vec::new();
     plan.apply_with_subqueries(|node| {
         if let LogicalPlan::TableScan(scan) = node
-            && let Some(UnlistedTable { table, .. }) = (scan.source.as_ref() as &dyn Any).downcast_ref()
+            && let Some(UnlistedTable { table, undeclared: None, .. }) =
+                (scan.source.as_ref() as &dyn Any).downcast_ref()
             && table.location.is_remote()
             && !table.is_partitioned()
         {
@@ -125,8 +128,8 @@ impl ListedTable {
                 Stage::Decoding | Stage::AboveTheScan => on_rows.push(compile(&filter, &schema)?),
             }
         }
-        let mut lister =
-            Lister { statement, table: &table, buckets: wanted_buckets(&table, &on_rows)?, formats: vec![] };
+        let (undeclared, buckets) = (unlisted.undeclared.as_deref(), wanted_buckets(&table, &on_rows)?);
+        let mut lister = Lister { statement, table: &table, undeclared, buckets, formats: vec![] };
         let (folders, partition_count) = lister.partitions(files, &on_partitions)?;
         let filtered = on_rows.iter().flat_map(collect_columns).map(|column| column.index());
         let read: BTreeSet<_> = filtered.chain(scan.projection.iter().flatten().copied()).collect();
@@ -139,6 +142,7 @@ impl ListedTable {
             folders,
             partition_count,
             wants_only_bounds: AtomicBool::new(false),
+            watch: undeclared.and_then(|found| found.guess.clone()).map(Watch::Check),
             profile: OnceLock::new(),
             activity: statement.activity.clone(),
         })
@@ -154,6 +158,7 @@ impl Folder {
 struct Lister<'a> {
     statement: &'a Statement,
     table: &'a Table,
+    undeclared: Option<&'a Undeclared>,
     /// The only buckets that can hold a row that passes the filters.
     buckets: Option<BTreeSet<usize>>,
     formats: Vec<(Arc<Storage>, Arc<FileFormat>)>,
@@ -168,23 +173,37 @@ impl Lister<'_> {
             let mut verdicts = verdicts.as_boolean_opt().into_iter().flatten();
             all.retain(|_| verdicts.next() == Some(Some(true)));
         }
-        partitions::with_values(&self.statement.metastore, self.table, &all)
+        match self.undeclared {
+            Some(found) => Ok(all.iter().map(|values| found.partitions[values].0.clone()).collect()),
+            None => partitions::with_values(&self.statement.metastore, self.table, &all),
+        }
     }
 
     fn partitions(&mut self, files: &FileSystem, filters: &[Expr]) -> Result<(Vec<Folder>, usize)> {
-        let all = partitions::all_values(&self.statement.metastore, self.table)?;
+        let all = match self.undeclared {
+            Some(found) => found.partitions.keys().cloned().collect(),
+            None => partitions::all_values(&self.statement.metastore, self.table)?,
+        };
         let (count, wanted) = (all.len(), self.matching(all, filters)?);
         let texts: Vec<_> = wanted.iter().map(|partition| partition.values.clone()).collect();
         let typed = partitions::typed_values(self.table, &texts, self.statement.config.text_rules)?;
-        self.statement.transaction.will_use(wanted.iter().map(|partition| &partition.location))?;
-        let listed = files.with_listed(wanted.iter().map(|partition| &partition.location))?;
-        foreign::check_read(&listed, self.table, &wanted)?;
+        let unlisted = if self.listed_files().is_some() { &[][..] } else { &wanted };
+        self.statement.transaction.will_use(unlisted.iter().map(|partition| &partition.location))?;
+        let listed = files.with_listed(unlisted.iter().map(|partition| &partition.location))?;
+        if self.undeclared.is_none() {
+            foreign::check_read(&listed, self.table, &wanted)?;
+        }
         let mut folders = Vec::with_capacity(wanted.len());
         for (row, partition) in wanted.iter().enumerate() {
             let values = typed.columns().iter().map(|column| ScalarValue::try_from_array(column, row));
             folders.push(self.folder(&listed, partition, values.collect::<Result<_, _>>()?)?);
         }
         Ok((folders, count))
+    }
+
+    /// A glob has chosen these files, and its folders may hold others. Bases and deltas need a look of their own.
+    fn listed_files(&self) -> Option<&Undeclared> {
+        self.undeclared.filter(|_| !Layout::of(self.table).is_transactional())
     }
 
     fn folder(
@@ -195,7 +214,10 @@ impl Lister<'_> {
     ) -> Result<Folder> {
         self.statement.activity.check_cancelled()?;
         let (storage, recorded) = (&partition.storage, &partition.properties);
-        let (listed, mut files) = Layout::of(self.table).files(self.statement, file_system, partition)?;
+        let (listed, mut files) = match self.listed_files() {
+            Some(found) => Layout::with_row_files(found.partitions[&partition.values].1.clone()),
+            None => Layout::files(self.statement, file_system, self.table, partition)?,
+        };
         let statistics = Statistics::of_files(&listed, recorded);
         if let Some(buckets) = &self.buckets
             && storage.buckets == self.table.storage.buckets

@@ -44,6 +44,7 @@ impl Opener {
             predicate: predicate::all(reading.filters.iter().filter_map(predicate::implied_by)),
             wants_only_bounds: reading.wants_only_bounds,
             notices: activity.notices.clone(),
+            watch: reading.watch.clone(),
         };
         Ok(Self {
             reading,

@@ -6,6 +6,7 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, OnceLock};
 
 use arrow::datatypes::SchemaRef;
+use combdb_formats::Watch;
 use combdb_threads::lock;
 use combdb_types::Column;
 use datafusion::common::Result;
@@ -32,6 +33,7 @@ pub(crate) struct Reading {
     pub filters: Vec<Expression>,
     /// As in [`combdb_formats::Scan`].
     pub wants_only_bounds: bool,
+    pub watch: Option<Watch>,
     /// Each partition may stop after so many rows.
     pub limit: Option<usize>,
 }

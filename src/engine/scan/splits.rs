@@ -62,13 +62,20 @@ impl ListedTable {
         let files = self.folders.iter().map(|folder| folder.files.len()).sum::<usize>();
         let partitions = format!("partitions={} of {}, ", self.folders.len(), self.partition_count);
         let partitions = if self.table.is_partitioned() { partitions.as_str() } else { "" };
-        let summary = format!("{}, {partitions}files={files}, splits={}", self.table.name, splits.len());
+        // Files that no table declares go by their path.
+        let name = if self.table.name.database.is_empty() {
+            self.table.location.to_string()
+        } else {
+            self.table.name.to_string()
+        };
+        let summary = format!("{name}, {partitions}files={files}, splits={}", splits.len());
         let reading = Reading {
             schema: self.schema.clone(),
             data_columns: self.table.storage.columns.iter().map(Field::column).collect(),
             outputs: scan.projection.clone().unwrap_or_else(|| (0..self.schema.fields().len()).collect()),
             filters: self.filters.clone(),
             wants_only_bounds: self.wants_only_bounds.load(Relaxed),
+            watch: self.watch.clone(),
             limit: scan.fetch,
         };
         let columns =

@@ -1,6 +1,7 @@
 //! A table as the optimiser sees it, before its files are known.
 
 use std::ops::Range;
+use std::sync::Arc;
 
 use arrow::datatypes::SchemaRef;
 use combdb_metastore::{Field, Table};
@@ -12,12 +13,15 @@ use datafusion::common::tree_node::TreeNode;
 use datafusion::logical_expr::{Expr, TableProviderFilterPushDown, TableSource};
 
 use crate::table::Layout;
+use crate::table::undeclared::Undeclared;
 
 /// Its schema is the data columns, the partition columns and the virtual columns.
 #[derive(PartialEq)]
 pub(crate) struct UnlistedTable {
     pub(super) table: Table,
     pub(super) sample: Option<Sample>,
+    /// If the catalog does not hold the table, its partitions and files.
+    pub(super) undeclared: Option<Arc<Undeclared>>,
     schema: SchemaRef,
 }
 
@@ -30,10 +34,10 @@ pub(super) enum Stage {
 }
 
 impl UnlistedTable {
-    pub fn new(table: Table, sample: Option<Sample>) -> Self {
+    pub fn new(table: Table, sample: Option<Sample>, undeclared: Option<Arc<Undeclared>>) -> Self {
         let columns: Vec<Column> =
             table.fields().map(Field::column).chain(Layout::of(&table).virtual_columns()).collect();
-        Self { schema: arrow_schema(&columns), table, sample }
+        Self { schema: arrow_schema(&columns), table, sample, undeclared }
     }
 
     pub fn partition_columns(&self) -> &[Field] {

@@ -5,14 +5,15 @@ use std::sync::Arc;
 use arrow::array::RecordBatch;
 use combdb_formats::SerDe;
 use combdb_hiveql::ast::CreateMacro;
-use combdb_metastore::{Field, TableKind, TableName};
-use combdb_planner::{Catalog, Entry, Error, Options, Planner, Read, Result, View};
+use combdb_metastore::{Field, Table, TableKind, TableName};
+use combdb_planner::{Catalog, Entry, Error, Options, Planner, Read, RegisteredFunction, Result, View};
 use datafusion::logical_expr::TableSource;
 
 use super::Context;
 use crate::operators::KeptRows;
 use crate::scan::UnlistedTable;
 use crate::table::acid::FETCH_DELETED_ROWS;
+use crate::table::undeclared::Undeclared;
 use crate::table::{Layout, bucketing_version};
 
 impl Context<'_> {
@@ -26,7 +27,16 @@ impl Context<'_> {
 
 impl Catalog for Context<'_> {
     fn find(&self, database: &str, name: &str, read: &Read) -> Result<Option<Entry>> {
-        let Some(mut table) = self.transaction.read(&TableName::new(database, name)).map_err(Error::new)? else {
+        let name = TableName::new(database, name);
+        if let Some(table) = self.rows_without_files(&name).map_err(|error| Error::new(error.message()))? {
+            if *read != Read::default() {
+                return Err(Error::new(format!(
+                    "{name} has no files, so it takes neither properties nor a sample by size"
+                )));
+            }
+            return Ok(Some(Entry::Table(table)));
+        }
+        let Some(mut table) = self.transaction.read(&name).map_err(Error::new)? else {
             return Ok(None);
         };
         if let TableKind::View { expanded_text, database, .. } = &table.kind {
@@ -36,19 +46,30 @@ impl Catalog for Context<'_> {
         // Stored with the table, this would have UPDATE bring deleted rows back.
         table.properties.insert(FETCH_DELETED_ROWS.to_owned(), "false".to_owned());
         table.properties.extend(read.properties.iter().cloned());
-        Ok(Some(Entry::Table(combdb_planner::Table {
-            columns: table.storage.columns.iter().map(Field::column).collect(),
-            partition_columns: table.partition_columns.iter().map(Field::column).collect(),
-            virtual_columns: Layout::of(&table).virtual_columns(),
-            bucket_columns: table.storage.buckets.as_ref().map(|buckets| buckets.columns.clone()).unwrap_or_default(),
-            bucketing_version: bucketing_version(&table),
-            keeps_field_case: matches!(SerDe::from_class(&table.storage.serde), Ok(SerDe::Orc | SerDe::Parquet)),
-            source: Arc::new(UnlistedTable::new(table, read.sample)),
-        })))
+        Ok(Some(Entry::Table(with_files(table, read, None))))
+    }
+
+    fn find_files(&self, path: &str, read: &Read) -> Result<combdb_planner::Table> {
+        let found = self.path_tables.at(self, path, &read.properties).map_err(|error| Error::new(error.message()))?;
+        let mut table = found.table.clone();
+        // Hive could not read such files at all, and would read the inferred types otherwise.
+        table.properties.insert("combdb.text.exact".to_owned(), "false".to_owned());
+        let is_relative = !path.starts_with('/') && !path.contains(":/");
+        let full_path =
+            is_relative.then(|| self.resolve(path, false).ok()).flatten().map(|path| format!("file://{path}"));
+        Ok(combdb_planner::Table { full_path, ..with_files(table, read, Some(found)) })
+    }
+
+    fn note_column(&self, name: &str) {
+        self.path_tables.watch(name);
+    }
+
+    fn find_function(&self, name: &str) -> Option<&dyn RegisteredFunction> {
+        self.session.functions.get(name).map(|function| function as &dyn RegisteredFunction)
     }
 
     fn table_names(&self, database: &str) -> Vec<String> {
-        self.metastore.table_names(database).unwrap_or_default()
+        self.session.table_names(database).unwrap_or_default()
     }
 
     fn find_macro(&self, name: &str) -> Option<&CreateMacro> {
@@ -64,5 +85,18 @@ impl Catalog for Context<'_> {
 
     fn constant_rows(&self, rows: RecordBatch) -> Result<Arc<dyn TableSource>> {
         Ok(Arc::new(KeptRows::constant(rows)))
+    }
+}
+
+fn with_files(table: Table, read: &Read, undeclared: Option<Arc<Undeclared>>) -> combdb_planner::Table {
+    combdb_planner::Table {
+        columns: table.storage.columns.iter().map(Field::column).collect(),
+        partition_columns: table.partition_columns.iter().map(Field::column).collect(),
+        virtual_columns: Layout::of(&table).virtual_columns(),
+        bucket_columns: table.storage.buckets.as_ref().map(|buckets| buckets.columns.clone()).unwrap_or_default(),
+        bucketing_version: bucketing_version(&table),
+        keeps_field_case: matches!(SerDe::from_class(&table.storage.serde), Ok(SerDe::Orc | SerDe::Parquet)),
+        full_path: None,
+        source: Arc::new(UnlistedTable::new(table, read.sample, undeclared)),
     }
 }

@@ -5,15 +5,19 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::{SystemTime, UNIX_EPOCH};
 
+use arrow::array::RecordBatch;
 use combdb_formats::FileFormat;
 use combdb_fs::{FileSystem, Location};
 use combdb_functions::Environment;
 use combdb_hiveql::ast::{self, ResourceKind};
-use combdb_metastore::{Change, Storage, Table, TableName, Waiter};
+use combdb_metastore::{Change, Storage, Table, TableName, Transaction, Waiter};
 use combdb_planner::Strict;
+use combdb_types::arrays::arrow_schema;
 
+use super::information_schema;
+use super::paths::PathTables;
 use crate::base::{Activity, Statement, settings};
-use crate::operators::Host;
+use crate::operators::{Host, KeptRows};
 use crate::run::{Runner, Writes};
 use crate::{Error, Message, Result, Session, table};
 
@@ -23,6 +27,7 @@ pub(super) struct Context<'a> {
     statement: Statement,
     /// Only for statements whose queries the user wrote.
     pub strict: Strict,
+    pub path_tables: PathTables,
 }
 
 impl Deref for Context<'_> {
@@ -35,13 +40,8 @@ impl Deref for Context<'_> {
 
 impl<'a> Context<'a> {
     pub fn new(session: &'a mut Session, activity: Arc<Activity>) -> Self {
-        let (config, listener, watched) =
-            (session.settings.config().clone(), session.listener.clone(), activity.clone());
+        let config = session.settings.config().clone();
         activity.give_files(|| FileSystem::new(session.settings.for_s3()).confined(session.confinement.clone()));
-        let waiter = Waiter {
-            announce: Arc::new(move |text| listener(Message::Warning(text))),
-            is_cancelled: Arc::new(move || watched.is_cancelled()),
-        };
         let mut paths = session.paths.clone();
         paths.warehouse = config.remote_warehouse.clone().unwrap_or(paths.warehouse);
         let statement = Statement {
@@ -54,11 +54,19 @@ impl<'a> Context<'a> {
             config,
             paths,
             metastore: session.metastore.clone(),
-            transaction: Arc::new(session.metastore.begin(activity.files().clone(), waiter)),
+            transaction: begin(session, &activity),
             activity,
             listener: session.listener.clone(),
         };
-        Self { session, statement, strict: Strict::default() }
+        Self { session, statement, strict: Strict::default(), path_tables: PathTables::default() }
+    }
+
+    /// Forgets what a first try has locked and counted.
+    pub fn start_again(&mut self) {
+        self.statement.transaction = begin(self.session, &self.activity);
+        self.activity.input_bytes.set(0);
+        self.activity.input_bytes_done.set(0);
+        self.activity.notices.clear();
     }
 
     pub fn runner(&self) -> Runner<'_> {
@@ -77,6 +85,7 @@ impl<'a> Context<'a> {
             strict: &self.strict,
             host: Arc::new(host),
             explains: false,
+            only_explains: false,
         }
     }
 
@@ -107,6 +116,7 @@ impl<'a> Context<'a> {
     /// Adds a table or view to the statement's snapshot, or fails as Hive does.
     pub fn table(&self, name: &ast::TableName) -> Result<Table> {
         let qualified = self.qualify(name);
+        self.refuse_frame(&qualified)?;
         if let Some(table) = self.transaction.read(&qualified)? {
             return Ok(table);
         }
@@ -116,6 +126,32 @@ impl<'a> Context<'a> {
         Err(Error::semantic(format!("Table not found '{name}'{hint}")).with_code(10001).at(name.name.position))
     }
 
+    pub fn refuse_frame(&self, name: &TableName) -> Result<()> {
+        if self.session.frames.contains_key(name) {
+            return Err(Error::semantic(format!("{name} is a registered frame, which can only be queried")));
+        }
+        Ok(())
+    }
+
+    /// The rows of a registered frame, or of a table of `information_schema`.
+    pub fn rows_without_files(&self, name: &TableName) -> Result<Option<combdb_planner::Table>> {
+        if let Some(frame) = self.session.frame(name)? {
+            return Ok(Some(combdb_planner::Table::of(frame.columns.clone(), Arc::new(frame))));
+        }
+        if !self.is_information_schema(&name.database)? {
+            return Ok(None);
+        }
+        let Some(columns) = information_schema::rows(self.session, &name.table)? else { return Ok(None) };
+        let (columns, arrays): (Vec<_>, _) = columns.into_iter().unzip();
+        let rows = KeptRows::constant(RecordBatch::try_new(arrow_schema(&columns), arrays)?);
+        Ok(Some(combdb_planner::Table::of(columns, Arc::new(rows))))
+    }
+
+    /// A database that has been created under that name hides it.
+    pub fn is_information_schema(&self, database: &str) -> Result<bool> {
+        Ok(database == information_schema::DATABASE && self.metastore.database(database)?.is_none())
+    }
+
     pub fn file_format(&self, table: &Table, storage: &Storage) -> Result<FileFormat> {
         table::file_format(self, table, storage)
     }
@@ -123,4 +159,16 @@ impl<'a> Context<'a> {
     pub fn commit(&self, changes: Vec<Change>) -> Result<()> {
         table::commit(self, changes)
     }
+}
+
+fn begin(session: &Session, activity: &Arc<Activity>) -> Arc<Transaction> {
+    let (listener, before_waiting, watched) =
+        (session.listener.clone(), session.before_waiting.clone(), activity.clone());
+    let announce = move |text: &str| {
+        if !before_waiting() {
+            listener(Message::Warning(text));
+        }
+    };
+    let waiter = Waiter { announce: Arc::new(announce), is_cancelled: Arc::new(move || watched.is_cancelled()) };
+    Arc::new(session.metastore.begin(activity.files().clone(), waiter))
 }

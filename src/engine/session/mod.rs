@@ -3,7 +3,10 @@
 mod catalog;
 mod commands;
 mod context;
+mod information_schema;
 mod outcome;
+mod paths;
+mod registered;
 mod warehouse;
 
 use std::cell::Cell;
@@ -12,18 +15,22 @@ use std::panic::{self, AssertUnwindSafe};
 use std::sync::Arc;
 
 use combdb_fs::Confinement;
+use combdb_hiveql::Parameter;
 use combdb_hiveql::ast::{Command, CreateMacro, ResourceKind, Statement};
 use combdb_metastore::{DEFAULT_DATABASE, Durability, Metastore, Table, TableName};
 use combdb_s3::is_secret;
 
 pub use outcome::{Outcome, Rows};
+pub use registered::Function;
 pub use warehouse::{Warehouse, WarehouseOptions};
 
 use crate::base::settings::{HIDDEN, Settings};
 use crate::base::{Listener, Paths};
+use crate::operators::Frame;
 use crate::run::Cluster;
 use crate::{Error, Message, Monitor, Result};
 use context::Context;
+use registered::Registered;
 
 /// One user's connection to a warehouse. Its settings, current database and temporary tables end with it.
 pub struct Session {
@@ -37,7 +44,10 @@ pub struct Session {
     /// Temporary functions, each with the Java class that it stands for.
     java_functions: BTreeMap<String, String>,
     resources: HashMap<ResourceKind, Vec<String>>,
+    frames: BTreeMap<TableName, Arc<dyn Frame>>,
+    functions: BTreeMap<String, Registered>,
     listener: Listener,
+    before_waiting: Arc<dyn Fn() -> bool + Send + Sync>,
     cluster: Option<Cluster>,
     monitor: Monitor,
 }
@@ -53,7 +63,10 @@ impl Session {
             macros: BTreeMap::new(),
             java_functions: BTreeMap::new(),
             resources: HashMap::new(),
+            frames: BTreeMap::new(),
+            functions: BTreeMap::new(),
             listener: Arc::new(|_| {}),
+            before_waiting: Arc::new(|| false),
             cluster: None,
             monitor: Monitor::default(),
         }
@@ -64,7 +77,8 @@ impl Session {
     fn fork(&self) -> Result<Self> {
         let metastore = Metastore::open(self.metastore.root(), Durability::Unsynced)?;
         let fresh = Self::new(metastore, self.paths.clone(), self.confinement.clone(), self.settings.clone());
-        Ok(Self { database: self.database.clone(), macros: self.macros.clone(), ..fresh })
+        let (macros, functions) = (self.macros.clone(), self.functions.clone());
+        Ok(Self { database: self.database.clone(), macros, functions, ..fresh })
     }
 
     /// Runs one statement, without its semicolon. A statement that fails changes nothing.
@@ -76,11 +90,26 @@ impl Session {
     /// As [`Self::execute`], under a new monitor that is this statement's alone. It can cancel the statement before it
     /// starts, and while its rows are read during later statements.
     pub fn execute_watched(&mut self, text: &str, monitor: &Monitor) -> Result<Outcome> {
+        self.execute_with(text, &[Vec::new()], monitor)
+    }
+
+    /// As [`Self::execute_watched`], once for each list of values for the statement's `?` marks. Returns the last
+    /// outcome. The rows of an INSERT INTO ... VALUES are written together, in one commit.
+    pub fn execute_with(&mut self, text: &str, parameters: &[Vec<Parameter>], monitor: &Monitor) -> Result<Outcome> {
         let activity = monitor.current();
         let run = AssertUnwindSafe(|| {
-            activity.check_cancelled()?;
-            let statement = combdb_hiveql::parse_statement(&self.substitute(text)?)?;
-            commands::run(&mut Context::new(self, activity.clone()), statement)
+            let (text, mut statements) = (self.substitute(text)?, Vec::<Statement>::new());
+            for values in parameters {
+                activity.check_cancelled()?;
+                let mut next = combdb_hiveql::parse_statement_with(&text, values)?;
+                if !statements.last_mut().is_some_and(|last| last.take_values_of(&mut next)) {
+                    statements.push(next);
+                }
+            }
+            statements.into_iter().try_fold(Outcome::Done, |earlier, statement| {
+                drop(earlier);
+                commands::run(&mut Context::new(self, activity.clone()), statement)
+            })
         });
         // A fault in a library must not take the session, or a server's other sessions, with it.
         let outcome = panic::catch_unwind(run).unwrap_or_else(|_| Err(Error::internal()));
@@ -147,6 +176,16 @@ impl Session {
         Ok(self.metastore.database_names()?)
     }
 
+    /// The names that a query can read in a database: its tables, views and frames.
+    fn table_names(&self, database: &str) -> Result<Vec<String>> {
+        let mut names = self.metastore.table_names(database)?;
+        if database == information_schema::DATABASE && self.metastore.database(database)?.is_none() {
+            names.extend(information_schema::TABLES.map(str::to_owned));
+        }
+        names.extend(self.frames.keys().filter(|name| name.database == database).map(|name| name.table.clone()));
+        Ok(names)
+    }
+
     /// The definitions of those tables and views of a database whose names pass `is_wanted`.
     pub fn tables(&self, database: &str, is_wanted: impl Fn(&str) -> bool) -> Result<Vec<Table>> {
         let names = self.metastore.table_names(database)?.into_iter().filter(|name| is_wanted(name));
@@ -156,6 +195,12 @@ impl Session {
 
     pub fn monitor(&self) -> Monitor {
         self.monitor.clone()
+    }
+
+    /// `release` is called when a statement has to wait for a lock. A program that holds unread [`Rows`] may be what it
+    /// waits for, and can then [set them aside](Rows::set_aside). If `release` returns true, no warning is given.
+    pub fn before_waiting(&mut self, release: impl Fn() -> bool + Send + Sync + 'static) {
+        self.before_waiting = Arc::new(release);
     }
 
     /// Without a listener, messages are dropped.

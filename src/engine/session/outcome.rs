@@ -8,6 +8,7 @@ use combdb_types::arrays::arrow_schema;
 use combdb_types::{Column, HiveType};
 
 use crate::Result;
+use crate::operators::{Collector, Running};
 
 pub enum Outcome {
     /// The statement has no result, and is complete.
@@ -30,6 +31,8 @@ pub struct Rows {
     labels: Vec<String>,
     advice: Option<String>,
     batches: Option<Box<dyn Iterator<Item = Result<RecordBatch>> + Send>>,
+    /// Where a query's rows could be set aside.
+    room: Option<Running>,
 }
 
 impl Rows {
@@ -38,7 +41,36 @@ impl Rows {
         labels: Vec<String>,
         batches: impl Iterator<Item = Result<RecordBatch>> + Send + 'static,
     ) -> Self {
-        Self { columns, labels, advice: None, batches: Some(Box::new(batches)) }
+        Self { columns, labels, advice: None, batches: Some(Box::new(batches)), room: None }
+    }
+
+    pub(crate) fn with_room(self, room: Running) -> Self {
+        Self { room: Some(room), ..self }
+    }
+
+    /// Computes about so many bytes of rows before they are asked for. Returns whether those are all.
+    pub(crate) fn read_ahead(&mut self, most_bytes: usize) -> Result<bool> {
+        let (mut held, mut bytes) = (Vec::new(), 0);
+        while bytes < most_bytes
+            && let Some(batch) = self.next().transpose()?
+        {
+            bytes += batch.get_array_memory_size();
+            held.push(Ok(batch));
+        }
+        let rest = self.batches.take();
+        let has_ended = rest.is_none();
+        self.batches = Some(Box::new(held.into_iter().chain(rest.into_iter().flatten())));
+        Ok(has_ended)
+    }
+
+    /// Computes the rest of the rows now, and keeps them in memory or in a scratch file. Their tables can then be
+    /// overwritten or dropped. Returns whether there was anything to compute.
+    pub fn set_aside(&mut self) -> bool {
+        let Some(room) = self.room.take().filter(|_| self.batches.is_some()) else { return false };
+        let mut kept = Collector::new(arrow_schema(&self.columns), room);
+        let failure = kept.add(&mut *self).err();
+        self.batches = Some(Box::new(kept.into_batches().chain(failure.map(Err))));
+        true
     }
 
     pub(crate) fn computed(columns: impl IntoIterator<Item = (Column, ArrayRef)>) -> Result<Self> {
@@ -46,6 +78,11 @@ impl Rows {
         let batch = RecordBatch::try_new(arrow_schema(&columns), arrays)?;
         let labels = columns.iter().map(|column| column.name.clone()).collect();
         Ok(Self::new(columns, labels, [Ok(batch)].into_iter()))
+    }
+
+    /// A result of one STRING column, as which a program may show an [`Outcome::Bytes`].
+    pub fn of_lines<'a>(name: &str, lines: impl Iterator<Item = &'a str>) -> Result<Self> {
+        Self::computed([texts(name, &Vec::from_iter(lines), |line| (*line).to_owned())])
     }
 
     pub(crate) fn with_advice(self, advice: String) -> Self {
@@ -102,6 +139,10 @@ impl Outcome {
 
 pub(crate) fn texts<T>(name: &str, rows: &[T], value: impl Fn(&T) -> String) -> (Column, ArrayRef) {
     (Column::new(name, HiveType::String), Arc::new(StringViewArray::from_iter_values(rows.iter().map(value))))
+}
+
+pub(crate) fn optional_texts<T>(name: &str, rows: &[T], value: impl Fn(&T) -> Option<String>) -> (Column, ArrayRef) {
+    (Column::new(name, HiveType::String), Arc::new(rows.iter().map(value).collect::<StringViewArray>()))
 }
 
 pub(crate) fn numbers<T>(name: &str, rows: &[T], value: impl Fn(&T) -> Option<u64>) -> (Column, ArrayRef) {

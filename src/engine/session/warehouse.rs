@@ -123,4 +123,34 @@ mod tests {
             assert!(select(target).unwrap_err().message().contains("not allowed"), "{target}");
         }
     }
+
+    #[test]
+    fn a_path_in_a_statement_leads_no_client_out_of_the_servers_folders() {
+        let folder = tempfile::tempdir().unwrap();
+        let path = |name: &str| folder.path().join(name);
+        for name in ["open/plain", "open/links", "closed/table"] {
+            fs::create_dir_all(path(name)).unwrap();
+        }
+        fs::write(path("open/plain/rows.csv"), "n\n1\n").unwrap();
+        fs::write(path("closed/table/rows.csv"), "secret\n2\n").unwrap();
+        std::os::unix::fs::symlink(path("closed/table/rows.csv"), path("open/links/rows.csv")).unwrap();
+        let options =
+            WarehouseOptions { confined_to: Some(vec![path("open")]), throw_away: true, ..Default::default() };
+        let mut session = Warehouse::open_with(path("warehouse"), options).unwrap().session().unwrap();
+        let mut run = |start: &str, target| session.execute(&format!("{start} '{}'", path(target).display())).map(drop);
+        for start in ["SELECT * FROM", "DESCRIBE", "CREATE OR REPLACE TABLE t LIKE FILE"] {
+            run(start, "open/plain").unwrap();
+            for target in
+                ["closed/table", "closed/*/*", "open/../closed", "open/links", "open/links/*", "warehouse/_meta"]
+            {
+                assert!(!run(start, target).unwrap_err().message().contains("secret"), "{start} {target}");
+            }
+        }
+        assert!(run("ATTACH DATABASE d FROM", "closed").unwrap_err().message().contains("not allowed"));
+        run("ATTACH DATABASE d FROM", "open").unwrap();
+        assert_eq!(
+            Vec::from_iter(session.tables("d", |_| true).unwrap().into_iter().map(|it| it.name.table)),
+            ["plain"]
+        );
+    }
 }

@@ -7,7 +7,7 @@ use combdb_types::{Column, HiveType};
 use serde::{Deserialize, Serialize};
 
 use super::acid::{Events, MOST_BUCKETS, State, Version, VersionedFile, row_id_column};
-use super::manifests;
+use super::{manifests, reads_subfolders};
 use crate::base::Statement;
 use crate::{Error, Result};
 
@@ -59,13 +59,13 @@ impl Layout {
 
     /// All the current files of a partition, and those of them that hold rows. `listed` has its listing.
     pub fn files(
-        self,
         statement: &Statement,
         listed: &FileSystem,
+        table: &Table,
         partition: &Partition,
     ) -> Result<(Vec<DataFile>, Vec<RowFile>)> {
-        let mut files = match self {
-            Self::Plain => listed.data_files(&partition.location, statement.config.reads_subfolders)?,
+        let mut files = match Self::of(table) {
+            Self::Plain => listed.data_files(&partition.location, reads_subfolders(statement, table))?,
             Self::InsertOnly => State::of(listed, &partition.location)?.files(),
             Self::Acid => {
                 let state = State::of(listed, &partition.location)?;
@@ -76,8 +76,13 @@ impl Layout {
         if lists_paths(&partition.storage.input_format) {
             files = manifests::targets(statement, &files)?;
         }
+        Ok(Self::with_row_files(files))
+    }
+
+    /// Files without row ids, and those of them that hold rows.
+    pub fn with_row_files(files: Vec<DataFile>) -> (Vec<DataFile>, Vec<RowFile>) {
         let with_rows = files.iter().filter(|file| file.size > 0).map(|file| (file.clone(), None)).collect();
-        Ok((files, with_rows))
+        (files, with_rows)
     }
 
     /// How the files of a base or a delta are written.

@@ -8,6 +8,7 @@ pub(crate) mod manifests;
 pub(crate) mod partitions;
 pub(crate) mod removal;
 pub(crate) mod statistics;
+pub(crate) mod undeclared;
 
 use combdb_formats::{Container, FileFormat, SerDe};
 use combdb_functions::BucketingVersion;
@@ -19,6 +20,7 @@ pub(crate) use statistics::Statistics;
 use crate::base::Statement;
 use crate::{Error, Result};
 
+pub(crate) const READS_SUBFOLDERS: &str = "mapred.input.dir.recursive";
 pub(crate) const AVRO_SCHEMA: &str = "avro.schema.literal";
 
 /// How to read and write the files of a table, or of the partition that has this storage.
@@ -39,6 +41,11 @@ pub(crate) fn file_format(statement: &Statement, table: &Table, storage: &Storag
         properties,
         time_zone: statement.config.time_zone,
     })
+}
+
+/// By the session's setting, or by the table's property of the same name.
+pub(crate) fn reads_subfolders(statement: &Statement, table: &Table) -> bool {
+    statement.config.reads_subfolders || table.has_flag(READS_SUBFOLDERS)
 }
 
 pub(crate) fn bucketing_version(table: &Table) -> BucketingVersion {

@@ -17,6 +17,8 @@ pub(crate) struct TableWrite {
     pub table: Table,
     /// The table is created by this statement.
     is_new: bool,
+    /// The same commit first removes all that its folder holds.
+    pub gets_empty_folder: bool,
     /// By partition values; a table without partitions has one entry, under none.
     folders: BTreeMap<Vec<String>, Vec<(Mode, Staged)>>,
     landings: Landings,
@@ -24,7 +26,7 @@ pub(crate) struct TableWrite {
 
 impl TableWrite {
     pub fn new(table: Table, is_new: bool) -> Self {
-        Self { landings: Landings::new(&table), table, is_new, folders: BTreeMap::new() }
+        Self { landings: Landings::new(&table), table, is_new, gets_empty_folder: false, folders: BTreeMap::new() }
     }
 
     /// Where the rows of one branch go. `fixed` are the values of its static partition columns.
@@ -125,7 +127,9 @@ impl TableWrite {
         let Some(partition) = known else {
             let partition = places.new_partition(values.to_vec())?;
             if has(Mode::Delete)
-                || (mode == Mode::Append && self.landings.would_clash(statement.files(), &partition)?)
+                || (mode == Mode::Append
+                    && !self.gets_empty_folder
+                    && self.landings.would_clash(statement.files(), &partition)?)
             {
                 let name = self.table.partition_name(values);
                 let message =
@@ -147,8 +151,11 @@ impl TableWrite {
     ) -> Result<Statistics> {
         let location = folder.location.clone();
         let overwrites = branches.iter().any(|(mode, _)| *mode == Mode::Overwrite);
-        let kept =
-            if overwrites { Statistics::EMPTY } else { Statistics::of_folder(files, &location, &folder.properties)? };
+        let kept = if overwrites || self.gets_empty_folder {
+            Statistics::EMPTY
+        } else {
+            Statistics::of_folder(files, &location, &folder.properties)?
+        };
         if kept.bytes > 0 && self.is_new {
             return Err(Error::semantic(format!(
                 "CREATE-TABLE-AS-SELECT cannot create a table in {location}, which holds files"

@@ -11,7 +11,7 @@ pub struct Classes {
     pub serde: &'static str,
 }
 
-const STORED_AS: [(&str, Container, SerDe); 10] = [
+const STORED_AS: [(&str, Container, SerDe); 11] = [
     ("TEXTFILE", Container::Text, SerDe::LazySimple),
     ("SEQUENCEFILE", Container::SequenceFile, SerDe::LazySimple),
     ("RCFILE", Container::RcFile, SerDe::LazyBinaryColumnar),
@@ -22,6 +22,7 @@ const STORED_AS: [(&str, Container, SerDe); 10] = [
     ("AVRO", Container::Avro, SerDe::Avro),
     ("AVROFILE", Container::Avro, SerDe::Avro),
     ("JSONFILE", Container::Text, SerDe::Json),
+    ("CSV", Container::Text, SerDe::OpenCsv),
 ];
 
 const SYMLINK_INPUT_FORMAT: &str = "org.apache.hadoop.hive.ql.io.SymlinkTextInputFormat";
@@ -37,7 +38,7 @@ impl Classes {
         let Some((_, container, serde)) = STORED_AS.iter().find(|(known, ..)| known.eq_ignore_ascii_case(name)) else {
             return Err(Error::invalid(format!(
                 "Unrecognized file format in STORED AS clause: '{name}'; \
-                 use TEXTFILE, SEQUENCEFILE, RCFILE, ORC, PARQUET, AVRO or JSONFILE"
+                 use TEXTFILE, SEQUENCEFILE, RCFILE, ORC, PARQUET, AVRO, JSONFILE or CSV"
             )));
         };
         Ok(Self {
@@ -173,7 +174,7 @@ impl FileFormat {
 }
 
 impl SerDe {
-    const ALL: [Self; 12] = [
+    pub const ALL: [Self; 12] = [
         Self::LazySimple,
         Self::MultiDelimit,
         Self::OpenCsv,
@@ -249,6 +250,6 @@ mod tests {
         assert!(message(Container::from_classes(text.input_format(), "c.D")).contains("'c.D' is not supported"));
         assert!(message(Container::from_classes(text.input_format(), orc.output_format())).contains("does not write"));
         assert!(SerDe::from_class("e.F").unwrap_err().to_string().contains("'e.F'"));
-        assert!(Classes::stored_as("csv").unwrap_err().to_string().contains("'csv'"));
+        assert!(Classes::stored_as("xml").unwrap_err().to_string().contains("'xml'"));
     }
 }

@@ -14,7 +14,7 @@ use arrow::buffer::BooleanBuffer;
 use combdb_types::{Column, HiveType};
 use serde::{Deserialize, Serialize};
 
-use crate::{Error, Result};
+use crate::{Error, Result, Watch};
 
 /// A split's rows, in file order. A batch with no columns still has a row count.
 pub type Batches = Box<dyn Iterator<Item = Result<RecordBatch>> + Send>;
@@ -33,6 +33,8 @@ pub struct Scan {
     /// file's bounds, whatever the range, and without applying the filters.
     pub wants_only_bounds: bool,
     pub notices: Notices,
+    /// Only for text files that no table declares.
+    pub watch: Option<Watch>,
 }
 
 impl Scan {
@@ -152,6 +154,10 @@ impl Notices {
     pub fn list(&self) -> Vec<Notice> {
         let notices = self.0.lock().unwrap_or_else(PoisonError::into_inner);
         notices.iter().map(|(topic, seen)| Notice(topic.clone(), seen.clone())).collect()
+    }
+
+    pub fn clear(&self) {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner).clear();
     }
 
     pub fn extend(&self, others: Vec<Notice>) {

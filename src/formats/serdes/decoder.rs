@@ -22,9 +22,10 @@ use super::marks::{Needles, Seen, count_lines};
 use super::properties::excerpt;
 use super::regex::RegexReader;
 use super::tally::Tally;
+use super::watch::{Watch, Watcher};
 use super::{CellDecoder, LineDecoder, RowDecoder, Span, not_for_rows};
 use crate::scan::no_offsets;
-use crate::scan::skip::{LazyColumns, Sieve};
+use crate::scan::skip::{LazyColumns, Sieve, take_rows};
 use crate::scan::strings::Text;
 use crate::{Error, FileFormat, Notices, Result, Scan, SerDe};
 
@@ -93,6 +94,7 @@ pub struct TextDecoder {
     keeps_empty_lines: bool,
     had_one_column: bool,
     only_counts: bool,
+    watcher: Option<Watcher>,
     grid: Grid,
     batch: Vec<Row>,
     /// The block in hand, and those of its rows that are left.
@@ -112,12 +114,18 @@ struct OpenRecord {
 impl TextDecoder {
     pub fn new(format: &FileFormat, scan: &Scan, file: &str) -> Result<Self> {
         let sieve = Sieve::new(scan, &format.columns);
-        let needed = sieve.needed_columns();
+        let mut needed = sieve.needed_columns();
+        if let Some(Watch::Check(guess)) = &scan.watch {
+            needed = guess.watched().union(&needed.into_iter().collect()).copied().collect();
+        }
         let syntax: Box<dyn RowSyntax> = match format.serde {
             SerDe::LazySimple | SerDe::MultiDelimit => Box::new(Delimited::new(format)?),
             SerDe::OpenCsv => Box::new(CsvReader::new(format)?),
             SerDe::Regex => Box::new(RegexReader::new(format)?),
-            SerDe::Json | SerDe::OpenXJson => Box::new(JsonReader::new(format, &needed)?),
+            SerDe::Json | SerDe::OpenXJson => {
+                let has_guessed_keys = matches!(scan.watch, Some(Watch::Check(_))) && !needed.is_empty();
+                Box::new(JsonReader::new(format, &needed)?.insisting_on_known_keys(has_guessed_keys))
+            }
             _ => return Err(not_for_rows(format)),
         };
         let keeps_empty_lines = match format.serde {
@@ -135,7 +143,9 @@ impl TextDecoder {
             // A quoted line end or a JSON value of many lines would make a bare count wrong in silence.
             only_counts: needed.is_empty()
                 && !scan.wants_offsets()
+                && scan.watch.is_none()
                 && !matches!(format.serde, SerDe::Json | SerDe::OpenXJson | SerDe::OpenCsv),
+            watcher: scan.watch.clone().map(|watch| Watcher::new(watch, format, needed)).transpose()?,
             grid: Grid::default(),
             batch: Vec::new(),
             block: None,
@@ -145,16 +155,11 @@ impl TextDecoder {
     }
 
     fn sift(&mut self, text: &Text, rows: Range<usize>) -> Result<Option<RecordBatch>> {
-        let mut count = rows.len();
+        let (mut count, mut read) = (rows.len(), Vec::new());
         if !self.only_counts {
             self.batch.clear();
             self.batch.extend_from_slice(&self.grid.rows[rows]);
-            let (marks, seen) = (&mut self.grid.marks[..], self.grid.seen);
-            let batch =
-                Batch { bytes: text.bytes(), marks, rows: &mut self.batch, seen, had_one_column: self.had_one_column };
-            self.syntax
-                .split(batch, &mut self.reader.tally)
-                .map_err(|fault| self.locate(fault, text.bytes(), self.origin))?;
+            read = self.split(text).map_err(|fault| self.locate(fault, text.bytes(), self.origin))?;
             self.reader.tally.report_lines();
             count = self.batch.len();
         }
@@ -170,10 +175,29 @@ impl TextDecoder {
         };
         let rows = Rows { bytes: text.bytes(), marks: &self.grid.marks, all: &self.batch, picked: None };
         let Self { syntax, columns, reader, .. } = self;
-        self.sieve.sift(count, &mut Fields { syntax: &**syntax, columns, reader, text, rows, origin: self.origin })
+        self.sieve
+            .sift(count, &mut Fields { syntax: &**syntax, columns, reader, text, rows, read, origin: self.origin })
+    }
+
+    /// Finds the fields of the batch in hand. Returns the columns that a watcher has read whole.
+    fn split(&mut self, text: &Text) -> Result<Vec<(usize, ArrayRef)>, Fault> {
+        let (bytes, Self { syntax, grid, batch, columns, reader, watcher, had_one_column, .. }) =
+            (text.bytes(), &mut *self);
+        if let Some(watcher) = watcher
+            && watcher.survey_objects(Rows { bytes, marks: &grid.marks, all: batch, picked: None })?
+        {
+            return Ok(Vec::new());
+        }
+        let (marks, had_one_column) = (&mut grid.marks[..], *had_one_column);
+        syntax.split(Batch { bytes, marks, rows: batch, seen: grid.seen, had_one_column }, &mut reader.tally)?;
+        let rows = Rows { bytes, marks: &grid.marks, all: batch, picked: None };
+        watcher.as_ref().map_or(Ok(Vec::new()), |watcher| watcher.look(&**syntax, (text, rows), columns, reader))
     }
 
     fn locate(&self, Fault { record, cause }: Fault, bytes: &[u8], origin: Option<u64>) -> Error {
+        if let Some(watcher) = &self.watcher {
+            watcher.note_broken(&bytes[record.range()]);
+        }
         let error = Error::corrupt(format!("the line {} {cause}", excerpt(&bytes[record.range()])));
         match origin {
             Some(origin) => error.at(self.reader.tally.file(), origin + u64::from(record.start)),
@@ -281,11 +305,16 @@ struct Fields<'a> {
     reader: &'a mut ColumnReader,
     text: &'a Text,
     rows: Rows<'a>,
+    /// The columns that have been read for all rows already.
+    read: Vec<(usize, ArrayRef)>,
     origin: Option<u64>,
 }
 
 impl LazyColumns for Fields<'_> {
     fn decode(&mut self, column: usize, rows: Option<&UInt32Array>) -> Result<ArrayRef> {
+        if let Some((_, values)) = self.read.iter().find(|(read, _)| *read == column) {
+            return take_rows(values.clone(), rows);
+        }
         let rows = Rows { picked: rows.map(|rows| &rows.values()[..]), ..self.rows };
         if column == Scan::OFFSET {
             let (origin, lines) = (self.origin.ok_or_else(no_offsets)?, rows.map(|_, row| row.span(rows.marks)));

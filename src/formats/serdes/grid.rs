@@ -55,6 +55,19 @@ pub fn even_width(rows: &[Row]) -> Option<usize> {
     is_even.then_some(width as usize)
 }
 
+/// Whether every row has so many fields, and more than delimiters. Most batches then need no look at single rows.
+pub fn are_all_full(rows: &[Row], marks: &[u32], columns: usize, delimiter_length: usize) -> bool {
+    let delimiters = (columns.saturating_sub(1) * delimiter_length) as u32;
+    if even_width(rows) == Some(columns) {
+        let marks = &marks[rows[0].first as usize..][..=rows.len() * columns];
+        let lengths = marks.iter().step_by(columns).zip(marks[columns..].iter().step_by(columns));
+        return lengths.fold(u32::MAX, |least, (start, next)| least.min(next - start - 1)) > delimiters;
+    }
+    rows.iter().fold(true, |all, row| {
+        all & (row.fields as usize == columns) & (row.span(marks).range().len() as u32 > delimiters)
+    })
+}
+
 /// Some of a grid's rows.
 #[derive(Clone, Copy)]
 pub struct Rows<'a> {

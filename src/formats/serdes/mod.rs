@@ -4,8 +4,8 @@
 
 mod big5;
 mod charset;
-mod columns;
-mod csv;
+pub(crate) mod columns;
+pub(crate) mod csv;
 mod decoder;
 mod delimited;
 mod encoder;
@@ -15,9 +15,11 @@ pub(crate) mod lazybinary;
 mod marks;
 mod properties;
 mod regex;
+pub(crate) mod shape;
 mod tally;
 #[cfg(test)]
 mod tests;
+pub(crate) mod watch;
 mod words;
 
 use std::ops::Range;
@@ -33,7 +35,7 @@ pub use self::decoder::KEEP_EMPTY_LINES;
 pub(crate) use self::decoder::TextDecoder;
 pub(crate) use self::decoder::had_one_column;
 pub use self::encoder::row_encoder;
-pub(crate) use self::properties::literal;
+pub(crate) use self::properties::{excerpt, literal};
 pub use crate::scan::strings::Span;
 use crate::{Container, Error, FileFormat, Notices, Result, Scan, SerDe};
 

@@ -259,7 +259,7 @@ fn split<'a>(line: &'a [u8], delimiter: &memmem::Finder, quote: Option<u8>) -> F
 }
 
 /// No row of these could be right.
-fn refuse_other_bytes(head: &[u8]) -> Result<()> {
+pub fn refuse_other_bytes(head: &[u8]) -> Result<()> {
     let utf16 =
         |name| format!("is in UTF-16; run ALTER TABLE ... SET SERDEPROPERTIES ('serialization.encoding'='{name}')");
     let has_zeros_at = |parity| head.len() >= 12 && (0..12).all(|at| (head[at] == 0) == (at % 2 == parity));

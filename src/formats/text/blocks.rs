@@ -11,7 +11,7 @@ use arrow::buffer::Buffer;
 use encoding_rs::{Decoder, Encoding, UTF_16BE, UTF_16LE};
 use memchr::{memchr, memchr2, memrchr, memrchr2};
 
-use super::{BYTE_ORDER_MARK, MAX_LINE, Margins};
+use super::{BYTE_ORDER_MARK, JsonLines, MAX_LINE, Margins};
 use crate::codec::SplitReader;
 use crate::{Error, Result};
 
@@ -61,7 +61,7 @@ impl Blocks {
     pub fn new(split: SplitReader, margins: Margins, utf16: Option<&'static Encoding>, expected_bytes: u64) -> Self {
         let starts_file = split.starts_file();
         Self {
-            input: Input { split, utf16, decoder: None, undecoded: Vec::new() },
+            input: Input { split, utf16, decoder: None, undecoded: Vec::new(), json_lines: None },
             stage: if starts_file { Stage::OwnBytes } else { Stage::FindingFirstLine },
             margins: if starts_file { margins } else { Margins::NONE },
             may_have_byte_order_mark: starts_file,
@@ -71,6 +71,12 @@ impl Blocks {
             size: expected_bytes.saturating_add(OVERSHOOT as u64).min(FIRST_BLOCK as u64) as usize,
             surplus: VecDeque::new(),
         }
+    }
+
+    /// It needs the whole file.
+    pub fn with_json_lines(mut self, json_lines: Option<JsonLines>) -> Self {
+        self.input.json_lines = json_lines;
+        self
     }
 
     /// About where in the file the next block lies.
@@ -221,11 +227,23 @@ struct Input {
     /// Made once the first bytes are known.
     decoder: Option<Decoder>,
     undecoded: Vec<u8>,
+    json_lines: Option<JsonLines>,
 }
 
 impl Input {
     /// How many bytes it read, and whether they are the last.
     fn read(&mut self, buffer: &mut [u8]) -> Result<(usize, bool)> {
+        let (count, is_last) = self.decode(buffer)?;
+        if let Some(json_lines) = &mut self.json_lines {
+            json_lines.rewrite(&mut buffer[..count]);
+            if is_last {
+                json_lines.finish()?;
+            }
+        }
+        Ok((count, is_last))
+    }
+
+    fn decode(&mut self, buffer: &mut [u8]) -> Result<(usize, bool)> {
         let Some(named) = self.utf16 else {
             let count = self.split.read(buffer)?;
             return Ok((count, count < buffer.len()));

@@ -4,6 +4,8 @@ mod advice;
 mod binary_lines;
 mod blocks;
 mod concatenate;
+mod infer;
+mod json_lines;
 mod lead;
 mod read;
 #[cfg(test)]
@@ -14,6 +16,8 @@ use std::sync::Arc;
 
 use self::advice::Occasion;
 pub(crate) use self::concatenate::concatenate;
+pub use self::infer::{Inference, Surveyed};
+use self::json_lines::JsonLines;
 pub(crate) use self::read::read;
 use self::read::read_for;
 pub(crate) use self::write::write;
@@ -55,7 +59,7 @@ pub(crate) fn validate(format: &FileFormat) -> Result<()> {
 /// header is no trouble, since the first line always belongs to the first split.
 fn is_read_whole(format: &FileFormat) -> Result<bool> {
     let Margins { header, footer } = Margins::new(format)?;
-    Ok(header > 1 || footer > 0 || format.utf16()?.is_some())
+    Ok(header > 1 || footer > 0 || format.utf16()?.is_some() || JsonLines::new(format)?.is_some())
 }
 
 pub(crate) fn is_splittable(format: &FileFormat, source: &dyn ByteSource) -> Result<bool> {

@@ -7,10 +7,10 @@ use super::advice::{Adviser, Occasion};
 use super::binary_lines::BinaryLineDecoder;
 use super::blocks::{Block, Blocks};
 use super::lead::Lead;
-use super::{Margins, is_read_whole};
+use super::{JsonLines, Margins, is_read_whole};
 use crate::codec::{Codec, SplitReader};
 use crate::serdes::{LineDecoder, QuoteTracker, TextDecoder};
-use crate::{Batches, ByteSource, FileFormat, Result, Scan, SerDe};
+use crate::{Batches, ByteSource, FileFormat, Result, Scan, SerDe, Watch};
 
 pub fn read(format: &FileFormat, source: Arc<dyn ByteSource>, range: Range<u64>, scan: &Scan) -> Result<Batches> {
     read_for(Occasion::Query, format, source, range, scan)
@@ -35,6 +35,9 @@ pub(super) fn read_for(
     if is_whole {
         range.end = source.size();
     }
+    if let (Some(Watch::Check(guess)), 0) = (&scan.watch, range.start) {
+        guess.inference.check_header(&source)?;
+    }
     let utf16 = format.utf16()?;
     let mut margins = Margins::new(format)?;
     let adviser =
@@ -46,6 +49,7 @@ pub(super) fn read_for(
         start => Lead::of_split(quotes, source.clone(), start),
     });
     let blocks = Blocks::new(SplitReader::open(source, codec, range)?, margins, utf16, expected_bytes);
+    let blocks = blocks.with_json_lines(JsonLines::new(format)?);
     let mut reader = Some(Reader { blocks, lead, decoder, adviser, start, name });
     Ok(Box::new(std::iter::from_fn(move || {
         let open = reader.as_mut()?;

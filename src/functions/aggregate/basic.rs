@@ -111,7 +111,7 @@ pub fn value_type(call: &mut Call) -> Result<HiveType> {
     call.ty(0)
 }
 
-fn collect_values(mut call: Call, rows: Aggregation, distinct: bool) -> Result<Typed> {
+pub fn collect_values(mut call: Call, rows: Aggregation, distinct: bool) -> Result<Typed> {
     let (ty, environment) = (value_type(&mut call)?, call.environment);
     call.name = if distinct { "collect_set" } else { "collect_list" }.into();
     let collect = Collect { element: arrow_type(&ty), is_set: distinct };

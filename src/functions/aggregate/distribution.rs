@@ -42,7 +42,7 @@ define! { Aggregate:
     };
 }
 
-fn exact(mut call: Call, rows: Aggregation, interpolates: bool) -> Result<Typed> {
+pub fn exact(mut call: Call, rows: Aggregation, interpolates: bool) -> Result<Typed> {
     call.expect_count(2..=2)?;
     let fractions = Fractions::of(&mut call)?;
     let result = fractions.result();

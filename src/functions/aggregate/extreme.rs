@@ -95,6 +95,33 @@ fn through_bytes(call: Call, ty: HiveType, nulls_are_least: bool, best: impl FnO
     })
 }
 
+/// The first argument's value in the row whose second is the greatest, or the least. Both are put in one run of bytes.
+pub fn by(mut call: Call, rows: Aggregation, is_max: bool) -> Result<Typed> {
+    for index in 0..2 {
+        if call.ty(index)? == HiveType::Void {
+            call.convert(index, &HiveType::String)?;
+        }
+    }
+    let (ty, key) = (call.ty(0)?, call.ty(1)?);
+    let converter = Arc::new(RowConverter::new(vec![ascending(&key, is_max), ascending(&ty, is_max)])?);
+    let null = converter.convert_columns(&[&key, &ty].map(|ty| new_null_array(&arrow_type(ty), 1)))?;
+    let (name, encoder) = (call.name.clone(), converter.clone());
+    let mut decode = call.step("", Vec::new());
+    decode.name = format!("value of {name} by {key}").into();
+    call.name = format!("bytes for {name}").into();
+    let bytes = call.kernel(HiveType::Binary, move |operands, rows| {
+        let (values, keys) = (operands[0].expanded(rows)?, operands[1].expanded(rows)?);
+        Ok(row_bytes(&encoder.convert_columns(&[canonical_array(&keys)?, values])?, keys.nulls()))
+    })?;
+    let function = if is_max { max_udaf() } else { min_udaf() };
+    decode.arguments = vec![Aggregation { distinct: false, ..rows }.apply(function, vec![bytes], HiveType::Binary)];
+    decode.unary(ty, move |bytes| {
+        let parser = converter.parser();
+        let rows = bytes.as_binary_view().iter().map(|row| row.map_or(null.row(0), |row| parser.parse(row)));
+        Ok(converter.convert_rows(rows)?.swap_remove(1))
+    })
+}
+
 pub(super) fn accumulators<const IS_MAX: bool>(ty: &DataType) -> Result<Arc<dyn Accumulators>> {
     Ok(match ty {
         DataType::Boolean | DataType::Int8 => Reduce::<Int8Type, Best<IS_MAX>>::accumulators(ty),

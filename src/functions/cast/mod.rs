@@ -35,6 +35,15 @@ pub fn cast(value: Typed, to: &HiveType, environment: &Environment) -> Result<Ty
     Call::new(origin, format!("cast to {to}"), vec![value], environment).unary(to.clone(), convert)
 }
 
+/// As [`cast`], for values that are at hand.
+pub fn cast_array(values: &ArrayRef, from: &HiveType, to: &HiveType, environment: &Environment) -> Result<ArrayRef> {
+    if is_held_alike(from, to) {
+        return Ok(values.clone());
+    }
+    let Some(convert) = converter(from, to, environment)? else { bail!("cannot convert {from} to {to}") };
+    convert(values)
+}
+
 /// Converts to STRING as Java prints a value: unlike CAST, with no zeros to fill a scale, and `true` in lower case.
 pub fn java_text(value: Typed, environment: &Environment) -> Result<Typed> {
     match value.ty {

@@ -9,7 +9,7 @@ use datafusion_common::tree_node::TreeNode;
 use datafusion_expr::{Case, Expr, lit};
 
 use crate::call::Call;
-use crate::{Result, Typed};
+use crate::{Recipe, Result, Typed};
 
 /// The functions that fail on some values of their first argument. So do all those that read XML.
 const FAIL_BY_VALUE: &[&str] = &["assert_true", "create_union", "internal_interval", "json_read", "space"];
@@ -62,7 +62,9 @@ fn fails_on_a_row(name: &str, arguments: &[Expr]) -> bool {
 
 fn has_call(expr: &Expr, test: impl Fn(&str, &[Expr]) -> bool) -> bool {
     let passes = |part: &Expr| match part {
-        Expr::ScalarFunction(call) => !part.is_volatile_node() && test(call.name(), &call.args),
+        // Nothing is known of a function that a program has registered.
+        Expr::ScalarFunction(call) if part.is_volatile_node() => Recipe::of_scalar(&call.func).is_none(),
+        Expr::ScalarFunction(call) => test(call.name(), &call.args),
         _ => false,
     };
     matches!(expr.exists(|part| Ok(passes(part))), Ok(true))

@@ -8,6 +8,7 @@ pub mod conditional;
 pub mod crypto;
 pub mod date;
 pub mod encoding;
+pub mod everyday;
 pub mod format;
 pub mod hash;
 pub mod interval;

@@ -65,6 +65,7 @@ pub struct CreateTable {
     pub name: TableName,
     pub temporary: bool,
     pub external: bool,
+    pub or_replace: bool,
     pub if_not_exists: bool,
     pub source: TableSource,
     /// Those written on a column, then those written on their own.
@@ -86,10 +87,11 @@ pub enum TableSource {
     /// Empty when the SerDe knows the columns, as Avro's does.
     Columns(Vec<ColumnDef>),
     Like(TableName),
-    /// `LIKE FILE format 'path'`
+    /// `LIKE FILE [format] 'path' [('key'='value')]`
     LikeFile {
-        format: Ident,
+        format: Option<Ident>,
         path: String,
+        properties: Properties,
     },
     /// `[PARTITIONED BY (names)] AS query`: the names are columns of the query.
     Query {

@@ -2,7 +2,7 @@
 
 use combdb_types::HiveType;
 
-use super::{Ident, Position, Query};
+use super::{Ident, Position, Query, WithText};
 
 /// An expression. Parentheses leave no node.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -22,11 +22,8 @@ pub enum Expr {
         base: Box<Expr>,
         index: Box<Expr>,
     },
-    /// `*` or `table.*`: a whole select item or a whole argument, as in `count(*)` and `hash(t.*)`.
-    Star {
-        table: Option<Ident>,
-        position: Position,
-    },
+    /// A whole select item or a whole argument, as in `count(*)` and `hash(t.*)`.
+    Star(Box<Star>),
     /// Two or more terms, none of them an `And`.
     And(Vec<Expr>),
     /// Two or more terms, none of them an `Or`.
@@ -72,6 +69,14 @@ pub enum Expr {
     },
     /// `DEFAULT`, as a whole cell of VALUES or the whole right side of an assignment.
     Default(Position),
+}
+
+/// `[table.]* [EXCEPT (columns)]`
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Star {
+    pub table: Option<Ident>,
+    pub except: Option<WithText<Vec<Ident>>>,
+    pub position: Position,
 }
 
 /// A constant. Text is as written, after escapes; a minus sign is a call of `negative`.
@@ -145,6 +150,8 @@ pub enum IntervalUnit {
 /// | `IS [NOT] NULL`, `TRUE`, `FALSE` | `isnull`, `isnotnull`, `istrue`, `isnottrue`, `isfalse`, `isnotfalse` |
 /// | `a IS [NOT] DISTINCT FROM b` | `not(a <=> b)`, `a <=> b` |
 /// | `LIKE`, `RLIKE` or `REGEXP` | `like`, `rlike`; their NOT forms are `not` of these |
+/// | `a ILIKE b` | `like(lower(a), lower(b))` |
+/// | `TRY_CAST(a AS type)` | `try_cast(a, CAST(NULL AS type))` |
 /// | `a LIKE ANY (p, q)`, `ALL` | `likeany(a, p, q)`, `likeall` |
 /// | `a BETWEEN b AND c` | `between(a, b, c)`; NOT BETWEEN is `not` of it |
 /// | `(a, b)` | `struct(a, b)` |
@@ -162,8 +169,10 @@ pub struct Call {
     pub distinct: bool,
     /// IGNORE NULLS, inside or after the parentheses.
     pub ignore_nulls: bool,
-    /// `WITHIN GROUP (ORDER BY ...)`
+    /// `WITHIN GROUP (ORDER BY ...)`, or an ORDER BY after the arguments.
     pub within_group: Vec<OrderItem>,
+    /// `FILTER (WHERE ...)`
+    pub filter: Option<Expr>,
     pub over: Option<Window>,
 }
 
@@ -212,7 +221,7 @@ pub struct OrderItem {
 impl Call {
     /// A call with no DISTINCT and no window.
     pub fn plain(name: Ident, args: Vec<Expr>) -> Self {
-        Self { name, args, distinct: false, ignore_nulls: false, within_group: vec![], over: None }
+        Self { name, args, distinct: false, ignore_nulls: false, within_group: vec![], filter: None, over: None }
     }
 }
 
@@ -224,7 +233,7 @@ impl Expr {
     /// The expressions directly under this one, those of a call's window included. Subqueries are not entered.
     pub fn children(&self) -> Vec<&Expr> {
         match self {
-            Self::Literal(_) | Self::Column(_) | Self::Star { .. } | Self::Default(_) => vec![],
+            Self::Literal(_) | Self::Column(_) | Self::Star(_) | Self::Default(_) => vec![],
             Self::Exists(_) | Self::Subquery(_) => vec![],
             Self::Field { base: value, .. }
             | Self::Cast { value, .. }
@@ -236,7 +245,7 @@ impl Expr {
             Self::Call(call) => {
                 let partition = call.over.iter().flat_map(|window| &window.partition_by);
                 let order = call.over.iter().flat_map(|window| &window.order_by).chain(&call.within_group);
-                call.args.iter().chain(partition).chain(order.map(|item| &item.expr)).collect()
+                call.args.iter().chain(&call.filter).chain(partition).chain(order.map(|item| &item.expr)).collect()
             }
             Self::Case { operand, branches, otherwise } => {
                 let branches = branches.iter().flat_map(|(when, then)| [when, then]);
@@ -251,7 +260,8 @@ impl Expr {
         match self {
             Self::Column(name) | Self::Quantified { operator: name, .. } => Some(name.position),
             Self::Call(call) => Some(call.name.position),
-            Self::Star { position, .. } | Self::Cast { position, .. } | Self::Default(position) => Some(*position),
+            Self::Star(star) => Some(star.position),
+            Self::Cast { position, .. } | Self::Default(position) => Some(*position),
             _ => self.children().into_iter().find_map(Self::position),
         }
     }

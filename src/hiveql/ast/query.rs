@@ -2,7 +2,7 @@
 
 use combdb_types::Column;
 
-use super::{Call, Expr, Ident, OrderItem, Position, Properties, RowFormat, TableName, Window};
+use super::{Call, Expr, Ident, OrderItem, Position, Properties, RowFormat, TableName, Window, WithText};
 
 /// A query, with the clauses that apply to its whole result.
 ///
@@ -31,6 +31,8 @@ pub struct Cte {
     pub name: Ident,
     pub columns: Vec<Ident>,
     pub query: Query,
+    /// Its clause is WITH RECURSIVE.
+    pub may_recur: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -89,6 +91,8 @@ pub struct GroupBy {
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Grouping {
     Plain,
+    /// `GROUP BY ALL`, which has no keys of its own.
+    All,
     /// `WITH ROLLUP` or `ROLLUP (...)`.
     Rollup,
     /// `WITH CUBE` or `CUBE (...)`.
@@ -124,10 +128,13 @@ pub enum Relation {
     UniqueJoin(Vec<UniqueJoinInput>),
 }
 
-/// A table, a view or a CTE.
+/// A table, a view, a CTE, or files.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct TableRef {
+    /// For files, the last name in their path up to its first dot.
     pub name: TableName,
+    /// `FROM 'path'`
+    pub path: Option<WithText<String>>,
     /// `t('key'='value')`: table properties for this read alone.
     pub properties: Properties,
     pub sample: Option<TableSample>,

@@ -2,7 +2,7 @@
 
 use super::{
     AlterDatabase, AlterTable, CreateDatabase, CreateFunction, CreateMacro, CreateTable, CreateView, Cte, Expr, Ident,
-    PartitionFilter, PartitionSpec, Query, Relation, RowFormat, StoredAs, TableName,
+    PartitionFilter, PartitionSpec, Properties, Query, QueryBody, Relation, RowFormat, StoredAs, TableName,
 };
 
 #[derive(Clone, Debug, PartialEq)]
@@ -26,6 +26,11 @@ pub enum Statement {
         cascade: bool,
     },
     Use(Ident),
+    /// `ATTACH DATABASE name FROM 'folder'`
+    AttachDatabase {
+        name: Ident,
+        path: String,
+    },
 
     CreateTable(Box<CreateTable>),
     /// ALTER TABLE or ALTER VIEW.
@@ -80,6 +85,30 @@ pub enum Statement {
     Describe(Describe),
     CompareStorage(Box<CompareStorage>),
     Command(Command),
+}
+
+impl Statement {
+    /// Adds the rows of `next` to this statement's, if both are INSERT INTO ... VALUES and differ in nothing else.
+    /// Returns whether it did.
+    pub fn take_values_of(&mut self, next: &mut Self) -> bool {
+        let (Some((target, rows)), Some((next_target, more))) = (self.inserted_values(), next.inserted_values()) else {
+            return false;
+        };
+        if target == next_target {
+            rows.append(more);
+        }
+        target == next_target
+    }
+
+    fn inserted_values(&mut self) -> Option<(&InsertTarget, &mut Vec<Vec<Expr>>)> {
+        let Self::Insert(insert) = self else { return None };
+        let ([], [InsertBranch { target, query }]) = (&insert.with[..], &mut insert.branches[..]) else { return None };
+        let is_whole = query.with.is_empty() && query.limit.is_none() && query.offset == 0;
+        match (&*target, &mut query.body) {
+            (InsertTarget::Table { overwrite: false, .. }, QueryBody::Values(rows)) if is_whole => Some((target, rows)),
+            _ => None,
+        }
+    }
 }
 
 /// A line that is not SQL. Its text is taken as it stands.
@@ -322,6 +351,12 @@ pub enum Describe {
     Function {
         name: String,
         extended: bool,
+    },
+    /// `DESCRIBE [FORMATTED] 'path' [('key'='value')]`
+    Files {
+        path: String,
+        properties: Properties,
+        detail: DescribeDetail,
     },
     /// `column` is a path such as `a.b.$elem$`, or empty for the whole table.
     Table {

@@ -47,6 +47,12 @@ impl Parser<'_, '_> {
         let position = self.position();
         let inside = if self.eat("cast (") {
             self.cast(position)?
+        } else if self.at("try_cast (") && self.has_own_as(self.index() + 1) {
+            self.expect("try_cast (")?;
+            let value = self.expression()?;
+            self.expect("as")?;
+            let null = Expr::Cast { value: Box::new(Expr::Literal(Literal::Null)), ty: self.data_type()?, position };
+            call("try_cast", position, vec![value, null])
         } else if self.eat("extract (") {
             let (_, function) = self.time_unit()?;
             self.expect("from")?;
@@ -58,6 +64,15 @@ impl Parser<'_, '_> {
         };
         self.expect(")")?;
         Ok(inside)
+    }
+
+    /// Whether AS stands directly in the parentheses at `open`. Without it, `try_cast` may be a script's own macro.
+    fn has_own_as(&self, open: usize) -> bool {
+        let mut index = open + 1;
+        while index < self.source.tokens.len() && !self.source.matches_any(index, &[")", "as"]) {
+            index = if self.source.written(index) == "(" { self.after_closing(index) } else { index + 1 };
+        }
+        self.source.matches(index, "as")
     }
 
     fn cast(&mut self, position: Position) -> Result<Expr> {
@@ -105,20 +120,21 @@ impl Parser<'_, '_> {
             }
             _ => {}
         }
+        let mut within_group = self.after("order by", |parser| parser.list(Self::order_item))?.unwrap_or_default();
         let inner_nulls = self.null_treatment();
         self.expect(")")?;
         let ignore_nulls = inner_nulls.or_else(|| self.null_treatment()).unwrap_or(false);
-        let mut within_group = vec![];
-        if self.eat("within group (") {
+        if within_group.is_empty() && self.eat("within group (") {
             self.expect("order by")?;
             within_group = self.list(Self::order_item)?;
             self.expect(")")?;
         }
-        if self.at("filter ( where") {
-            return Err(self.error("FILTER (WHERE ...) is not supported: put a CASE in the aggregate's argument"));
+        let filter = self.after("filter ( where", Self::expression)?;
+        if filter.is_some() {
+            self.expect(")")?;
         }
         let over = self.after("over", Self::window)?;
-        Ok(Call { name, args, distinct, ignore_nulls, within_group, over })
+        Ok(Call { name, args, distinct, ignore_nulls, within_group, filter, over })
     }
 
     fn null_treatment(&mut self) -> Option<bool> {
@@ -188,6 +204,7 @@ fn cast_by_name(mut call: Call) -> Expr {
     let Ident { name, position } = &call.name;
     let is_plain = !call.distinct && !call.ignore_nulls && call.over.is_none() && call.within_group.is_empty();
     if is_plain
+        && call.filter.is_none()
         && call.args.len() == 1
         && CASTING_NAMES.contains(&name.as_str())
         && let Ok(ty) = parse_type(name)

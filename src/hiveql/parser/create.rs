@@ -53,11 +53,15 @@ impl Parser<'_, '_> {
         Ok(CreateDatabase { name, if_not_exists, comment, location, properties })
     }
 
-    fn create_view(&mut self, or_replace: bool) -> Result<CreateView> {
+    fn if_not_exists(&mut self, or_replace: bool) -> Result<bool> {
         if or_replace && self.at("if not exists") {
             return Err(self.error("OR REPLACE and IF NOT EXISTS cannot be combined"));
         }
-        let if_not_exists = self.eat("if not exists");
+        Ok(self.eat("if not exists"))
+    }
+
+    fn create_view(&mut self, or_replace: bool) -> Result<CreateView> {
+        let if_not_exists = self.if_not_exists(or_replace)?;
         let name = self.table_name()?;
         let column = |parser: &mut Self| Ok((parser.ident()?, parser.after("comment", Self::string)?));
         let columns = if self.at("(") { self.parenthesized_list(column)? } else { vec![] };
@@ -84,11 +88,12 @@ impl Parser<'_, '_> {
     }
 
     fn create_table(&mut self) -> Result<CreateTable> {
+        let or_replace = self.eat("or replace");
         let temporary = self.eat("temporary");
         let transactional = self.eat("transactional");
         let external = self.choose(&[("external", true), ("managed", false)]).unwrap_or(false);
         self.expect("table")?;
-        let if_not_exists = self.eat("if not exists");
+        let if_not_exists = self.if_not_exists(or_replace)?;
         let name = self.table_name()?;
         let mut constraints = Vec::new();
         let source = self.table_source(&mut constraints)?;
@@ -97,6 +102,7 @@ impl Parser<'_, '_> {
             name,
             temporary,
             external,
+            or_replace,
             if_not_exists,
             source,
             constraints,
@@ -126,9 +132,12 @@ impl Parser<'_, '_> {
     }
 
     fn table_source(&mut self, constraints: &mut Vec<Constraint>) -> Result<TableSource> {
-        if self.at("like file") && matches!(self.kind(3), TokenKind::String(_)) {
+        // `LIKE file LOCATION '...'` names a table.
+        let is_path = |ahead| matches!(self.kind(ahead), TokenKind::String(_) | TokenKind::Parameter(_));
+        if self.at("like file") && (is_path(2) || is_path(3) && !self.ahead_is(2, &["location", "comment"])) {
             self.expect("like file")?;
-            return Ok(TableSource::LikeFile { format: self.ident()?, path: self.string()? });
+            let format = if self.at_string() { None } else { Some(self.ident()?) };
+            return Ok(TableSource::LikeFile { format, path: self.string()?, properties: self.properties_of_read()? });
         }
         if self.eat("like") {
             return self.table_name().map(TableSource::Like);

@@ -4,7 +4,8 @@ use combdb_types::HiveType;
 
 use super::operators::{call, join_terms};
 use super::{Parser, Result};
-use crate::ast::{Expr, IntervalUnit, Literal, NumberSuffix, PartitionValue};
+use crate::Parameter;
+use crate::ast::{Expr, IntervalUnit, Literal, NumberSuffix, PartitionValue, Star};
 use crate::lexer::TokenKind;
 
 const INTERVAL_UNITS: [(&str, IntervalUnit); 14] = [
@@ -75,6 +76,11 @@ impl Parser<'_, '_> {
             } else if self.eat("[") {
                 value = Expr::Index { base: Box::new(value), index: Box::new(self.expression()?) };
                 self.expect("]")?;
+            } else if self.eat("::") {
+                // Those who write this name a string so.
+                let is_text = self.eat("text") || (!self.ahead_is(1, &["("]) && self.eat("varchar"));
+                let ty = if is_text { HiveType::String } else { self.data_type()? };
+                value = Expr::Cast { value: Box::new(value), ty, position };
             } else {
                 return Ok(value);
             }
@@ -84,6 +90,10 @@ impl Parser<'_, '_> {
 
     fn atom(&mut self) -> Result<Expr> {
         let position = self.position();
+        if let Some(parameter) = self.parameter() {
+            self.advance();
+            return Ok(parameter.expression(position));
+        }
         if let Some(literal) = self.literal()? {
             return Ok(self.with_unit(Expr::Literal(literal)));
         }
@@ -120,6 +130,9 @@ impl Parser<'_, '_> {
     fn literal(&mut self) -> Result<Option<Literal>> {
         Ok(match self.kind(0) {
             TokenKind::String(_) => Some(Literal::String(self.string()?)),
+            TokenKind::Parameter(_) => self.parameter().and_then(Parameter::literal).inspect(|_| {
+                self.advance();
+            }),
             TokenKind::Number(suffix) => {
                 let text = self.advance().trim_end_matches(char::is_alphabetic).to_owned();
                 Some(Literal::Number { text, suffix: *suffix })
@@ -188,7 +201,7 @@ impl Parser<'_, '_> {
     fn at_interval(&self) -> bool {
         let unit_at = |ahead| INTERVAL_UNITS.iter().any(|(unit, _)| self.ahead_is(ahead, &[unit]));
         self.at("interval")
-            && (matches!(self.kind(1), TokenKind::String(_) | TokenKind::Number(_))
+            && (matches!(self.kind(1), TokenKind::String(_) | TokenKind::Number(_) | TokenKind::Parameter(_))
                 || self.ahead_is(1, &["("])
                 || self.is_name(1) && unit_at(2)
                 || self.ahead_is(1, &["-", "+"]) && unit_at(3))
@@ -222,7 +235,10 @@ impl Parser<'_, '_> {
         }
         let table = if self.ahead_is(1, &[". *"]) && self.is_name(0) { Some(self.ident()?) } else { None };
         if self.eat(if table.is_some() { ". *" } else { "*" }) {
-            return Ok(Expr::Star { table, position });
+            let leaves_out = self.at("except (") && self.is_name(2) && self.ahead_is(3, &[",", ")"]);
+            let except =
+                if leaves_out { self.after("except", |parser| parser.with_text(Self::ident_list))? } else { None };
+            return Ok(Expr::Star(Box::new(Star { table, except, position })));
         }
         self.expression()
     }

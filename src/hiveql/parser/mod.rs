@@ -6,6 +6,7 @@ mod create;
 mod dml;
 mod expr;
 mod operators;
+mod parameters;
 mod query;
 mod relation;
 mod show;
@@ -21,19 +22,27 @@ use combdb_types::HiveType;
 use crate::ast::{Expr, Ident, Position, Properties, Query, Statement, TableName, WithText};
 use crate::lexer::{Token, TokenKind, skip_blanks, tokenize};
 use crate::limits::{MAX_HEIGHT, MAX_NESTING, check_length};
-use crate::{ParseError, command};
+use crate::{Parameter, ParseError, command};
 
 type Result<T> = std::result::Result<T, ParseError>;
 
 /// Parses one statement, whose variables are already substituted.
 pub fn parse_statement(text: &str) -> Result<Statement> {
+    parse_statement_with(text, &[])
+}
+
+/// As [`parse_statement`], with a value for each `?`.
+pub fn parse_statement_with(text: &str, parameters: &[Parameter]) -> Result<Statement> {
     let start = skip_blanks(text);
     if command::is_command(start) {
+        if !parameters.is_empty() {
+            return Err(ParseError::new(Position::START, "a command such as SET or dfs takes no parameters"));
+        }
         check_length(text)?;
         let position = Position::START.after(&text[..text.len() - start.len()]);
         return command::parse(start, position).map(Statement::Command);
     }
-    parse_all(text, |parser| {
+    parse_all(text, parameters, |parser| {
         let statement = parser.statement()?;
         parser.eat(";");
         Ok(statement)
@@ -42,24 +51,26 @@ pub fn parse_statement(text: &str) -> Result<Statement> {
 
 /// Parses a query, such as the text of a view.
 pub fn parse_query(text: &str) -> Result<Query> {
-    parse_all(text, |parser| parser.query())
+    parse_all(text, &[], |parser| parser.query())
 }
 
 /// Parses an expression, such as the text of a DEFAULT or a CHECK.
 pub fn parse_expression(text: &str) -> Result<Expr> {
-    parse_all(text, |parser| parser.expression())
+    parse_all(text, &[], |parser| parser.expression())
 }
 
 /// Parses the name of a type, such as `map<string,int>`.
 pub fn parse_type(text: &str) -> Result<HiveType> {
-    parse_all(text, |parser| parser.data_type())
+    parse_all(text, &[], |parser| parser.data_type())
 }
 
-fn parse_all<T>(text: &str, rule: impl FnOnce(&mut Parser) -> Result<T>) -> Result<T> {
+fn parse_all<T>(text: &str, parameters: &[Parameter], rule: impl FnOnce(&mut Parser) -> Result<T>) -> Result<T> {
     let (tokens, position) = tokenize(text)?;
+    parameters::check_count(&tokens, parameters.len())?;
     let source = Source {
         text: text.to_owned(),
         tokens,
+        parameters: parameters.to_vec(),
         end: Token { kind: TokenKind::End, range: text.len()..text.len(), position },
         nesting: Cell::default(),
         height: Cell::default(),
@@ -80,6 +91,7 @@ fn parse_all<T>(text: &str, rule: impl FnOnce(&mut Parser) -> Result<T>) -> Resu
 struct Source {
     text: String,
     tokens: Vec<Token>,
+    parameters: Vec<Parameter>,
     end: Token,
     /// The rules now running, one inside another.
     nesting: Cell<usize>,
@@ -354,6 +366,7 @@ impl<'a> Parser<'a, '_> {
     fn with_text<T>(&mut self, rule: impl FnOnce(&mut Self) -> Result<T>) -> Result<WithText<T>> {
         let start = self.index();
         let node = rule(self)?;
+        self.refuse_parameters_from(start)?;
         Ok(WithText { node, text: self.text_from(start).to_owned() })
     }
 
@@ -420,17 +433,24 @@ impl<'a> Parser<'a, '_> {
     }
 
     fn at_string(&self) -> bool {
-        matches!(self.kind(0), TokenKind::String(_))
+        matches!(self.kind(0), TokenKind::String(_)) || matches!(self.parameter(), Some(Parameter::String(_)))
     }
 
     fn string(&mut self) -> Result<String> {
-        let TokenKind::String(text) = self.kind(0) else { return Err(self.expected("a quoted string")) };
+        let ((TokenKind::String(text), _) | (_, Some(Parameter::String(text)))) = (self.kind(0), self.parameter())
+        else {
+            return Err(self.expected("a quoted string"));
+        };
         self.advance();
         Ok(text.clone())
     }
 
     fn integer<T: std::str::FromStr>(&mut self) -> Result<T> {
-        let value = self.source.written(self.index()).parse().map_err(|_| self.expected("a whole number in range"))?;
+        let value = match self.parameter() {
+            Some(Parameter::Integer(value)) => value.to_string().parse(),
+            _ => self.source.written(self.index()).parse(),
+        };
+        let value = value.map_err(|_| self.expected("a whole number in range"))?;
         self.advance();
         Ok(value)
     }

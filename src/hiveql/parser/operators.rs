@@ -10,7 +10,7 @@ use sqlparser::dialect::{Dialect, Precedence};
 use sqlparser::parser::{Parser as SqlParser, ParserError};
 use sqlparser::tokenizer::{Token as SqlToken, TokenWithSpan};
 
-use super::{Parser, Result, Source};
+use super::{CLAUSE_STARTS, Parser, RESERVED, Result, Source};
 use crate::ast::{Expr, Ident, Position};
 use crate::lexer::TokenKind;
 use crate::limits::{MAX_NESTING, MAX_TOKENS};
@@ -91,8 +91,26 @@ impl Source {
         if matches!(self.written(index), "," | ")") {
             return 0;
         }
+        if self.is_ilike(index) {
+            return COMPARISON;
+        }
         let mut levels = LEVELS.iter().zip(1..LEVELS.len() as u8 + 1).rev();
         levels.find(|(operators, _)| self.matches_any(index, operators)).map_or(0, |(_, level)| level)
+    }
+
+    /// `ilike` is an alias unless an operand follows it.
+    fn is_ilike(&self, index: usize) -> bool {
+        let starts_operand = |index| match self.token(index).kind {
+            TokenKind::End => false,
+            TokenKind::Symbol => self.written(index) == "(",
+            TokenKind::Word => {
+                let clauses = [&RESERVED[..], &CLAUSE_STARTS, &["limit", "offset", "qualify"]];
+                self.matches_any(index, &["null", "case"])
+                    || !clauses.iter().any(|words| self.matches_any(index, words))
+            }
+            _ => true,
+        };
+        self.matches(index, "not ilike") || (self.matches(index, "ilike") && starts_operand(index + 1))
     }
 
     /// Runs one of our rules for sqlparser.
@@ -171,6 +189,11 @@ impl Parser<'_, '_> {
                 false => Expr::InList { value, list: self.nested(|parser| parser.expression_list())? },
             };
             return Ok(Some(negate_if(negated, test, position)));
+        }
+        if let Some(negated) = self.choose(&[("ilike", false), ("not ilike", true)]) {
+            let sides = [self.lower(left)?.0, self.nested(|parser| parser.operators(level))?];
+            let lowered = sides.map(|side| call("lower", position, vec![side]));
+            return Ok(Some(negate_if(negated, call("like", position, lowered.into()), position)));
         }
         let not = usize::from(self.at("not"));
         if self.ahead_is(not, &["like any (", "like all ("]) {
@@ -259,7 +282,7 @@ impl Parser<'_, '_> {
     /// Whether the expression that ends before the token `index` goes on there.
     pub(super) fn expression_continues(&self, index: usize) -> bool {
         self.source.token(index).kind != TokenKind::End
-            && (self.source.precedence(index) > 0 || self.source.matches_any(index, &["and", "or", ".", "["]))
+            && (self.source.precedence(index) > 0 || self.source.matches_any(index, &["and", "or", ".", "[", "::"]))
     }
 }
 

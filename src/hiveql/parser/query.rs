@@ -55,16 +55,17 @@ impl Parser<'_, '_> {
     }
 
     pub(super) fn with(&mut self) -> Result<Vec<Cte>> {
-        if !self.ahead_is(2, &["as", "("]) {
-            self.refuse(&["with recursive"])?;
-        }
+        // A CTE may be named `recursive`.
+        let may_recur = self.at("with recursive") && !self.ahead_is(2, &["as", "("]);
         let cte = |parser: &mut Self| {
             let name = parser.ident()?;
             let columns = parser.optional_ident_list()?;
             parser.expect("as")?;
-            Ok(Cte { name, columns, query: *parser.subquery()? })
+            Ok(Cte { name, columns, query: *parser.subquery()?, may_recur })
         };
-        Ok(self.after("with", |parser| parser.list(cte))?.unwrap_or_default())
+        Ok(self
+            .after(if may_recur { "with recursive" } else { "with" }, |parser| parser.list(cte))?
+            .unwrap_or_default())
     }
 
     /// Parses what follows a query's first term. As in Hive, all set operators bind alike, from left to right.
@@ -160,7 +161,7 @@ impl Parser<'_, '_> {
 
     fn select_item(&mut self) -> Result<SelectItem> {
         let expr = self.expression_or_star()?;
-        let aliases = if matches!(expr, Expr::Star { .. }) {
+        let aliases = if matches!(expr, Expr::Star(_)) {
             vec![]
         } else if self.at("as (") {
             self.advance();
@@ -209,6 +210,9 @@ impl Parser<'_, '_> {
     }
 
     fn group_by(&mut self) -> Result<GroupBy> {
+        if self.eat("all") {
+            return Ok(GroupBy { keys: vec![], grouping: Grouping::All });
+        }
         if self.at_any(&["rollup (", "cube ("]) {
             let grouping = if self.advance().eq_ignore_ascii_case("cube") { Grouping::Cube } else { Grouping::Rollup };
             return Ok(GroupBy { keys: self.expression_list()?, grouping });

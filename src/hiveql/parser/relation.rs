@@ -3,8 +3,8 @@
 use super::operators::call;
 use super::{Parser, Result};
 use crate::ast::{
-    Call, Expr, Ident, Insert, Join, JoinCondition, JoinKind, LateralView, NumberSuffix, Relation, TableName, TableRef,
-    TableSample, UniqueJoinInput,
+    Call, Expr, Ident, Insert, Join, JoinCondition, JoinKind, LateralView, NumberSuffix, Properties, Relation,
+    TableName, TableRef, TableSample, UniqueJoinInput, WithText,
 };
 use crate::lexer::TokenKind;
 
@@ -27,7 +27,7 @@ const JOINS: [(&str, JoinKind); 14] = [
 
 pub(super) fn shared_source() -> Relation {
     let name = TableName { database: None, name: Ident::new(Insert::SHARED_SOURCE) };
-    Relation::Table(Box::new(TableRef { name, properties: vec![], sample: None, alias: None }))
+    Relation::Table(Box::new(TableRef { name, path: None, properties: vec![], sample: None, alias: None }))
 }
 
 impl Parser<'_, '_> {
@@ -73,16 +73,27 @@ impl Parser<'_, '_> {
     }
 
     fn table(&mut self) -> Result<TableRef> {
-        let name = self.table_name()?;
-        let has_properties = self.at("(") && matches!(self.kind(1), TokenKind::String(_));
-        let properties = if has_properties { self.properties()? } else { vec![] };
+        let (start, position) = (self.index(), self.position());
+        let (name, path) = if self.at_string() {
+            let path = WithText { node: self.string()?, text: self.text_from(start).to_owned() };
+            (TableName { database: None, name: Ident { name: name_of_files(&path.node), position } }, Some(path))
+        } else {
+            (self.table_name()?, None)
+        };
+        let properties = self.properties_of_read()?;
         self.refuse(&["for system_time", "for system_version"])?;
         let mut sample = self.after("tablesample", |parser| parser.parenthesized(Self::sample))?;
         let alias = self.alias()?;
         if sample.is_none() {
             sample = self.after("tablesample", |parser| parser.parenthesized(Self::sample))?;
         }
-        Ok(TableRef { name, properties, sample, alias })
+        Ok(TableRef { name, path, properties, sample, alias })
+    }
+
+    /// `[('key'='value', ...)]`
+    pub(super) fn properties_of_read(&mut self) -> Result<Properties> {
+        let has_properties = self.at("(") && matches!(self.kind(1), TokenKind::String(_));
+        if has_properties { self.properties() } else { Ok(vec![]) }
     }
 
     fn sample(&mut self) -> Result<TableSample> {
@@ -150,6 +161,13 @@ impl Parser<'_, '_> {
         let call = Call::plain(Ident { name: "inline".into(), position }, vec![call("array", position, rows)]);
         Ok(LateralView { input, outer: false, call, alias: self.ident()?, columns: self.optional_ident_list()? })
     }
+}
+
+/// `trips` for `data/Trips.csv.gz`, and for `data/trips/*.csv`.
+fn name_of_files(path: &str) -> String {
+    let stems = path.rsplit('/').filter_map(|name| name.split('.').next());
+    let mut plain = stems.filter(|stem| !stem.is_empty() && !stem.contains(['*', '?', '[', '{', '=']));
+    plain.next().unwrap_or("files").to_lowercase()
 }
 
 fn byte_length(text: &str) -> Option<u64> {

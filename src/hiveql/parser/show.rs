@@ -132,6 +132,9 @@ impl Parser<'_, '_> {
         }
         let details = [("extended", DescribeDetail::Extended), ("formatted", DescribeDetail::Formatted)];
         let detail = has_more.then(|| self.choose(&details)).flatten().unwrap_or(DescribeDetail::Plain);
+        if self.at_string() {
+            return Ok(Describe::Files { path: self.string()?, properties: self.properties_of_read()?, detail });
+        }
         let name = self.table_name()?;
         let mut partition = self.partition()?;
         let mut column = Vec::new();

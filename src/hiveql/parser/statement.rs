@@ -87,6 +87,13 @@ impl Parser<'_, '_> {
             self.truncate()
         } else if self.eat("use") {
             self.ident().map(Statement::Use)
+        } else if self.eat("attach") {
+            if !self.eat("schema") {
+                self.expect("database")?;
+            }
+            let name = self.ident()?;
+            self.expect("from")?;
+            Ok(Statement::AttachDatabase { name, path: self.string()? })
         } else if self.eat("msck") {
             self.msck()
         } else if self.eat("analyze") {

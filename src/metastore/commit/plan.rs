@@ -205,11 +205,16 @@ impl Planner<'_> {
     }
 
     fn create_table(&mut self, table: &Table) -> Result<()> {
-        if !table.temporary {
+        let drops_it = |change: &Change| matches!(change, Change::DropTable { name, .. } if *name == table.name);
+        if !table.temporary && !self.changes.iter().any(drops_it) && !self.creates_database(&table.name.database) {
             self.catalog.check_new_name(self.catalog.permanent(), &table.name)?;
         }
         self.guards.check_location(table, &table.name)?;
         self.create_location(&table.location)
+    }
+
+    fn creates_database(&self, name: &str) -> bool {
+        matches!(self.changes.first(), Some(Change::CreateDatabase(database)) if database.name == name)
     }
 
     fn move_table(&mut self, name: &TableName, table: &Table) -> Result<()> {

@@ -149,6 +149,18 @@ fn create_table_as_select() {
 }
 
 #[test]
+fn create_or_replace_table() {
+    sweep(|store| replace_table(store, false));
+    sweep(|store| replace_table(store, true));
+}
+
+fn replace_table(store: &Metastore, purge: bool) -> Result<Vec<String>> {
+    let (transaction, table) = (writing(store, &["t"])?, definition(store, "t"));
+    let add = add_rows(&transaction, &table.location, "new\n")?;
+    transaction.commit(vec![Change::DropTable { name: name("t"), purge }, Change::CreateTable(table), add])
+}
+
+#[test]
 fn load_that_moves_a_users_file() {
     sweep(|store| {
         let (transaction, folder) = (writing(store, &["p"])?, inside(store, "p/p=1"));

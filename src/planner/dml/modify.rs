@@ -1,8 +1,8 @@
 //! UPDATE, DELETE and MERGE. Each becomes a multi-insert whose branches yield the ids of rows to delete and rows to add.
 
 use combdb_hiveql::ast::{
-    self, Call, Expr, Ident, InsertBranch, InsertTarget, JoinCondition, JoinKind, Literal, MergeAction, OrderItem,
-    Query, QueryBody, Relation, Select, SelectItem, TableRef,
+    self, Expr, Ident, InsertBranch, InsertTarget, JoinCondition, JoinKind, Literal, MergeAction, OrderItem, Query,
+    QueryBody, Relation, Select, SelectItem, TableRef,
 };
 use combdb_types::Column;
 
@@ -189,8 +189,13 @@ impl Rewrite<'_> {
         source: Option<(Relation, Expr)>,
     ) -> Result<(Vec<Effect>, InsertPlan)> {
         let Self { target, row_id, name, alias, branches } = self;
-        let own =
-            Relation::Table(Box::new(TableRef { name, properties: Vec::new(), sample: None, alias: Some(alias) }));
+        let own = Relation::Table(Box::new(TableRef {
+            name,
+            path: None,
+            properties: Vec::new(),
+            sample: None,
+            alias: Some(alias),
+        }));
         let from = source.map_or(own.clone(), |(left, on)| {
             Relation::Join(Box::new(ast::Join {
                 left,
@@ -245,13 +250,5 @@ fn field(base: Expr, name: &str) -> Expr {
 }
 
 fn call(name: &str, args: Vec<Expr>) -> Expr {
-    let name = Ident::new(name);
-    Expr::Call(Box::new(Call {
-        name,
-        args,
-        distinct: false,
-        ignore_nulls: false,
-        within_group: Vec::new(),
-        over: None,
-    }))
+    Expr::call(Ident::new(name), args)
 }

@@ -15,6 +15,9 @@ use crate::{Error, Result, nodes};
 /// An argument is copied to each use of its parameter, so nested macros can multiply.
 const MAX_MACRO_TERMS: usize = 10_000;
 
+/// The aggregates whose result depends on the order of their rows.
+pub(super) const COLLECTORS: [&str; 3] = ["collect_list", "collect_set", "string_agg"];
+
 impl Binder<'_> {
     pub(crate) fn call(&mut self, call: &Call, block: &mut Block, place: Place) -> Result<Typed> {
         let name = call.name.name.as_str();
@@ -23,6 +26,10 @@ impl Binder<'_> {
             let mut arguments = self.arguments(call, block, place)?;
             arguments.iter_mut().try_for_each(|argument| self.draw_once(argument, block, place))?;
             return self.call_macro(definition, arguments, block, place);
+        }
+        if let Some(function) = self.catalog.find_function(name) {
+            refuse_modifiers(call)?;
+            return function.call(self.arguments(call, block, place)?, self.environment());
         }
         if name == "grouping" {
             refuse_modifiers(call)?;
@@ -69,7 +76,11 @@ impl Binder<'_> {
     }
 
     pub(crate) fn function_kind(&self, name: &str) -> Result<Kind> {
-        if let Some(function) = functions::lookup(name) {
+        if self.catalog.find_function(name).is_some() {
+            return Ok(Kind::Scalar);
+        }
+        let is_scripts_own = !functions::is_hives(name) && self.catalog.java_class(name).is_some();
+        if let Some(function) = functions::lookup(name).filter(|_| !is_scripts_own) {
             return Ok(function.kind());
         }
         Err(match self.catalog.java_class(name) {
@@ -85,10 +96,8 @@ impl Binder<'_> {
         let mut arguments = Vec::with_capacity(call.args.len());
         for argument in &call.args {
             match argument {
-                ast::Expr::Star { table: None, .. } if call.name.name == "count" && !call.distinct => {}
-                ast::Expr::Star { table, position } => {
-                    arguments.extend(self.star(table.as_ref(), *position, block)?.iter().map(|field| field.typed()));
-                }
+                ast::Expr::Star(star) if call.name.name == "count" && !call.distinct && star.table.is_none() => {}
+                ast::Expr::Star(star) => arguments.extend(self.star(star, block)?.iter().map(|field| field.typed())),
                 _ => arguments.push(self.expr(argument, block, place)?),
             }
         }
@@ -107,22 +116,41 @@ impl Binder<'_> {
         let aliases = if place.aliases == Aliases::Never { Aliases::Never } else { Aliases::Fallback };
         let inner = Place { aliases, ..Place::row("the argument of an aggregate") };
         let environment = self.environment();
-        let order = block.input_order.clone();
+        let order = self.collecting_order(call, block, inner)?;
+        let collect = |value: &Typed| {
+            let list = collect_in_order(value, order.clone())?;
+            match call.distinct || name == "collect_set" {
+                true => functions::call("array_distinct", vec![list], environment),
+                false => Ok(list),
+            }
+        };
         let bound =
             self.with_ordered_set(call, block, inner, |arguments| match (name.as_str(), arguments.as_slice()) {
                 ("collect_list" | "collect_set", [value]) if !order.is_empty() && value.ty != HiveType::Void => {
-                    let list = collect_in_order(value, order)?;
-                    match call.distinct || name == "collect_set" {
-                        true => functions::call("array_distinct", vec![list], environment),
-                        false => Ok(list),
-                    }
+                    collect(value)
                 }
+                ("string_agg", _) if !order.is_empty() => functions::string_agg_of(arguments, environment, collect),
                 _ => functions::aggregate(name, arguments, call.distinct, environment),
             })?;
         if place.aggregates {
             return self.defer_aggregates(bound, name, block);
         }
         self.defer_outer_aggregates(bound, name)?.ok_or_else(misplaced)
+    }
+
+    /// The order in which an aggregate collects its values: its own ORDER BY, or else that of its input.
+    fn collecting_order(&mut self, call: &Call, block: &mut Block, place: Place) -> Result<Vec<SortExpr>> {
+        if call.within_group.is_empty() || !COLLECTORS.contains(&call.name.name.as_str()) {
+            return Ok(block.input_order.clone());
+        }
+        let mut order = Vec::new();
+        for item in &call.within_group {
+            let key = self.expr(&item.expr, block, place)?;
+            if key.constant().is_none() {
+                order.push(self.sort_key(self.sort_form(key, item)?.expr, item));
+            }
+        }
+        Ok(order)
     }
 
     fn call_macro(
@@ -161,11 +189,12 @@ fn collect_in_order(value: &Typed, order: Vec<SortExpr>) -> functions::Result<Ty
 }
 
 pub(crate) fn refuse_modifiers(call: &Call) -> Result<()> {
-    let Call { name, args: _, distinct, ignore_nulls, within_group, over } = call;
+    let Call { name, args: _, distinct, ignore_nulls, within_group, filter, over } = call;
     let modifiers = [
         (*distinct, "DISTINCT"),
         (*ignore_nulls, "IGNORE NULLS"),
         (!within_group.is_empty(), "WITHIN GROUP"),
+        (filter.is_some(), "FILTER"),
         (over.is_some(), "OVER"),
     ];
     match modifiers.into_iter().find(|(written, _)| *written) {

@@ -49,7 +49,7 @@ impl Binder<'_> {
                 let any = opposite(&operator.name).and_then(|opposite| self.any(value, opposite, query, block, place));
                 any.map(|any| Typed::new(!any.expr, HiveType::Boolean))
             }
-            ast::Expr::Star { .. } => Err(Error::new("* must be a whole select item or a whole argument")),
+            ast::Expr::Star(_) => Err(Error::new("* must be a whole select item or a whole argument")),
             ast::Expr::Default(_) => Err(Error::new("DEFAULT is allowed only in INSERT's VALUES and in SET")),
         };
         bound.map_err(|error| if error.position.is_some() { error } else { error.at(expr.position()) })
@@ -182,6 +182,7 @@ impl Binder<'_> {
 
     /// A column of this block, or else of the nearest enclosing query that has it.
     fn column(&mut self, name: ColumnName, block: &mut Block, place: Place) -> Result<Option<Typed>> {
+        self.catalog.note_column(&name.name.name);
         if let Some(field) = name.find(&block.fields)? {
             self.note_use(field);
             if place.aggregates {

@@ -1,10 +1,11 @@
-//! `f(arguments) WITHIN GROUP (ORDER BY keys)`.
+//! `f(arguments) WITHIN GROUP (ORDER BY keys) FILTER (WHERE test)`.
 
-use combdb_functions::{self as functions, Typed};
+use combdb_functions::{self as functions, Kind, Typed};
 use combdb_hiveql::ast::Call;
 use combdb_types::HiveType;
 use datafusion_expr::{Expr, lit};
 
+use super::call::COLLECTORS;
 use crate::binder::Binder;
 use crate::block::{Block, Place};
 use crate::{Error, Result, nodes};
@@ -19,21 +20,40 @@ impl Binder<'_> {
         place: Place,
         function: impl FnOnce(Vec<Typed>) -> functions::Result<Typed>,
     ) -> Result<Typed> {
+        if call.filter.is_some() && self.function_kind(&call.name.name)? != Kind::Aggregate {
+            return Err(Error::new(format!("{} does not take FILTER", call.name)));
+        }
         let mut arguments = self.arguments(call, block, place)?;
         let descending = match (call.within_group.as_slice(), call.name.name.as_str()) {
             ([], _) => false,
             (_, "rank" | "dense_rank" | "percent_rank" | "cume_dist") if call.over.is_none() => {
                 return self.hypothetical_rank(call, arguments, block, place);
             }
+            (_, name) if COLLECTORS.contains(&name) && call.over.is_none() => false,
             ([item], "percentile_cont" | "percentile_disc") => {
                 let value = self.expr(&item.expr, block, place)?;
                 arguments.insert(0, if item.descending { self.apply("negative", vec![value])? } else { value });
                 item.descending
             }
-            (_, name) => return Err(Error::new(format!("{name} does not take this WITHIN GROUP"))),
+            (_, name) => return Err(Error::new(format!("{name} does not take this WITHIN GROUP or ORDER BY"))),
         };
+        if let Some(test) = &call.filter {
+            let test = self.expr(test, block, place)?;
+            self.filter_rows(&call.name.name, test, &mut arguments)?;
+        }
         let bound = function(arguments).map_err(Error::wrong_arguments)?;
         if descending { self.apply("negative", vec![bound]) } else { Ok(bound) }
+    }
+
+    /// Every aggregate skips a row in which one certain argument is NULL.
+    fn filter_rows(&self, name: &str, test: Typed, arguments: &mut Vec<Typed>) -> Result<()> {
+        if arguments.is_empty() && name == "count" {
+            arguments.push(Typed::boolean(true));
+        }
+        if let Some(deciding) = arguments.get_mut(usize::from(matches!(name, "max_by" | "min_by"))) {
+            *deciding = self.apply("when", vec![test, deciding.clone()])?;
+        }
+        Ok(())
     }
 
     /// The rank that `row` would have if it were added to the group.

@@ -84,7 +84,7 @@ impl Binder<'_> {
             block.groups.keys.push((value, column));
         }
         let sets: Vec<Vec<usize>> = match &group_by.grouping {
-            Grouping::Plain => return Ok(()),
+            Grouping::Plain | Grouping::All => return Ok(()),
             _ if keys.len() > MAX_SET_KEYS => {
                 return Err(Error::coded(10411, format!("Grouping sets take at most {MAX_SET_KEYS} keys")));
             }

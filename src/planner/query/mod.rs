@@ -3,12 +3,15 @@
 mod field_case;
 pub(crate) mod group;
 mod group_keys;
+mod implied_keys;
 mod join;
 pub(crate) mod lateral;
 pub(crate) mod null_partition;
+pub(crate) mod recursion;
 pub(crate) mod sample;
 mod select;
 mod set_operation;
+mod star;
 pub(crate) mod table;
 pub(crate) mod transform;
 pub(crate) mod values;

@@ -3,15 +3,16 @@
 use std::rc::Rc;
 
 use combdb_functions::{Kind, Typed};
-use combdb_hiveql::ast::{self, Grouping, Ident, Position, Query, Select, SelectItem};
+use combdb_hiveql::ast::{self, Grouping, Ident, Query, Select, SelectItem, Star};
 use combdb_types::value::java_regex::JavaRegex;
 use datafusion_expr::{Expr, LogicalPlan};
 
+use super::star::columns_of;
 use crate::binder::Binder;
 use crate::block::{Aliases, Block, Deferred, Place};
 use crate::expr::unknown_column;
-use crate::relation::{Arrangement, ColumnName, Field, Qualifier, Relation, Visibility};
-use crate::{Error, Result, nearest, nodes};
+use crate::relation::{Arrangement, Field, Qualifier, Relation};
+use crate::{Error, Result, nodes};
 
 const SELECT_LIST: Place = Place::result("the select list", Aliases::Never);
 
@@ -37,7 +38,7 @@ impl Binder<'_> {
             Some(from) => self.relation(from)?,
             None => Relation::new(nodes::one_row(), vec![]),
         };
-        if group_by.as_ref().is_some_and(|group_by| !matches!(group_by.grouping, Grouping::Plain)) {
+        if group_by.as_ref().is_some_and(|group_by| !matches!(group_by.grouping, Grouping::Plain | Grouping::All)) {
             plan = self.with_own_columns(plan, &mut fields)?;
         }
         let input_order = inherited.seen_order().to_vec();
@@ -46,7 +47,7 @@ impl Binder<'_> {
         plan = self.row_samples.narrow(plan, &filter)?;
         plan = self.restrict(plan, filter, block)?;
         if let Some(group_by) = group_by {
-            self.group_by(group_by, items, block)?;
+            self.group_by(&self.with_implied_keys(group_by, items, block)?, items, block)?;
         }
 
         let generator = if transform.is_none() { self.generator(items) } else { None };
@@ -162,7 +163,7 @@ impl Binder<'_> {
     /// The columns of `*`, or of a regular expression in backticks.
     fn several_columns(&mut self, expr: &ast::Expr, block: &mut Block) -> Result<Option<Vec<Field>>> {
         let (table, pattern) = match expr {
-            ast::Expr::Star { table, position } => return self.star(table.as_ref(), *position, block).map(Some),
+            ast::Expr::Star(star) => return self.star(star, block).map(Some),
             ast::Expr::Column(name) => (None, name),
             ast::Expr::Field { base, name } => match &**base {
                 ast::Expr::Column(table) => (Some(table), name),
@@ -175,7 +176,7 @@ impl Binder<'_> {
         }
         let invalid = |error| Error::new(format!("Invalid column pattern `{pattern}`: {error}")).at(pattern.position);
         let regex = JavaRegex::whole(&pattern.name, "i").map_err(invalid)?;
-        let all = columns_of(table, pattern.position, block)?;
+        let all = columns_of(&Star { table: table.cloned(), except: None, position: pattern.position }, block)?;
         let mut fields = vec![];
         for field in &all {
             if regex.is_match(&field.name).map_err(invalid)? {
@@ -187,16 +188,6 @@ impl Binder<'_> {
             return Err(unknown_column(pattern, all.iter().map(|field| field.name.as_str()).collect()));
         }
         Ok(Some(fields))
-    }
-
-    pub(crate) fn star(&mut self, table: Option<&Ident>, position: Position, block: &mut Block) -> Result<Vec<Field>> {
-        let fields = columns_of(table, position, block)?;
-        for field in &fields {
-            self.note_use(field);
-            block.mentions.push((field.column.clone(), Ident { name: field.name.clone(), position }));
-        }
-        self.note_star(table, position, &fields, &block.fields);
-        Ok(fields)
     }
 
     /// Computes the items, and beside them what `arrangement` needs.
@@ -241,26 +232,11 @@ impl Binder<'_> {
     }
 }
 
-fn columns_of(table: Option<&Ident>, position: Position, block: &Block) -> Result<Vec<Field>> {
-    let any = Ident::new("");
-    let name = ColumnName { table: table.map(|table| table.name.as_str()), ..ColumnName::bare(&any) };
-    let fields = block.fields.iter().filter(|field| field.visibility != Visibility::Virtual && name.admits(field));
-    let fields: Vec<_> = fields.cloned().collect();
-    match table {
-        _ if !fields.is_empty() => Ok(fields),
-        Some(table) => {
-            let nearest = nearest(&table.name, block.fields.iter().filter_map(Field::table_name));
-            Err(Error::coded(10009, format!("Invalid table alias '{table}'")).at(table.position).suggest(nearest))
-        }
-        None => Err(Error::new("* needs a FROM clause").at(position)),
-    }
-}
-
 /// Whether another select item has, or will have, this name.
 fn is_taken(name: &Ident, items: &[SelectItem], bound: &[Item]) -> bool {
     let claims = |item: &SelectItem| match (item.aliases.first(), &item.expr) {
         (Some(other), _) | (None, ast::Expr::Column(other) | ast::Expr::Field { name: other, .. }) => other == name,
-        (None, expr) => matches!(expr, ast::Expr::Star { .. }),
+        (None, expr) => matches!(expr, ast::Expr::Star(_)),
     };
     items.iter().any(claims) || bound.iter().any(|item| item.name == name.name)
 }

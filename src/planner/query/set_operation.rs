@@ -18,6 +18,7 @@ impl Binder<'_> {
         all: bool,
         inputs: Vec<Relation>,
     ) -> Result<Relation> {
+        inputs.iter().for_each(|input| self.note_renamed(input));
         let types = common_types(&inputs)?;
         let first = inputs.first().ok_or_else(|| Error::new("UNION needs a query"))?;
         let field = |(field, ty): (&Field, HiveType)| Field::new(&field.name, self.fresh(&field.name), ty);
@@ -32,7 +33,9 @@ impl Binder<'_> {
         let others = plans.split_off(1).into_iter();
         let mut plan = plans.remove(0);
         if operator == SetOperator::Union {
-            plan = nodes::union(std::iter::once(plan).chain(others).collect())?;
+            if others.len() > 0 {
+                plan = nodes::union(std::iter::once(plan).chain(others).collect())?;
+            }
             if !all {
                 plan = self.distinct_rows(plan, &fields)?;
             }
@@ -76,7 +79,7 @@ impl Binder<'_> {
     }
 }
 
-fn common_types(inputs: &[Relation]) -> Result<Vec<HiveType>> {
+pub(super) fn common_types(inputs: &[Relation]) -> Result<Vec<HiveType>> {
     let mut types = vec![HiveType::Void; inputs.first().map_or(0, |input| input.fields.len())];
     for Relation { fields, .. } in inputs {
         if fields.len() != types.len() {

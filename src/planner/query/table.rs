@@ -5,7 +5,7 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use combdb_functions::{BucketingVersion, Typed};
-use combdb_hiveql::ast::{self, Ident, Insert, TableName, TableRef, TableSample};
+use combdb_hiveql::ast::{self, Ident, Insert, TableName, TableRef, TableSample, WithText};
 use datafusion_common::TableReference;
 use datafusion_expr::{LogicalPlan, TableScanBuilder, TableSource, lit};
 
@@ -19,24 +19,43 @@ impl Binder<'_> {
     pub(crate) fn relation(&mut self, relation: &ast::Relation) -> Result<Relation> {
         match relation {
             ast::Relation::Table(table) => self.table(table),
-            ast::Relation::Subquery { query, alias, columns } => self.query(query)?.aliased(alias.as_ref(), columns),
+            ast::Relation::Subquery { query, alias, columns } => {
+                let relation = self.query(query)?;
+                self.aliased(relation, alias.as_ref(), columns)
+            }
             ast::Relation::Join(join) => self.join(join),
             ast::Relation::LateralView(view) => self.lateral_view(view),
             ast::Relation::UniqueJoin(inputs) => self.unique_join(inputs),
         }
     }
 
+    pub(super) fn aliased(&self, relation: Relation, alias: Option<&Ident>, columns: &[Ident]) -> Result<Relation> {
+        if !columns.is_empty() {
+            self.note_renamed(&relation);
+        }
+        relation.aliased(alias, columns)
+    }
+
+    /// From here on its columns go by their places, so a use of one does not name it.
+    pub(super) fn note_renamed(&self, relation: &Relation) {
+        relation.fields.iter().for_each(|field| self.catalog.note_column(&field.name));
+    }
+
     pub(crate) fn table(&mut self, reference: &TableRef) -> Result<Relation> {
-        let TableRef { name, properties, sample, alias } = reference;
-        if name.name.name == Insert::SHARED_SOURCE
+        let TableRef { name, path, properties, sample, alias } = reference;
+        if path.is_none()
+            && name.name.name == Insert::SHARED_SOURCE
             && let Some(shared) = &self.shared
         {
             return Ok(shared.clone());
         }
         let read = Read { properties: properties.clone(), sample: size_sample(sample.as_ref())? };
         let place = name.database.as_ref().unwrap_or(&name.name).position;
-        let found = self.find(name, &read).map_err(|error| error.at(place))?;
-        let Found { mut relation, partition_columns, database, bucketing } = found;
+        let found = match path {
+            Some(path) => self.find_files(&name.name, path, &read),
+            None => self.find(name, &read),
+        };
+        let Found { mut relation, partition_columns, database, bucketing } = found.map_err(|error| error.at(place))?;
         if bucketing.is_none() && read != Read::default() {
             let message = format!("{name} is no table, so it takes neither properties nor a sample by size");
             return Err(Error::new(message).at(place));
@@ -71,6 +90,23 @@ impl Binder<'_> {
         keys.iter().map(|key| self.expr(key, &mut block, Place::scalar("TABLESAMPLE"))).collect()
     }
 
+    fn find_files(&mut self, name: &Ident, path: &WithText<String>, read: &Read) -> Result<Found> {
+        let table = self.catalog.find_files(&path.node, read)?;
+        if let Some(full_path) = table.full_path.as_ref().filter(|full_path| **full_path != path.node) {
+            self.note_path(name.position, &path.text, full_path);
+        }
+        Ok(Found { database: None, ..self.found_table("", &name.name, table)? })
+    }
+
+    fn found_table(&mut self, database: &str, name: &str, table: Table) -> Result<Found> {
+        Ok(Found {
+            relation: self.scan_table(database, name, &table)?,
+            partition_columns: table.columns.len()..table.columns.len() + table.partition_columns.len(),
+            database: Some(database.to_owned()),
+            bucketing: Some((table.bucket_columns, table.bucketing_version)),
+        })
+    }
+
     fn find(&mut self, name: &TableName, read: &Read) -> Result<Found> {
         let table_name = name.name.name.as_str();
         let nearest_with = if name.database.is_none() { self.names.with.clone() } else { None };
@@ -79,41 +115,40 @@ impl Binder<'_> {
             clauses.flat_map(|with| with.ctes.iter().map(move |(cte, is_open)| (with, cte, is_open)))
         };
         if let Some((with, definition, is_open)) =
-            ctes().find(|(_, cte, is_open)| cte.name == name.name && !is_open.get())
+            ctes().find(|(_, cte, is_open)| cte.name == name.name && (cte.may_recur || !is_open.get()))
         {
             let names = Names { with: Some(Rc::clone(with)), ..with.names.clone() };
-            is_open.set(true);
-            let relation = self.expand(names, |binder| binder.query(&definition.query));
-            is_open.set(false);
+            let was_open = is_open.replace(true);
+            let relation = self.expand(names, |binder| match definition.may_recur {
+                true if was_open => binder.last_rows(table_name),
+                true => binder.recursive_query(definition),
+                false => binder.query(&definition.query),
+            });
+            is_open.set(was_open);
             return Ok(Found {
-                relation: relation?.aliased(None, &definition.columns)?,
+                relation: self.aliased(relation?, None, &definition.columns)?,
                 partition_columns: 0..0,
                 database: None,
                 bucketing: None,
             });
         }
         let database = name.database.as_ref().map_or(&self.names.database, |database| &database.name).clone();
-        let mut partition_columns = 0..0;
-        let (relation, bucketing) = match self.catalog.find(&database, table_name, read)? {
-            Some(Entry::Table(table)) => {
-                partition_columns = table.columns.len()..table.columns.len() + table.partition_columns.len();
-                (self.scan_table(&database, table_name, &table)?, Some((table.bucket_columns, table.bucketing_version)))
-            }
+        match self.catalog.find(&database, table_name, read)? {
+            Some(Entry::Table(table)) => self.found_table(&database, table_name, table),
             Some(Entry::View(view)) => {
-                (self.view(&view).map_err(|error| error.within(format_args!("view {database}.{table_name}")))?, None)
+                let relation =
+                    self.view(&view).map_err(|error| error.within(format_args!("view {database}.{table_name}")))?;
+                Ok(Found { relation, partition_columns: 0..0, database: Some(database), bucketing: None })
             }
             None => {
                 let tables = self.catalog.table_names(&database);
                 let known = tables.iter().chain(ctes().map(|(_, cte, _)| &cte.name.name)).map(String::as_str);
-                return Err(
-                    Error::coded(10001, format!("Table not found '{name}'")).suggest(nearest(table_name, known))
-                );
+                Err(Error::coded(10001, format!("Table not found '{name}'")).suggest(nearest(table_name, known)))
             }
-        };
-        Ok(Found { relation, partition_columns, database: Some(database), bucketing })
+        }
     }
 
-    fn scan_table(&mut self, database: &str, name: &str, table: &Table) -> Result<Relation> {
+    pub(super) fn scan_table(&mut self, database: &str, name: &str, table: &Table) -> Result<Relation> {
         let plan = scan(TableReference::partial(database, name), Arc::clone(&table.source))?;
         self.scan_keeps_field_case = table.keeps_field_case;
         let visible = table.columns.iter().chain(&table.partition_columns).map(|column| (column, Visibility::Plain));

@@ -29,7 +29,8 @@ pub fn four_pairs(values: [u32; 4]) -> [u8; 8] {
 #[inline(always)]
 pub fn write_first<const N: usize>(out: &mut Vec<u8>, bytes: [u8; N], length: usize) {
     let end = out.len() + length;
-    out.extend_from_slice(&bytes);
+    // Unlike a slice, an array keeps its length known even where this call is not inlined.
+    out.extend(bytes);
     out.truncate(end);
 }
 
@@ -60,7 +61,7 @@ pub fn write_sign(out: &mut Vec<u8>, negative: bool) {
 pub fn write_zero_padded(out: &mut Vec<u8>, value: u64, width: usize) {
     let pair = |value: u64| [b'0' + (value / 10) as u8, b'0' + (value % 10) as u8];
     match (width, value) {
-        (2, ..100) => return out.extend_from_slice(&pair(value)),
+        (2, ..100) => return out.extend(pair(value)),
         (4, ..10_000) => return out.extend_from_slice([pair(value / 100), pair(value % 100)].as_flattened()),
         _ => {}
     }

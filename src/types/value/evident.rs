@@ -57,6 +57,32 @@ pub fn instant(text: &[u8], zone: Zone) -> Option<i128> {
     Some(written.zone.unwrap_or(zone).to_instant(written.reading()?.real()?))
 }
 
+/// How much of a point in time a text spells.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Moment {
+    Date,
+    WallClock,
+    /// It names its zone.
+    Instant,
+}
+
+/// `None` unless the whole text is a real date or time, of which reading would drop nothing.
+pub fn moment(text: &[u8]) -> Option<Moment> {
+    if usual_timestamp(text).is_some() {
+        return Some(Moment::WallClock);
+    }
+    let written = Written::timestamp(text)?;
+    written.reading()?.real()?;
+    let fraction_digits = |part: &[u8]| part.iter().take_while(|byte| byte.is_ascii_digit()).count();
+    if Written::date(text)?.1.0.is_empty() {
+        Some(Moment::Date)
+    } else if !text.contains(&b':') || text.split(|byte| *byte == b'.').any(|part| fraction_digits(part) > 9) {
+        None
+    } else {
+        Some(if written.zone.is_some() { Moment::Instant } else { Moment::WallClock })
+    }
+}
+
 /// `2021-03-04 05:06:07`, with every digit at its place.
 #[inline]
 fn usual_timestamp(text: &[u8]) -> Option<i128> {

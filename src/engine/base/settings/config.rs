@@ -46,6 +46,7 @@ pub(crate) struct Config {
     /// Unless it is chosen, the size of the input decides.
     pub partitions: Option<usize>,
     pub batch_rows: usize,
+    pub most_recursion_rounds: usize,
     memory_limit: Option<usize>,
     pub scratch_folder: Option<PathBuf>,
     pub compresses_spills: bool,
@@ -140,6 +141,7 @@ impl Config {
             forces_spills: is_on("combdb.execution.spill"),
             partitions: Some(count("combdb.execution.partitions")).filter(|count| *count > 0),
             batch_rows: count("combdb.execution.batch.rows"),
+            most_recursion_rounds: count("combdb.recursion.limit"),
             memory_limit: parse_size(text("combdb.memory.limit")),
             scratch_folder: settings.get("hive.exec.local.scratchdir").map(PathBuf::from),
             compresses_spills: is_on("hive.exec.compress.intermediate") || is_on("mapreduce.map.output.compress"),

@@ -172,6 +172,8 @@ pub static SETTINGS: &[Setting] = &[
     setting(&["combdb.memory.limit"], "", Values::Size,
         "Memory that all statements of the process share, such as `512MB`. Unset, it is half of the \
          machine's or the cgroup's."),
+    setting(&["combdb.recursion.limit"], "20000", Values::Integer(1..=1_000_000_000),
+        "The most rounds of a [recursive CTE](queries.md#sql-that-hive-lacks). One that needs more fails."),
     setting(&["combdb.optimize"], "true", Values::Boolean,
         "With `false`, a query runs as written: on one core, with no optional pass, and skipping no partition or stripe. \
          See [ways of running](testing.md#ways-of-running)."),

@@ -10,7 +10,7 @@ use datafusion::logical_expr::{Aggregate, Expr, FetchType, GroupingSet, Join, Lo
 pub(super) use conditions::{UNKNOWN_SHARE, share_kept};
 
 use super::sharing::SharedRows;
-use crate::operators::KeptRows;
+use crate::operators::{FrameRows, KeptRows};
 use crate::scan::{ListedTable, Spread};
 
 /// For the shared source of a multi-insert, before it has run.
@@ -125,7 +125,9 @@ fn of_scan(scan: &TableScan) -> Estimate {
     match SharedRows::of(&scan.source).and_then(SharedRows::estimate) {
         Some(whole) => projected(whole),
         None => Estimate::unknown(
-            KeptRows::of(&scan.source).map_or(UNKNOWN_ROWS, |kept| kept.rows as f64),
+            (KeptRows::of(&scan.source).map(|kept| kept.rows))
+                .or_else(|| FrameRows::of(&scan.source).map(|frame| frame.rows))
+                .map_or(UNKNOWN_ROWS, |rows| rows as f64),
             &scan.projected_schema,
         ),
     }

@@ -8,7 +8,7 @@ use datafusion::physical_plan::replace_children_if_necessary;
 
 use super::{Planner, Rows};
 use crate::operators::{
-    Explode, Filter, Gather, Limit, Plan, Project, Shuffle, Step, Union, operator_of, partition_count,
+    Explode, Filter, FrameScan, Gather, Limit, Plan, Project, Shuffle, Step, Union, operator_of, partition_count,
 };
 use crate::scan::TableScan;
 
@@ -68,6 +68,7 @@ fn computes_on_rows(node: &Plan) -> bool {
 fn works_row_by_row(node: &Plan) -> bool {
     computes_on_rows(node)
         || operator_of::<TableScan>(node).is_some()
+        || operator_of::<FrameScan>(node).is_some()
         || operator_of::<Explode>(node).is_some()
         || operator_of::<Union>(node).is_some()
         || operator_of::<Limit>(node).is_some() && partition_count(node) > 1

@@ -28,7 +28,9 @@ use super::estimate::{self, Estimate};
 use super::sharing::SharedRows;
 use super::unaliased;
 use crate::base::Activity;
-use crate::operators::{Explode, Expression, Filter, Host, Kept, KeptRows, Plan, Shared, Step, TransformExec, Union};
+use crate::operators::{
+    Explode, Expression, Filter, FrameRows, Host, Kept, KeptRows, Plan, Shared, Step, TransformExec, Union,
+};
 use crate::scan::ListedTable;
 use rows::Rows;
 
@@ -174,6 +176,9 @@ impl Planner<'_> {
             return Ok(Rows::new(table.execution_plan(scan, self.partitions(), self.target.is_cluster)?));
         }
         let columns = scan.projection.clone().unwrap_or_else(|| (0..scan.source.schema().fields().len()).collect());
+        if let Some(frame) = FrameRows::of(&scan.source) {
+            return frame.plan(&columns, self.partitions()).map(Rows::new);
+        }
         if let Some(kept) = KeptRows::of(&scan.source) {
             return Rows::new((kept.plan)(self.partitions())).pick(columns);
         }

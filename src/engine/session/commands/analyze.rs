@@ -70,7 +70,7 @@ fn read(
     format: &FileFormat,
     places: &[usize],
 ) -> Result<(u64, Vec<Tally>)> {
-    let (files, activity) = (Layout::of(table).files(context, listed, part)?.1, &context.activity);
+    let (files, activity) = (Layout::files(context, listed, table, part)?.1, &context.activity);
     let blank = vec![Tally::default(); places.len()];
     let of_all = Mutex::new(blank.clone());
     let counts = map_files(

@@ -183,6 +183,7 @@ fn write_copy(
     writes.create(
         &copy,
         WritePlan { plan: sample.clone(), columns, dynamic_columns, reducers: None, is_distributed: false },
+        None,
     )?;
     writes.run_and_commit()?;
     Ok((context.activity.bytes_written.get() - before, started.elapsed().as_secs_f64()))
@@ -195,7 +196,7 @@ fn scan_copy(scratch: &mut Session, statement: &Context, query: &ast::Query) -> 
     let (activity, mut fastest) = (&statement.activity, (0, f64::MAX));
     for _ in 0..RUNS {
         let (started, before) = (Instant::now(), activity.bytes_read.get());
-        query::rows(&Context::new(scratch, activity.clone()), query)?.try_for_each(|batch| batch.map(drop))?;
+        query::start(&Context::new(scratch, activity.clone()), query)?.try_for_each(|batch| batch.map(drop))?;
         fastest = (activity.bytes_read.get() - before, fastest.1.min(started.elapsed().as_secs_f64()));
         if fastest.1 > LONG_SECONDS {
             break;

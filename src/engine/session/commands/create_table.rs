@@ -2,15 +2,16 @@
 
 use std::sync::Arc;
 
-use combdb_formats::Container;
-use combdb_hiveql::ast::{CreateTable, StoredAs, TableSource};
+use combdb_formats::{Classes, Container};
+use combdb_hiveql::ast::{CreateTable, Ident, Properties, StoredAs, TableSource};
 use combdb_metastore::{Change, ConstraintKind, Field, Storage, Table, TableKind};
 use combdb_types::Column;
 
-use super::definition::{COMMENT, Misfit};
-use super::{definition, insert, like_file, misspelt};
+use super::definition::{COMMENT, HEADER_LINES, Misfit};
+use super::{definition, insert, misspelt};
 use crate::session::Context;
-use crate::table::Statistics;
+use crate::table::undeclared::{self, Depth, recorded};
+use crate::table::{Statistics, removal};
 use crate::{Error, Outcome, Result};
 
 /// LIKE copies the properties that say how files are read and written, and no others.
@@ -31,37 +32,91 @@ pub(super) fn run(context: &mut Context, statement: CreateTable) -> Result<Outco
     let name = context.qualify(&statement.name);
     context.transaction.lock_for_write(std::slice::from_ref(&name))?;
     super::database::existing(context, &name.database)?;
-    if context.transaction.read(&name)?.is_some_and(|table| table.temporary || !statement.temporary) {
-        return match statement.if_not_exists {
-            true => Ok(Outcome::Done),
-            false => Err(Error::execution(format!("Table {name} already exists"))),
-        };
-    }
-    let fields = |columns: &[Column]| columns.iter().cloned().map(Field::from).collect();
-    let listed = |columns| Table { storage: Arc::new(Storage { columns, ..Storage::default() }), ..Table::default() };
+    context.refuse_frame(&name)?;
+    let replaced = match context.transaction.read(&name)?.filter(|table| table.temporary || !statement.temporary) {
+        None => None,
+        Some(_) if statement.if_not_exists => return Ok(Outcome::Done),
+        Some(old) if statement.or_replace && old.is_view() => {
+            return Err(Error::semantic(format!("{name} is a view: use DROP VIEW first")));
+        }
+        Some(old) if statement.or_replace && old.temporary == statement.temporary => Some(old),
+        Some(_) => return Err(Error::execution(format!("Table {name} already exists"))),
+    };
     let mut table = match statement.source.clone() {
         TableSource::Columns(columns) => {
             define(context, statement, listed(columns.into_iter().map(definition::field).collect()))?
         }
         TableSource::Like(other) => define(context, statement, like(context.table(&other)?))?,
-        TableSource::LikeFile { format, path } => {
-            let columns = like_file::columns(context, &format, &path)?;
-            let stored_as = statement.stored_as.clone().or(Some(StoredAs::Named(format)));
-            define(context, CreateTable { stored_as, ..statement }, listed(fields(&columns)))?
-        }
+        TableSource::LikeFile { format, path, properties } => like_file(context, statement, format, &path, properties)?,
         TableSource::Query { query, partitioned_by } => {
-            return insert::create_table_as(context, &query, &partitioned_by, |context, columns, partition_columns| {
-                let model = Table { partition_columns: fields(partition_columns), ..listed(fields(columns)) };
-                define(context, statement, model)
-            });
+            return insert::create_table_as(
+                context,
+                &query,
+                &partitioned_by,
+                replaced,
+                |context, columns, partition_columns| {
+                    let model = Table { partition_columns: fields(partition_columns), ..listed(fields(columns)) };
+                    define(context, statement, model)
+                },
+            );
         }
     };
     // An external folder may be huge or not ours to list, and a query will list it soon enough.
     if !table.is_partitioned() && context.files().status(&table.location)?.is_none() {
         Statistics::EMPTY.record(&mut table.properties);
     }
-    context.commit(vec![Change::CreateTable(table)])?;
+    let drop = replaced.map(|old| removal::drop_table(&old, false));
+    context.commit(drop.into_iter().chain([Change::CreateTable(table)]).collect())?;
     Ok(Outcome::Done)
+}
+
+fn fields(columns: &[Column]) -> Vec<Field> {
+    columns.iter().cloned().map(Field::from).collect()
+}
+
+/// A model that has only columns.
+fn listed(columns: Vec<Field>) -> Table {
+    Table { storage: Arc::new(Storage { columns, ..Storage::default() }), ..Table::default() }
+}
+
+fn like_file(
+    context: &Context,
+    statement: CreateTable,
+    format: Option<Ident>,
+    path: &str,
+    mut properties: Properties,
+) -> Result<Table> {
+    if let Some(format) = format {
+        let classes = Classes::stored_as(&format.name).map_err(|cause| Error::semantic(cause).at(format.position))?;
+        let container = Container::from_input_format(classes.input_format)?;
+        if container != Container::Text && properties.is_empty() {
+            let columns = fields(&recorded_columns(context, container, path)?);
+            let stored_as = statement.stored_as.clone().or(Some(StoredAs::Named(format)));
+            return define(context, CreateTable { stored_as, ..statement }, listed(columns));
+        }
+        properties.push((undeclared::FORMAT.to_owned(), format.name));
+    }
+    let found = &context.path_tables.at(context, path, &properties)?.table;
+    let mut model = found.clone();
+    // A format of the statement's own takes only the columns.
+    if statement.stored_as.is_some() || statement.row_format.is_some() {
+        model = Table { partition_columns: model.partition_columns, ..listed(found.storage.columns.clone()) };
+    }
+    if !statement.partitioned_by.is_empty() {
+        model.partition_columns.clear();
+    }
+    define(context, statement, model)
+}
+
+/// Hive's own form of LIKE FILE, which takes no partition columns from folders.
+fn recorded_columns(context: &Context, container: Container, path: &str) -> Result<Vec<Column>> {
+    let path = context.resolve(path, false)?;
+    let mut files = context.files().data_files(&path, true)?;
+    files.retain(recorded::holds_rows);
+    if files.is_empty() {
+        files.push(context.files().file(&path)?);
+    }
+    Ok(recorded::columns(context, container, &files, Depth::Whole)?.0)
 }
 
 /// What LIKE takes from a table or a view.
@@ -79,6 +134,7 @@ fn define(context: &Context, statement: CreateTable, model: Table) -> Result<Tab
         name,
         temporary,
         external,
+        or_replace: _,
         if_not_exists: _,
         source: _,
         constraints,
@@ -103,6 +159,7 @@ fn define(context: &Context, statement: CreateTable, model: Table) -> Result<Tab
     misspelt::check(context, properties.iter().map(|(key, _)| key.as_str()))?;
     definition::set_properties(&mut table, properties);
 
+    let is_csv = matches!(&stored_as, Some(StoredAs::Named(format)) if format.name == "csv");
     let model = Arc::unwrap_or_clone(model.storage);
     let mut storage = if model.serde.is_empty() {
         definition::storage(context, row_format, stored_as, default_format(context, &table))?
@@ -115,6 +172,10 @@ fn define(context: &Context, statement: CreateTable, model: Table) -> Result<Tab
     storage.columns = model.columns;
     storage.buckets = buckets.map(definition::buckets).or(model.buckets);
     storage.skew = skew.map(definition::skew).or(model.skew);
+    // Other engines look for the header of STORED AS CSV among the table's properties.
+    if is_csv && let Some(lines) = storage.serde_properties.remove(HEADER_LINES) {
+        table.properties.entry(HEADER_LINES.to_owned()).or_insert(lines);
+    }
     table.storage = Arc::new(storage);
     apply_transactional_default(context, &mut table);
     if external && context.config.new_tables.purge_when_external {

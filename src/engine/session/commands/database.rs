@@ -22,21 +22,23 @@ pub(super) fn create(context: &Context, statement: CreateDatabase) -> Result<Out
     if if_not_exists && metastore.database(&name)?.is_some() {
         return Ok(Outcome::Done);
     }
-    let location = match path {
-        Some(path) => location(context, &path)?,
-        None => context.placed(metastore.default_database_location(&name)?),
-    };
-    let (owner, owner_type) = (settings::user_name(), "USER".to_owned());
-    let properties = properties.into_iter().collect();
-    context.commit(vec![Change::CreateDatabase(Database {
-        name,
-        location,
-        comment,
-        owner,
-        owner_type,
-        properties,
-    })])?;
+    let mut database = Database { comment, properties: properties.into_iter().collect(), ..blank(context, &name)? };
+    if let Some(path) = path {
+        database.location = location(context, &path)?;
+    }
+    context.commit(vec![Change::CreateDatabase(database)])?;
     Ok(Outcome::Done)
+}
+
+/// A database of this session's user, in its usual place.
+pub(super) fn blank(context: &Context, name: &str) -> Result<Database> {
+    Ok(Database {
+        name: name.to_owned(),
+        location: context.placed(context.metastore.default_database_location(name)?),
+        owner: settings::user_name(),
+        owner_type: "USER".to_owned(),
+        ..Database::default()
+    })
 }
 
 pub(super) fn alter(context: &Context, name: &Ident, change: AlterDatabase) -> Result<Outcome> {

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
-use combdb_formats::{Classes, Container, FileFormat, SerDe, acid, avro};
+use combdb_formats::{Classes, Container, FileFormat, SerDe, avro};
 use combdb_fs::Location;
 use combdb_hiveql::ast::{self, ColumnDef, Ident, RowFormat, StoredAs};
 use combdb_hiveql::parse_expression;
@@ -11,7 +11,7 @@ use combdb_metastore::{
     Buckets, Constraint, ConstraintKind, Field, Properties, Skew, SortColumn, Storage, Table, TableKind, TableName,
     unix_time,
 };
-use combdb_types::{Column, HiveType};
+use combdb_types::HiveType;
 
 use crate::base::settings;
 use crate::session::Context;
@@ -19,6 +19,7 @@ use crate::table::{AVRO_SCHEMA, Layout};
 use crate::{Error, Result};
 
 pub(super) const LAST_DDL_TIME: &str = "transient_lastDdlTime";
+pub(super) const HEADER_LINES: &str = "skip.header.line.count";
 pub(super) const COMMENT: &str = "comment";
 /// Hive's comment on a column that comes from the SerDe.
 pub(super) const FROM_DESERIALIZER: &str = "from deserializer";
@@ -43,15 +44,6 @@ pub(super) fn matches_by_name(format: &FileFormat) -> bool {
         SerDe::Orc => !is_on("orc.force.positional.evolution"),
         SerDe::Parquet => !is_on("parquet.column.index.access"),
         other => other == SerDe::Avro || other.is_json(),
-    }
-}
-
-/// The table's columns, if these are those of a file of a transactional table.
-pub(super) fn columns_in_events(file_columns: &[Column]) -> Option<&[Column]> {
-    let names = acid::event_columns(&[]).into_iter().map(|column| column.name.to_lowercase());
-    match &file_columns.last()?.ty {
-        HiveType::Struct(row) if names.eq(file_columns.iter().map(|column| column.name.clone())) => Some(row),
-        _ => None,
     }
 }
 
@@ -139,6 +131,9 @@ pub(super) fn set_file_format(context: &Context, storage: &mut Storage, stored_a
                 serde = &context.config.new_tables.text_serde;
             }
             (storage.input_format, storage.output_format) = (input_format.to_owned(), output_format.to_owned());
+            if name.name.eq_ignore_ascii_case("csv") {
+                storage.serde_properties.entry(HEADER_LINES.to_owned()).or_insert_with(|| "1".to_owned());
+            }
             serde.clone_into(&mut storage.serde);
         }
         StoredAs::Classes { input_format, output_format, serde } => {

@@ -31,7 +31,7 @@ pub(super) fn run(context: &Context, explain: &Explain) -> Result<Outcome> {
     let has = |option| explain.options.contains(&option);
     // The nodes that ANALYZE counts on must run in this process.
     let runner = if has(Analyze) { context.runner().in_this_process() } else { context.runner() };
-    let (runner, mut text) = (Runner { explains: true, ..runner }, String::new());
+    let (runner, mut text) = (Runner { explains: true, only_explains: !has(Analyze), ..runner }, String::new());
     for (heading, plan) in plans(context, &explain.statement)? {
         text += &format!("{heading}\n");
         let Some(plan) = plan else { continue };

@@ -62,7 +62,7 @@ pub(super) fn drop(context: &mut Context, name: &ast::TableName, temporary: bool
 pub(super) fn show(context: &Context, pattern: Option<&str>) -> Result<Outcome> {
     let session = &context.session;
     let mut names: BTreeSet<_> = combdb_functions::functions().flat_map(|f| f.names()).map(str::to_owned).collect();
-    names.extend(session.macros.keys().chain(session.java_functions.keys()).cloned());
+    names.extend(session.macros.keys().chain(session.java_functions.keys()).chain(session.functions.keys()).cloned());
     names.extend(session.metastore.functions()?.iter().map(|f| format!("{}.{}", f.database, f.name)));
     Outcome::lines("tab_name", matching(names, pattern)?)
 }
@@ -75,6 +75,9 @@ pub(super) fn describe(context: &Context, name: &str, extended: bool) -> Result<
     if let Some(CreateMacro { name, parameters, body }) = session.macros.get(&name) {
         let parameters: Vec<_> = parameters.iter().map(|p| format!("{} {}", p.name, p.ty)).collect();
         lines.push(format!("{name}({}) - A macro for {}", parameters.join(", "), body.text));
+    } else if let Some(function) = session.functions.get(&name) {
+        lines
+            .push(format!("{name} - A function of the program around this session, which returns {}", function.result));
     } else if let Some(function) = combdb_functions::lookup(&name) {
         lines.push(format!("{} - {}", function.usage, function.description));
         let synonyms: Vec<_> = function.names().filter(|other| *other != name).collect();

@@ -65,12 +65,13 @@ pub(super) fn create_table_as(
     context: &mut Context,
     query: &ast::Query,
     partitioned_by: &[ast::Ident],
+    replaced: Option<Table>,
     define: impl FnOnce(&Context, &[Column], &[Column]) -> Result<Table>,
 ) -> Result<Outcome> {
     let rows = context.plan(|planner| planner.create_table_as(query, partitioned_by))?;
     let table = define(context, &rows.columns, &rows.dynamic_columns)?;
     let mut writes = context.writes();
-    writes.create(&table, rows)?;
+    writes.create(&table, rows, replaced.as_ref())?;
     writes.run_and_commit()?;
     Ok(Outcome::Done)
 }

@@ -14,6 +14,7 @@ use super::show_create::qualified;
 use super::{definition, insert, lock_with_owners, partition_spec};
 use crate::base::{Activity, CountedFile};
 use crate::session::Context;
+use crate::table::undeclared::recorded::columns_in_events;
 use crate::table::{Layout, Mode, Statistics, foreign, partitions};
 use crate::write::Staged;
 use crate::{Error, Outcome, Result};
@@ -175,7 +176,7 @@ fn check_format(activity: &Arc<Activity>, format: &FileFormat, file: &DataFile) 
         )));
     }
     if format.container == Container::Orc
-        && format.container.file_columns(&source).is_ok_and(|own| definition::columns_in_events(&own).is_some())
+        && format.container.file_columns(&source).is_ok_and(|own| columns_in_events(&own).is_some())
     {
         return Err(Error::semantic(format!(
             "{} belongs to a transactional table, and cannot be loaded alone. Create a transactional table with that \

@@ -2,6 +2,7 @@
 
 mod alter;
 mod analyze;
+mod attach;
 mod compare;
 mod create_table;
 mod database;
@@ -12,7 +13,6 @@ mod drop;
 mod explain;
 mod function;
 mod insert;
-mod like_file;
 mod load;
 mod misspelt;
 mod modify;
@@ -54,6 +54,7 @@ pub(super) fn run(context: &mut Context, statement: Statement) -> Result<Outcome
         Statement::AlterDatabase { name, change } => database::alter(context, &name, change),
         Statement::DropDatabase { name, if_exists, cascade } => database::drop(context, &name, if_exists, cascade),
         Statement::Use(name) => database::switch(context, &name),
+        Statement::AttachDatabase { name, path } => attach::run(context, &name, &path),
         Statement::CreateTable(statement) => create_table::run(context, *statement),
         Statement::AlterTable(statement) => alter::run(context, *statement),
         Statement::DropTable { name, if_exists, purge } => drop::drop(context, &name, false, if_exists, purge),
@@ -78,6 +79,9 @@ pub(super) fn run(context: &mut Context, statement: Statement) -> Result<Outcome
         Statement::Describe(Describe::Function { name, extended }) => function::describe(context, &name, extended),
         Statement::Describe(Describe::Table { name, partition, column, detail }) => {
             describe::table(context, &name, &partition, &column, detail)
+        }
+        Statement::Describe(Describe::Files { path, properties, detail }) => {
+            describe::files(context, &path, &properties, detail)
         }
         Statement::CompareStorage(statement) => compare::run(context, *statement),
         Statement::Command(command) => run_command(context, command),

@@ -6,10 +6,43 @@ use combdb_planner::QueryPlan;
 use combdb_types::Column;
 use combdb_types::arrays::arrow_schema;
 
+use crate::operators::{Resources, Running};
 use crate::session::Context;
 use crate::{Result, Rows};
 
-pub(super) fn rows(context: &Context, query: &ast::Query) -> Result<Rows> {
+/// How much of a result is held back while the types of its files are only guessed.
+const MOST_HELD_BYTES: usize = 32 << 20;
+const UNKNOWN_COLUMN: u32 = 10004;
+
+/// Reading a large text file twice would double the time. So the types of files that no table declares are guessed
+/// from a sample, and the scan checks them. No row is given out until they are sure.
+pub(super) fn rows(context: &mut Context, query: &ast::Query) -> Result<Rows> {
+    context.path_tables.may_guess.set(context.session.cluster.is_none());
+    let started = start(context, query);
+    let guesses = context.path_tables.guesses();
+    // Only JSON can have a column that its sample lacks.
+    let is_misspelt = started.as_ref().is_err_and(|error| error.code() == Some(UNKNOWN_COLUMN));
+    if guesses.is_empty() || (is_misspelt && !guesses.iter().any(|guess| guess.inference.serde().is_json())) {
+        return started;
+    }
+    let started = started.and_then(|mut rows| Ok((rows.read_ahead(MOST_HELD_BYTES)?, rows)));
+    let activity = context.activity.clone();
+    activity.check_cancelled()?;
+    let has_scanned_all = |has_ended| has_ended || activity.input_bytes_done.get() == activity.input_bytes.get();
+    if started.as_ref().is_ok_and(|(has_ended, _)| has_scanned_all(*has_ended))
+        && guesses.iter().all(|it| it.has_checked_rows())
+    {
+        return started.map(|(_, rows)| rows);
+    }
+    if context.path_tables.confirm(context)? {
+        return started.map(|(_, rows)| rows);
+    }
+    drop(started);
+    context.start_again();
+    start(context, query)
+}
+
+pub(super) fn start(context: &Context, query: &ast::Query) -> Result<Rows> {
     let QueryPlan { plan, columns } = context.plan(|planner| planner.query(query))?;
     let runner = context.runner();
     let prepared = runner.prepare(plan)?;
@@ -22,5 +55,6 @@ pub(super) fn rows(context: &Context, query: &ast::Query) -> Result<Rows> {
         let _keeps_the_files_in_place = &transaction;
         Ok(RecordBatch::try_new(schema.clone(), batch?.columns().to_vec())?)
     });
-    Ok(Rows::new(columns, labels, batches))
+    let running = Running { resources: Resources::new(&context.config), activity: context.activity.clone() };
+    Ok(Rows::new(columns, labels, batches).with_room(running))
 }

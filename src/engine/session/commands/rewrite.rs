@@ -10,7 +10,7 @@ use combdb_types::fit::survives_rewrite;
 use super::partition_spec;
 use crate::base::CountedFile;
 use crate::session::Context;
-use crate::table::{Layout, Statistics, foreign, manifests, partitions, removal};
+use crate::table::{Layout, Statistics, foreign, manifests, partitions, reads_subfolders, removal};
 use crate::write::{LAST_COMPACTION, Scope, Sink, Staging, merge_files, rewriting_format};
 use crate::{Error, Outcome, Result, write};
 
@@ -29,7 +29,7 @@ pub(super) fn concatenate(context: &Context, table: Table, spec: &PartitionSpec)
             let message = format!("CONCATENATE would unsort the buckets of {}: use INSERT OVERWRITE", table.name);
             return Err(Error::semantic(message));
         }
-        let files = listed.data_files(&part.location, context.config.reads_subfolders)?;
+        let files = listed.data_files(&part.location, reads_subfolders(context, &table))?;
         let before = Statistics::of_files(&files, &part.properties);
         let format = rewriting_format(context.file_format(&table, &part.storage)?);
         let sink = Sink::new(context, Staging::new(context, format, &part.location)?);

@@ -48,6 +48,11 @@ pub(super) fn tables(
     pattern: Option<&str>,
     only_views: bool,
 ) -> Result<Outcome> {
+    if let Some(database) = database
+        && context.is_information_schema(&database.name)?
+    {
+        return Outcome::lines("tab_name", matching(context.session.table_names(&database.name)?, pattern)?);
+    }
     let mut names = Vec::new();
     for name in table_names(context, database, pattern)? {
         if !only_views || context.metastore.table(&name)?.as_ref().is_some_and(Table::is_view) {

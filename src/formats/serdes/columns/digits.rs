@@ -137,6 +137,13 @@ pub fn timestamp(bytes: &[u8], span: Span, separators: [u8; 2]) -> Option<i128> 
     Some(civil::join_timestamp(date_at(bytes, start)?, seconds * NANOS_PER_SECOND + nanos as i64))
 }
 
+/// `2020-01-02T03:04:05Z`, with the digits after a point that [`timestamp`] takes.
+#[inline(always)]
+pub fn utc_instant(bytes: &[u8], span: Span) -> Option<i128> {
+    let (b'Z', _) = bytes.get(span.range())?.split_last()? else { return None };
+    timestamp(bytes, Span { end: span.end - 1, ..span }, [b' ', b'T'])
+}
+
 #[cfg(test)]
 mod tests {
     use combdb_types::value;

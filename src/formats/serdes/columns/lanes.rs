@@ -11,6 +11,9 @@ use crate::serdes::words::word_at;
 pub struct Short {
     pub is_valid: bool,
     pub negative: bool,
+    pub has_point: bool,
+    /// As in `007`.
+    pub has_leading_zero: bool,
     pub digits: i32,
     pub power: i32,
 }
@@ -29,7 +32,11 @@ impl Short {
         // A 1 in the point's place, read as a number, is the power.
         let one = if has_point { (points & through_point) >> 7 } else { 1 << 56 };
         let is_valid = are_digits(digits) & (length <= 8) & (length > u32::from(negative) + u32::from(has_point));
-        Self { is_valid, negative, digits: combine(digits), power: combine(one) }
+        let start = if negative { word >> 8 } else { word };
+        let has_leading_zero = (start & 0xFF == u64::from(b'0'))
+            & (start >> 8 & 0xFF != u64::from(b'.'))
+            & (length > 1 + u32::from(negative));
+        Self { is_valid, negative, has_point, has_leading_zero, digits: combine(digits), power: combine(one) }
     }
 
     #[inline(always)]

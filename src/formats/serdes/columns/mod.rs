@@ -2,6 +2,7 @@
 //! that every primitive value goes through the same tight loops.
 
 mod digits;
+mod kinds;
 mod lanes;
 mod nested;
 mod scalars;
@@ -14,8 +15,9 @@ use arrow::array::ArrayRef;
 use arrow::buffer::{BooleanBuffer, Buffer, NullBuffer};
 use combdb_types::{Column, HiveType};
 
+pub use self::kinds::Kinds;
 pub use self::nested::Nesting;
-use self::spellings::Spellings;
+pub use self::spellings::{DECIMAL_COMMA, Spellings};
 use super::Span;
 use super::properties::excerpt;
 use super::tally::Tally;
@@ -34,6 +36,12 @@ pub trait ValueSyntax: Send {
         None
     }
 
+    /// The quote, if few of these values seem to have one, and none needs more than to have it taken off. Parsers of
+    /// numbers and times can then do that for the values that they fail on, in the place of [`Self::unquote`].
+    fn rare_quote(&self, _bytes: &[u8], _spans: &[Span]) -> Option<u8> {
+        None
+    }
+
     fn nesting(&self) -> Option<&dyn Nesting> {
         None
     }
@@ -44,6 +52,8 @@ pub struct ColumnReader {
     spellings: Spellings,
     binary_is_base64: bool,
     refuses_misfits: bool,
+    /// If they are being collected, the fields that were not plainly of their column's type.
+    doubtful: Option<Vec<Span>>,
 }
 
 impl ColumnReader {
@@ -51,6 +61,7 @@ impl ColumnReader {
         Ok(Self {
             tally: Tally::new(notices, file),
             refuses_misfits: !format.flag(NULL_FOR_MISFITS, true)?,
+            doubtful: None,
             spellings: Spellings::new(format)?,
             binary_is_base64: !format.serde.is_json() || super::json::binary_is_base64(format)?,
         })
@@ -75,6 +86,26 @@ impl ColumnReader {
         array
     }
 
+    /// Reads a column whose type is a guess. Also gives the fields that may not fit it, which need a closer look. `None`
+    /// if any may not.
+    pub fn read_guessed(
+        &mut self,
+        syntax: &dyn ValueSyntax,
+        column: &Column,
+        text: &Text,
+        spans: impl FnOnce() -> Vec<Span>,
+    ) -> Option<(ArrayRef, Vec<Span>)> {
+        let has_quick_parser =
+            matches!(column.ty, HiveType::BigInt | HiveType::Double | HiveType::Date | HiveType::Timestamp);
+        if !has_quick_parser || self.spellings.decimal_comma {
+            return None;
+        }
+        self.doubtful = Some(Vec::new());
+        let values = self.read(syntax, column, text, spans());
+        let doubtful = self.doubtful.take();
+        values.ok().zip(doubtful)
+    }
+
     /// `level` is how deep the values lie: 1 for a column.
     fn values(
         &mut self,
@@ -88,8 +119,15 @@ impl ColumnReader {
         if !ty.is_primitive() {
             return self.nested(syntax, ty, level, text, spans);
         }
+        let is_parsed = ty.is_numeric() || matches!(ty, HiveType::Date | HiveType::Timestamp);
+        if let Some(quote) = syntax.rare_quote(text.bytes(), &spans).filter(|_| is_parsed) {
+            return self.scalars(ty, text, &mut spans, Some(quote));
+        }
         let unquoted = syntax.unquote(text.bytes(), &mut spans, &mut self.tally);
-        self.scalars(ty, unquoted.as_ref().unwrap_or(text), &mut spans)
+        if unquoted.is_some() {
+            self.doubtful = None;
+        }
+        self.scalars(ty, unquoted.as_ref().unwrap_or(text), &mut spans, None)
     }
 }
 

@@ -14,7 +14,7 @@ use combdb_types::value::evident::Reading;
 use combdb_types::{HiveType, value};
 
 use super::digits::{self, Fixed, POWERS_OF_TEN};
-use super::lanes::Draft;
+use super::lanes::{Draft, Short};
 use super::spellings::Spellings;
 use super::{ColumnReader, nulls_of, strings};
 use crate::scan::strings::Text;
@@ -48,15 +48,32 @@ struct Fields<'a> {
     spans: &'a mut [Span],
     spellings: &'a Spellings,
     tally: &'a mut Tally,
+    /// It is still around the few fields that have it.
+    quote: Option<u8>,
+    doubtful: Option<&'a mut Vec<Span>>,
 }
 
 impl ColumnReader {
-    pub(super) fn scalars(&mut self, ty: &HiveType, text: &Text, spans: &mut [Span]) -> Result<ArrayRef> {
+    pub(super) fn scalars(
+        &mut self,
+        ty: &HiveType,
+        text: &Text,
+        spans: &mut [Span],
+        quote: Option<u8>,
+    ) -> Result<ArrayRef> {
         if ty.is_text() {
             return Ok(Arc::new(strings::read(ty, text, spans, &mut self.tally)));
         }
         let spellings = &self.spellings;
-        let mut fields = Fields { ty, bytes: text.bytes(), spans, spellings, tally: &mut self.tally };
+        let mut fields = Fields {
+            ty,
+            bytes: text.bytes(),
+            spans,
+            spellings,
+            tally: &mut self.tally,
+            quote,
+            doubtful: self.doubtful.as_mut(),
+        };
         Ok(match *ty {
             HiveType::Boolean => fields.booleans(),
             HiveType::TinyInt => fields.narrow_integers::<Int8Type>(i8::MAX.into(), |value| value as i8),
@@ -79,7 +96,8 @@ impl ColumnReader {
             }),
             HiveType::Timestamp => fields.timestamps(),
             HiveType::TimestampLocalTz => {
-                fields.one_by_one::<Decimal128Type>(|_, _| None, &|text, _| spellings.rules().instant(text))
+                let quick = |bytes: &[u8], span| if spellings.exact { None } else { digits::utc_instant(bytes, span) };
+                fields.one_by_one::<Decimal128Type>(quick, &|text, _| spellings.rules().instant(text))
             }
             HiveType::IntervalYearMonth => {
                 fields.one_by_one::<Int32Type>(|_, _| None, &|text, _| value::parse_interval_year_month(text))
@@ -105,7 +123,9 @@ impl Fields<'_> {
         full: FullParser<T>,
     ) -> Vec<T> {
         const RUN: usize = 32;
-        let Self { ty, bytes, ref mut tally, .. } = *self;
+        let Self { ty, bytes, quote, ref mut tally, ref mut doubtful, .. } = *self;
+        // The quick way takes numbers with leading zeros, and with more digits than a DOUBLE keeps.
+        let is_number = ty.is_numeric();
         let Draft { mut values, pending } = draft;
         let problem = match ty {
             HiveType::Timestamp => TIMESTAMP_MISFIT,
@@ -116,7 +136,15 @@ impl Fields<'_> {
         for ((pending, spans), values) in runs.filter(|((pending, _), _)| **pending != [0; RUN]) {
             for ((&pending, span), value) in pending.iter().zip(spans).zip(values) {
                 if pending != 0 && !span.is_null() {
-                    *value = match quick(bytes, *span) {
+                    if quote.is_some() && span.end - span.start >= 2 && bytes.get(span.start as usize) == quote.as_ref()
+                    {
+                        *span = Span { start: span.start + 1, end: span.end - 1 };
+                    }
+                    let parsed = quick(bytes, *span);
+                    if let Some(doubtful) = doubtful.as_mut().filter(|_| is_number || parsed.is_none()) {
+                        doubtful.push(*span);
+                    }
+                    *value = match parsed {
                         Some(value) => value,
                         None => parse_in_full(bytes, span, full, problem, tally),
                     };
@@ -154,10 +182,12 @@ impl Fields<'_> {
 
     fn integers(&mut self, max: i64) -> Vec<i64> {
         let (spellings, fits) = (self.spellings, move |value: &i64| (*value <= max) & (*value >= -max - 1));
-        let draft = Draft::of_short_numbers(self.bytes, self.spans, move |short| {
-            let value = short.signed(short.digits.into());
-            (value, (short.power == 1) & fits(&value))
-        });
+        let value = |short: Short| short.signed(short.digits.into());
+        let draft = if self.doubtful.is_some() {
+            Draft::of_short_numbers(self.bytes, self.spans, move |it| (value(it), !it.has_point & !it.has_leading_zero))
+        } else {
+            Draft::of_short_numbers(self.bytes, self.spans, move |it| (value(it), (it.power == 1) & fits(&value(it))))
+        };
         self.finish(draft, |bytes, span| digits::integer(bytes, span).filter(fits), &|text, tally| {
             let integer = spellings.integer(text).filter(fits)?;
             if text.iter().skip_while(|&&byte| byte != b'.').any(|byte| matches!(byte, b'1'..=b'9')) {
@@ -174,8 +204,12 @@ impl Fields<'_> {
 
     /// Digits and a power of ten that are both exact give a correctly rounded quotient.
     fn doubles(&mut self) -> ArrayRef {
-        let rules = self.spellings.rules();
-        let draft = Draft::of_short_numbers(self.bytes, self.spans, |short| (short.double(), true));
+        let (spellings, rules) = (self.spellings, self.spellings.rules());
+        let draft = if self.doubtful.is_some() {
+            Draft::of_short_numbers(self.bytes, self.spans, |short| (short.double(), !short.has_leading_zero))
+        } else {
+            Draft::of_short_numbers(self.bytes, self.spans, |short| (short.double(), true))
+        };
         let quick = |bytes: &[u8], span| {
             let Fixed { negative, digits, scale } =
                 digits::fixed(bytes, span).filter(|fixed| fixed.digits <= 1 << 53)?;
@@ -183,18 +217,18 @@ impl Fields<'_> {
             Some(f64::from_bits(magnitude.to_bits() | u64::from(negative) << 63))
         };
         let values = self.finish(draft, quick, &|text, tally| {
-            rules.double(text).inspect(|&value| note_overflow(value, text, tally))
+            rules.double(&spellings.with_point(text)).inspect(|&value| note_overflow(value, text, tally))
         });
         self.array::<Float64Type>(values)
     }
 
     /// A quotient of two exact floats may be rounded to a double first.
     fn floats(&mut self) -> ArrayRef {
-        let rules = self.spellings.rules();
+        let (spellings, rules) = (self.spellings, self.spellings.rules());
         let draft =
             Draft::of_short_numbers(self.bytes, self.spans, |short| (short.double() as f32, short.digits <= 1 << 24));
         let values = self.finish(draft, |_, _| None, &|text, tally| {
-            rules.float(text).inspect(|&value| note_overflow(value.into(), text, tally))
+            rules.float(&spellings.with_point(text)).inspect(|&value| note_overflow(value.into(), text, tally))
         });
         self.array::<Float32Type>(values)
     }
@@ -222,7 +256,7 @@ impl Fields<'_> {
             if spellings.exact && value::trim(text) != text {
                 return None;
             }
-            value::parse_decimal(text, precision, scale)
+            value::parse_decimal(&spellings.with_point(text), precision, scale)
         });
         self.array::<Decimal128Type>(values)
     }

@@ -1,5 +1,6 @@
 //! How a table's file spells dates, timestamps and booleans: evidently, exactly as Hive reads them, or by its patterns.
 
+use std::borrow::Cow;
 use std::ops::RangeInclusive;
 
 use chrono_tz::Tz;
@@ -14,10 +15,16 @@ use crate::{FileFormat, Result, SerDe};
 /// The years 1 to 9999.
 const DAYS: RangeInclusive<i32> = -719_162..=2_932_896;
 
+pub const DECIMAL_COMMA: &str = "combdb.csv.decimal.comma";
+
 pub struct Spellings {
     /// Only what Hive reads.
     pub exact: bool,
     pub zone: Tz,
+    /// `1,5` is a number.
+    pub decimal_comma: bool,
+    /// Nothing says whether `1.234` is a fraction, and the separator is that of countries where it is not.
+    pub may_group_digits: bool,
     extended_booleans: bool,
     /// From `timestamp.formats`.
     patterns: Vec<DatePattern>,
@@ -48,11 +55,26 @@ impl Spellings {
         Ok(Self {
             exact: format.is_exact() && !format.serde.is_json(),
             zone: format.time_zone,
+            decimal_comma: format.flag(DECIMAL_COMMA, false)?,
+            may_group_digits: format.raw_property("separatorChar") == Some(";")
+                && format.property(DECIMAL_COMMA).is_none(),
             extended_booleans: format.flag("hive.lazysimple.extended_boolean_literal", false)?,
             patterns,
             epoch_millis,
             serde: format.serde,
         })
+    }
+
+    pub fn with_decimal_comma(self) -> Self {
+        Self { decimal_comma: true, ..self }
+    }
+
+    /// A number, with a point before its fraction.
+    pub fn with_point<'a>(&self, text: &'a [u8]) -> Cow<'a, [u8]> {
+        if !self.decimal_comma {
+            return text.into();
+        }
+        text.iter().map(|&byte| if byte == b',' { b'.' } else { byte }).collect()
     }
 
     pub fn has_patterns(&self) -> bool {
@@ -123,13 +145,15 @@ impl Spellings {
         DAYS.contains(&days).then(|| Zone::from(self.zone).wall_clock_at(nanos, Some(Tz::UTC.into())))
     }
 
+    /// The wall clock that the text spells by one of the table's patterns.
+    pub fn by_pattern(&self, text: &[u8]) -> Option<i128> {
+        let parsed = self.patterns.iter().find_map(|pattern| pattern.parse(text))?;
+        Some(Zone::from(self.zone).wall_clock_at(parsed.wall_clock, parsed.zone))
+    }
+
     pub fn timestamp(&self, text: &[u8]) -> Option<Reading<i128>> {
         let millis = || self.epoch_millis.then(|| value::parse_integer::<i64>(text))?;
-        let by_pattern = || {
-            let parsed = self.patterns.iter().find_map(|pattern| pattern.parse(text))?;
-            Some(Zone::from(self.zone).wall_clock_at(parsed.wall_clock, parsed.zone))
-        };
-        if let Some(nanos) = millis().map(|millis| i128::from(millis) * 1_000_000).or_else(by_pattern) {
+        if let Some(nanos) = millis().map(|millis| i128::from(millis) * 1_000_000).or_else(|| self.by_pattern(text)) {
             return Some(Reading::plain(nanos));
         }
         if self.exact {

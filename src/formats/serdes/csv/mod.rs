@@ -6,6 +6,6 @@ mod read;
 mod tests;
 mod write;
 
-pub use self::quotes::{Dialect, QuoteTracker, UNCLOSED};
-pub use self::read::CsvReader;
+pub use self::quotes::{Dialect, NULL_FORMAT, QuoteTracker, UNCLOSED};
+pub use self::read::{CsvReader, SKIP_BLANK_ROWS};
 pub use self::write::CsvWriter;

@@ -13,6 +13,8 @@ use crate::{Error, FileFormat, Result, SerDe};
 
 pub const MAX_MULTILINE: &str = "combdb.csv.max.multiline.bytes";
 
+pub const NULL_FORMAT: &str = "combdb.csv.null.format";
+
 pub const UNCLOSED: &str = "has a quote that is not closed at the end of a field; a quote that is part of a value must \
     be doubled, and a value may end in a backslash only with SERDEPROPERTIES ('escapeChar'='\\000')";
 
@@ -25,6 +27,8 @@ pub struct Dialect {
     pub escape_before_quote: u8,
     /// Whether every value is written in quotes.
     pub quotes_all: bool,
+    /// If there is one, a field without quotes is NULL when it is this or is empty.
+    pub null: Option<Vec<u8>>,
     /// Hive's rules: any quote opens, and a record is one line.
     pub exact: bool,
     /// The longest record of several lines. So a split that has no quote this far before it starts outside quotes.
@@ -53,6 +57,7 @@ impl Dialect {
             escape,
             escape_before_quote: if matches!(escape_before_quote, b'"' | 0) { quote } else { escape_before_quote },
             quotes_all: format.flag("applyQuotesToAll", true)?,
+            null: format.raw_property(NULL_FORMAT).map(Into::into),
             exact: format.is_exact(),
             max_multiline: format.number(MAX_MULTILINE, 1 << 20, 1..=crate::text::MAX_LINE)?,
         })

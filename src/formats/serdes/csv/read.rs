@@ -8,19 +8,23 @@ use crate::scan::strings::Text;
 use crate::serdes::columns::ValueSyntax;
 use crate::serdes::decoder::{Batch, Fault, RowSyntax};
 use crate::serdes::delimited::note_odd_rows;
-use crate::serdes::grid::{Grid, Row, Rows};
+use crate::serdes::grid::{Grid, Row, Rows, are_all_full};
 use crate::serdes::marks::{Needles, Quoting};
 use crate::serdes::tally::Tally;
-use crate::serdes::words::find_either;
+use crate::serdes::words::{find_either, find_marker};
 use crate::serdes::{Span, refuse_nested_columns};
 use crate::{FileFormat, Result};
 
+pub const SKIP_BLANK_ROWS: &str = "combdb.csv.skip.blank.rows";
+
+const BLANK_ROWS: &str = "held no value, and were skipped; to keep them, add ('combdb.csv.skip.blank.rows'='false')";
 const ESCAPE_DROPPED: &str = "lost an escape character that escaped nothing, as in Hive";
 
 pub struct CsvReader {
     dialect: Dialect,
     /// For each column, whether the empty string is one of its values.
     may_be_empty: Vec<bool>,
+    skips_blank_rows: bool,
     /// Of the rows in hand.
     quoting: Quoting,
     /// For each of them, whether all its values are in quotes.
@@ -34,9 +38,24 @@ impl CsvReader {
         Ok(Self {
             dialect: Dialect::new(format)?,
             may_be_empty: may_be_empty.collect(),
+            skips_blank_rows: format.flag(SKIP_BLANK_ROWS, false)?,
             quoting: Quoting::Bare,
             fully_quoted: OnceCell::new(),
         })
+    }
+
+    /// A spreadsheet saves its empty rows as lines of separators.
+    fn skip_blank_rows(&self, Batch { bytes, marks, rows, .. }: &mut Batch, tally: &mut Tally) {
+        rows.retain(|row| {
+            let line = &bytes[row.span(marks).range()];
+            let is_short = (row.fields as usize) < self.may_be_empty.len();
+            let is_blank = line.len() == (row.fields as usize - 1) * self.dialect.separator.len()
+                || (is_short && line.trim_ascii().is_empty());
+            if is_blank && !is_short {
+                tally.add(BLANK_ROWS, line);
+            }
+            !is_blank
+        });
     }
 
     /// A writer that quotes every value, as Hive's and Athena's do, leaves a field empty only for NULL.
@@ -166,6 +185,12 @@ impl RowSyntax for CsvReader {
             None => Quoting::Bare,
         };
         self.fully_quoted.take();
+        if self.skips_blank_rows {
+            if are_all_full(batch.rows, batch.marks, self.may_be_empty.len(), self.dialect.separator.len()) {
+                return Ok(());
+            }
+            self.skip_blank_rows(&mut batch, tally);
+        }
         note_odd_rows(&batch, self.may_be_empty.len(), &self.dialect.separator, false, tally);
         Ok(())
     }
@@ -180,7 +205,14 @@ impl RowSyntax for CsvReader {
                 first => first,
             })
         };
-        if self.may_be_empty[column] && self.dialect.quotes_all && !self.dialect.exact {
+        if let Some(null) = &self.dialect.null {
+            if self.may_be_empty[column] {
+                spans.iter_mut().for_each(|span| *span = if span.start == span.end { Span::NULL } else { *span });
+            }
+            if !null.is_empty() {
+                find_marker(rows.bytes, &mut spans, null);
+            }
+        } else if self.may_be_empty[column] && self.dialect.quotes_all && !self.dialect.exact {
             self.find_bare_nulls(rows, &mut spans);
         }
         spans
@@ -188,6 +220,12 @@ impl RowSyntax for CsvReader {
 }
 
 impl ValueSyntax for CsvReader {
+    fn rare_quote(&self, bytes: &[u8], spans: &[Span]) -> Option<u8> {
+        let is_quoted = |span: &Span| bytes.get(span.start as usize) == Some(&self.dialect.quote);
+        let are_unquoted = !spans.iter().take(8).any(is_quoted) && !self.dialect.exact && self.dialect.quote == b'"';
+        (self.quoting == Quoting::Plain && are_unquoted).then_some(self.dialect.quote)
+    }
+
     fn unquote(&self, bytes: &[u8], spans: &mut [Span], tally: &mut Tally) -> Option<Text> {
         let Dialect { quote, escape, .. } = self.dialect;
         let inside = |span: Span| {

@@ -41,11 +41,16 @@ impl CsvWriter {
                 }
             }
             out.drain(start..end);
-        } else if !self.dialect.quotes_all && start < end && !out[start..].contains(&self.dialect.separator[0]) {
+        } else if !self.dialect.quotes_all && self.reads_back_bare(&out[start..]) {
             out.remove(start - 1);
             return;
         }
         out.push(quote);
+    }
+
+    fn reads_back_bare(&self, value: &[u8]) -> bool {
+        let Dialect { separator, null, .. } = &self.dialect;
+        !value.is_empty() && !value.contains(&separator[0]) && null.as_deref() != Some(value)
     }
 
     fn check_length(&self, row: &[u8]) -> Result<()> {

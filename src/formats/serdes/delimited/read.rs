@@ -6,7 +6,7 @@ use crate::scan::strings::Text;
 use crate::serdes::Span;
 use crate::serdes::columns::{Nesting, ValueSyntax};
 use crate::serdes::decoder::{Batch, Fault, RowSyntax};
-use crate::serdes::grid::{Rows, even_width};
+use crate::serdes::grid::{Rows, are_all_full, even_width};
 use crate::serdes::marks::Needles;
 use crate::serdes::properties::literal;
 use crate::serdes::tally::Tally;
@@ -104,7 +104,9 @@ impl Delimited {
 /// Tallies the rows that lack any delimiter, that have nothing else, or that have more than blanks after the last column.
 pub fn note_odd_rows(batch: &Batch, columns: usize, delimiter: &[u8], takes_rest: bool, tally: &mut Tally) {
     let Batch { bytes, marks, had_one_column, .. } = batch;
-    if columns <= 2 && even_width(batch.rows) == Some(columns) {
+    if (columns <= 2 && even_width(batch.rows) == Some(columns))
+        || are_all_full(batch.rows, marks, columns, delimiter.len())
+    {
         return;
     }
     for row in batch.rows.iter() {

@@ -23,8 +23,8 @@ const NO_KNOWN_KEY: &str = "had no key that names a column, and were read as NUL
 const TRAILING_TEXT: &str = "had text after their object, which was dropped";
 const EXTRA_ELEMENTS: &str = "had more elements than the table has columns, and the rest were dropped";
 
-const ONE_TO_A_LINE: &str =
-    "put each object on a line of its own, or set SERDEPROPERTIES ('ignore.malformed.json'='true')";
+const ONE_TO_A_LINE: &str = "put each object on a line of its own, or set SERDEPROPERTIES ('ignore.malformed.json'='true'); objects that \
+    span lines or stand in an array need ('combdb.json.multiline'='true')";
 
 pub struct JsonReader {
     nesting: JsonNesting,
@@ -72,6 +72,11 @@ impl JsonReader {
             rewritten: Vec::new(),
             may_have_escapes: true,
         })
+    }
+
+    /// A key that names no column then fails the read.
+    pub fn insisting_on_known_keys(self, insists: bool) -> Self {
+        Self { refuses_unknown_keys: self.refuses_unknown_keys || insists, ..self }
     }
 
     /// Takes a key that is not the expected one, and expects it next time.

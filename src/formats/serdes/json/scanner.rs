@@ -22,7 +22,7 @@ impl<'a> Scanner<'a> {
 
     /// Also takes `NaN` and `Infinity`, which JSON lacks, but Python writes in its files.
     #[inline]
-    pub(super) fn of_file(bytes: &'a [u8], span: Span) -> Self {
+    pub(crate) fn of_file(bytes: &'a [u8], span: Span) -> Self {
         Self { takes_non_finite: true, ..Self::new(bytes, span) }
     }
 

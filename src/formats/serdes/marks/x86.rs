@@ -58,7 +58,40 @@ impl Vector for Avx2 {
         // SAFETY: see the module's comment.
         unsafe { u64::from(_mm256_movemask_epi8(self.0) as u32) | u64::from(_mm256_movemask_epi8(self.1) as u32) << 32 }
     }
+
+    /// A byte of the mask at a time. No branch depends on how many marks there are, which varies too much to predict.
+    #[inline(always)]
+    fn write_marks(self, bits: u64, base: u32, slots: &mut Slots) {
+        if bits == 0 {
+            return;
+        }
+        // SAFETY: a value of this type exists only where the instructions do. Each byte has at most eight bits, so the
+        // eight slots from the count of the earlier bytes' bits on lie within the chunk's.
+        unsafe {
+            let (mut base, mut next) = (_mm256_set1_epi32(base as i32), slots.as_mut_ptr());
+            for byte in bits.to_le_bytes() {
+                let numbers = _mm256_loadu_si256(BIT_NUMBERS[usize::from(byte)].as_ptr().cast());
+                _mm256_storeu_si256(next.cast(), _mm256_add_epi32(numbers, base));
+                (base, next) = (_mm256_add_epi32(base, _mm256_set1_epi32(8)), next.add(byte.count_ones() as usize));
+            }
+        }
+    }
 }
+
+/// For each byte, the numbers of its set bits.
+static BIT_NUMBERS: [[u32; 8]; 256] = {
+    let mut table = [[0; 8]; 256];
+    let mut byte = 0;
+    while byte < table.len() {
+        let (mut bits, mut count) = (byte, 0);
+        while bits != 0 {
+            table[byte][count] = bits.trailing_zeros();
+            (bits, count) = (bits & (bits - 1), count + 1);
+        }
+        byte += 1;
+    }
+    table
+};
 
 #[derive(Clone, Copy)]
 struct Avx512(__m512i);

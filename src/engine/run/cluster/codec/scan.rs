@@ -35,7 +35,8 @@ struct Folder {
 
 impl Scan {
     pub fn of(scan: &TableScan, codec: &Codec) -> PlanResult<Self> {
-        let Reading { schema, data_columns, outputs, filters, wants_only_bounds, limit } = scan.reading.clone();
+        let Reading { schema, data_columns, outputs, filters, wants_only_bounds, watch: _, limit } =
+            scan.reading.clone();
         let folders = scan.splits[codec.own(&scan.parts)?.clone()]
             .chunk_by(|a, b| Arc::ptr_eq(&a.format, &b.format) && a.values == b.values);
         let (schema, filters) = (Blob::of_schema(&schema)?, codec.add_expressions(&filters)?);
@@ -56,6 +57,7 @@ impl Scan {
             data_columns: self.data_columns.clone(),
             outputs: self.outputs.clone(),
             wants_only_bounds: self.wants_only_bounds,
+            watch: None,
             limit: self.limit,
         };
         Ok(TableScan::new(reading, splits.into(), 1, false, String::new()))

@@ -74,7 +74,7 @@ fn with_statistics(context: &Context, table: &Table, partition: Option<&Partitio
         value => format!(" AND {} = CAST({} AS {})", backticked(&field.name), quoted(value), field.ty),
     });
     let query = parse_query(&format!("SELECT {select} FROM {} WHERE true{filter}", qualified(&table.name)))?;
-    let batches = query::rows(context, &query)?.collect::<Result<Vec<RecordBatch>>>()?;
+    let batches = query::start(context, &query)?.collect::<Result<Vec<RecordBatch>>>()?;
     let arrays = batches.iter().filter(|batch| batch.num_rows() > 0).flat_map(RecordBatch::columns);
     let values = arrays.map(|array| array.as_string_view().iter().next().flatten().unwrap_or_default());
 

@@ -7,7 +7,7 @@ mod formatted;
 use combdb_hiveql::ast::{self, DescribeDetail, Ident, PartitionSpec};
 use combdb_metastore::{Field, Properties, Storage, Table, TableKind};
 
-use super::show_create::joined;
+use super::show_create::{joined, quoted};
 use super::{database, partition_spec};
 use crate::session::Context;
 use crate::{Error, Outcome, Result};
@@ -103,6 +103,13 @@ pub(super) fn table(
     path: &[Ident],
     detail: DescribeDetail,
 ) -> Result<Outcome> {
+    if let Some(table) =
+        context.rows_without_files(&context.qualify(name))?.filter(|_| spec.is_empty() && path.is_empty())
+    {
+        let mut rows = Rows::default();
+        rows.fields(&Vec::from_iter(table.columns.into_iter().map(Field::from)));
+        return Outcome::strings(COLUMNS, rows.0);
+    }
     // Here Hive writes the name without quotes, and SQLAlchemy knows a missing table by that.
     let unquoted = |error: Error| match error.code() {
         Some(code @ 10001) => Error::semantic(error.message().replacen('\'', "", 2)).with_code(code),
@@ -126,6 +133,23 @@ pub(super) fn table(
         DescribeDetail::Plain => {}
         DescribeDetail::Extended => extended::details(&mut rows, &table, partition.as_ref()),
         DescribeDetail::Formatted => formatted::details(context, &mut rows, &table, partition.as_ref())?,
+    }
+    Outcome::strings(COLUMNS, rows.0)
+}
+
+/// Beyond the columns, the details are the format and the properties by which the files are read.
+pub(super) fn files(context: &Context, path: &str, given: &ast::Properties, detail: DescribeDetail) -> Result<Outcome> {
+    let found = context.path_tables.at(context, path, given)?;
+    let (table, mut rows) = (&found.table, Rows::default());
+    rows.fields(table.fields());
+    rows.partition_columns(table);
+    if detail != DescribeDetail::Plain {
+        let files: usize = found.partitions.values().map(|(_, files)| files.len()).sum();
+        rows.section("Storage Information");
+        let facts = [("Format:", found.format_name()?.to_owned()), ("Files:", files.to_string())];
+        rows.0.extend(facts.map(|(name, value)| [name, &value, ""].map(padded)));
+        let properties = table.storage.serde_properties.iter().chain(&table.properties);
+        rows.0.extend(properties.map(|(key, value)| [key, &quoted(value), ""].map(padded)));
     }
     Outcome::strings(COLUMNS, rows.0)
 }

@@ -1,39 +1,45 @@
-//! The columns of CREATE TABLE ... LIKE FILE: those of one file, or ones that hold every file of a folder.
+//! The columns that ORC, Parquet and Avro files record: those of one file, or ones that hold every file's values.
 
 use combdb_formats::scan::evolve::{Matching, has_placeholder_names, match_fields};
-use combdb_formats::{Classes, Container};
+use combdb_formats::{Container, acid};
 use combdb_fs::{DataFile, map_files};
 use combdb_functions::rules::Digits;
-use combdb_hiveql::ast::Ident;
 use combdb_types::{Column, HiveType};
 
-use super::definition;
-use crate::base::CountedFile;
-use crate::session::Context;
+use super::Depth;
+use crate::base::{CountedFile, Statement};
 use crate::table::acid::Version;
 use crate::{Error, Result};
 
-pub(super) fn columns(context: &Context, format: &Ident, path: &str) -> Result<Vec<Column>> {
-    let classes = Classes::stored_as(&format.name).map_err(|cause| Error::semantic(cause).at(format.position))?;
-    let container = Container::from_input_format(classes.input_format)?;
-    let path = context.resolve(path, false)?;
-    let mut files = context.files().data_files(&path, true)?;
-    files.retain(|file| file.size > 0 && !holds_deletes(file));
-    if files.is_empty() {
-        files.push(context.files().file(&path)?);
-    }
-    let activity = &context.activity;
+/// Also returns whether any of the files holds the events of a transactional table.
+pub(crate) fn columns(
+    statement: &Statement,
+    container: Container,
+    files: &[DataFile],
+    depth: Depth,
+) -> Result<(Vec<Column>, bool)> {
     let own_columns = |file: &DataFile| -> Result<Vec<Column>> {
-        let columns = container.file_columns(&CountedFile::open(file, activity)?)?;
-        Ok(definition::columns_in_events(&columns).unwrap_or(&columns).to_vec())
+        let source = CountedFile::open(file, &statement.activity)?.uncounted();
+        match container.file_columns(&source) {
+            Ok(columns) => Ok(columns),
+            Err(cause) if *file == files[0] => Err(cause.into()),
+            Err(cause) => match Container::sniff(&source) {
+                _ if depth == Depth::Sample => statement.activity.check_cancelled().map(|()| Vec::new()),
+                Ok(other) if other != container => Err(mixed_formats(file, other, &files[0])),
+                _ => Err(cause.into()),
+            },
+        }
     };
-    let mut schemas = Vec::from_iter(files.iter().zip(map_files(&files, |file| &file.path, own_columns)?));
+    let recorded = map_files(files, |file| &file.path, own_columns)?;
+    let holds_events = recorded.iter().any(|columns| columns_in_events(columns).is_some());
+    let rows = recorded.iter().map(|columns| columns_in_events(columns).unwrap_or(columns));
+    let mut schemas = Vec::from_iter(files.iter().zip(rows));
     // A file that names no columns is matched by position, so the names must be there first.
     schemas.sort_by_key(|(_, columns)| has_placeholder_names(columns.iter().map(|column| column.name.as_str())));
 
     let mut columns = Vec::new();
     for (file, own) in schemas {
-        add_fields(&mut columns, &own).map_err(|cause| {
+        add_fields(&mut columns, own).map_err(|cause| {
             Error::semantic(format!(
                 "No type holds {cause} in {}. Name one file, or list the table's columns",
                 file.path
@@ -41,12 +47,26 @@ pub(super) fn columns(context: &Context, format: &Ident, path: &str) -> Result<V
         })?;
     }
     columns.iter_mut().for_each(|column| settle_voids(&mut column.ty));
-    Ok(columns)
+    Ok((columns, holds_events))
 }
 
-/// A file of deletes need not list the columns.
-fn holds_deletes(file: &DataFile) -> bool {
-    file.path.folder().name().to_str().and_then(Version::parse).is_some_and(Version::holds_deletes)
+pub(super) fn mixed_formats(file: &DataFile, container: Container, first: &DataFile) -> Error {
+    let (path, name) = (&file.path, container.name());
+    Error::semantic(format!("{path} is {name}, unlike {}; name a glob that matches files of one format", first.path))
+}
+
+/// An empty file has no columns, and one of deletes need not list them.
+pub(crate) fn holds_rows(file: &DataFile) -> bool {
+    file.size > 0 && !file.path.folder().name().to_str().and_then(Version::parse).is_some_and(Version::holds_deletes)
+}
+
+/// The table's columns, if these are those of a file of a transactional table.
+pub(crate) fn columns_in_events(file_columns: &[Column]) -> Option<&[Column]> {
+    let names = acid::event_columns(&[]).into_iter().map(|column| column.name.to_lowercase());
+    match &file_columns.last()?.ty {
+        HiveType::Struct(row) if names.eq(file_columns.iter().map(|column| column.name.clone())) => Some(row),
+        _ => None,
+    }
 }
 
 /// Widens the fields that `own` has too, and appends its others. An error describes the field that has no type.

@@ -19,38 +19,39 @@ mod shell;
 mod suite;
 mod terminal;
 
+use std::ffi::OsString;
 use std::io::{self, IsTerminal, Write};
-use std::process::ExitCode;
 use std::thread;
 
 use clap::CommandFactory;
 
 use crate::arguments::{Arguments, Subcommand};
 use crate::failure::{Failure, Result};
+pub use crate::shell::MAX_SOURCE_DEPTH;
 use crate::shell::Shell;
 
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 /// Planning recurses once for each level of an expression. Pages that are never touched cost nothing.
-const STACK_BYTES: usize = 256 << 20;
+pub const STACK_BYTES: usize = 256 << 20;
 
 /// mimalloc returns free memory to the system every second, and having it zeroed again takes a third of a long write.
-/// So it keeps it, unless the process has outgrown its limit.
-fn keep_free_memory_longer() {
+/// So it keeps it, unless the process has outgrown its limit. Call this before any other thread allocates.
+pub fn tune_allocator() {
     const PURGE_DELAY_MILLISECONDS: libmimalloc_sys::mi_option_t = 15;
-    // SAFETY: options may be set while only one thread runs.
+    // SAFETY: options may be set while only one thread uses the allocator.
     unsafe { libmimalloc_sys::mi_option_set_default(PURGE_DELAY_MILLISECONDS, 30_000) }
     // SAFETY: any thread may collect at any time.
-    combdb::release_memory_with(|| unsafe { libmimalloc_sys::mi_collect(true) });
+    combdb_engine::release_memory_with(|| unsafe { libmimalloc_sys::mi_collect(true) });
 }
 
-fn main() -> ExitCode {
-    keep_free_memory_longer();
-    let arguments = Arguments::from_command_line();
+/// Takes the program's name and its arguments, and returns the exit code.
+pub fn main(words: impl IntoIterator<Item = OsString>) -> u8 {
+    let arguments = Arguments::from_words(words);
     let worker = thread::Builder::new().stack_size(STACK_BYTES).spawn(move || run(arguments));
     let result = worker.map_err(Failure::from).and_then(|worker| worker.join().unwrap_or(Err(Failure::Exit(101))));
-    result.map_or_else(Failure::report, |()| ExitCode::SUCCESS)
+    result.map_or_else(Failure::report, |()| 0)
 }
 
 fn run(arguments: Arguments) -> Result<()> {

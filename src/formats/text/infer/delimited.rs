@@ -1,0 +1,336 @@
+//! Finds the separator, the quoting and the header of a delimited file, from its first lines.
+
+use std::cmp::Reverse;
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use combdb_types::HiveType;
+
+use super::head::Head;
+use crate::serdes::columns::{DECIMAL_COMMA, Kinds, Spellings};
+use crate::serdes::csv::{NULL_FORMAT, SKIP_BLANK_ROWS};
+use crate::serdes::{excerpt, field_delimiter};
+use crate::{ByteSource, Error, FileFormat, Result, SerDe};
+
+pub const SAMPLED_LINES: usize = 100;
+
+const HEADER_LINES: &str = "skip.header.line.count";
+const HIVE_SEPARATOR: &str = "\u{1}";
+/// Where several fit the lines equally well, the first wins: it is the least likely to stand inside a value.
+const SEPARATORS: [&str; 6] = [HIVE_SEPARATOR, "\t", ";", "|", ", ", ","];
+const NO_ESCAPE: &str = "\0";
+
+pub struct Layout {
+    pub width: usize,
+    pub header: Option<Vec<String>>,
+    pub warning: Option<String>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+struct Dialect<'a> {
+    separator: &'a str,
+    quote: Option<u8>,
+    escape: Option<u8>,
+}
+
+struct Record {
+    /// Counted from 0, in the text that was parsed.
+    line: usize,
+    fields: Vec<String>,
+}
+
+/// Who wrote a file, by its name.
+#[derive(Clone, Copy, PartialEq)]
+enum Writer {
+    Hive,
+    Spark,
+    Unknown,
+}
+
+/// Sets the format's SerDe, and those of its properties that the user has not given.
+pub fn infer(
+    format: &mut FileFormat,
+    serde: Option<SerDe>,
+    head: &Head,
+    path: &str,
+    second: Option<&Arc<dyn ByteSource>>,
+) -> Result<Layout> {
+    let given = format.properties.clone();
+    let header_lines = given.get(HEADER_LINES).map(|_| format.number(HEADER_LINES, 0, 0..=usize::MAX)).transpose()?;
+    // Excel takes this line as an instruction, so some programs write it.
+    let announced = head.text.lines().next().and_then(|line| line.trim_matches('"').strip_prefix("sep="));
+    let announced = announced.filter(|separator| separator.len() == 1);
+    let skipped = header_lines.map_or(usize::from(announced.is_some()), |lines| lines.saturating_sub(1));
+    let (text, writer) = (head.after_lines(skipped), Writer::of(path));
+
+    let separator = given.get("separatorChar").or(given.get("field.delim")).map(String::as_str).or(announced);
+    let mut dialect = Dialect::best(text, head.is_whole, separator, writer);
+    if let Some(quote) = given.get("quoteChar") {
+        dialect.quote = quote.bytes().next();
+    } else if serde == Some(SerDe::LazySimple) {
+        dialect.quote = None;
+    } else if serde == Some(SerDe::OpenCsv) {
+        dialect.quote = Some(b'"');
+    }
+    if let Some(escape) = given.get("escapeChar") {
+        dialect.escape = escape.bytes().next().filter(|escape| *escape != 0);
+    }
+    dialect.apply_to(format, writer);
+
+    let records = dialect.records(text, head.is_whole);
+    let Some(first) = records.first() else {
+        return Err(Error::invalid(format!("{path} has no line from which to take columns")));
+    };
+    let width = usual_width(&records, writer).0.max(first.filled_width());
+    if header_lines.is_none() && writer == Writer::Unknown {
+        refuse_title(&records, width, skipped, path)?;
+    }
+    if dialect.separator == ";" && has_decimal_commas(format, &records[1..], width)? {
+        format.properties.entry(DECIMAL_COMMA.to_owned()).or_insert_with(|| "true".to_owned());
+    }
+    let names = names_in(first);
+    let has_header = match (header_lines, evident_header(&records, &Spellings::new(format)?)) {
+        (Some(lines), _) => lines > 0,
+        (None, Some(has_header)) => has_header,
+        (None, None) => writer != Writer::Hive && shares_a_name(format, second, &names),
+    };
+    if has_header {
+        format.properties.entry(HEADER_LINES.to_owned()).or_insert_with(|| (skipped + first.line + 1).to_string());
+    }
+    let is_surprise = !has_header && header_lines.is_none() && writer == Writer::Unknown;
+    let warning = (is_surprise && dialect.separator != HIVE_SEPARATOR).then(|| {
+        format!(
+            "{path} seems to have no header, so its columns are _c0, _c1 and so on; if its first line names them, \
+             add ('{HEADER_LINES}'='1')"
+        )
+    });
+    Ok(Layout { width, header: has_header.then_some(names), warning })
+}
+
+/// The names in a file's header, as `format` finds it. `None` if the file has no such line.
+pub fn header_of(format: &FileFormat, source: &Arc<dyn ByteSource>) -> Result<Option<Vec<String>>> {
+    let head = Head::read(format, source, 4)?;
+    let separator = String::from_utf8_lossy(&field_delimiter(format)?.unwrap_or_default()).into_owned();
+    let character = |key, default| format.raw_property(key).map_or(Some(default), |text| text.bytes().next());
+    let quote = character("quoteChar", b'"').filter(|_| format.serde == SerDe::OpenCsv);
+    let dialect =
+        Dialect { separator: &separator, quote, escape: character("escapeChar", b'\\').filter(|it| *it != 0) };
+    let text = head.after_lines(format.number(HEADER_LINES, 1, 0..=usize::MAX)?.saturating_sub(1));
+    // A blank line in the header's place is skipped instead of it.
+    Ok(dialect.parse(text).next().map(|record| if record.line == 0 { names_in(&record) } else { Vec::new() }))
+}
+
+/// In lower case, with single spaces between its words.
+pub fn column_name(field: &str) -> String {
+    Vec::from_iter(field.split_whitespace()).join(" ").to_lowercase()
+}
+
+fn names_in(record: &Record) -> Vec<String> {
+    record.fields[..record.filled_width()].iter().map(|field| column_name(field)).collect()
+}
+
+/// A header is the same in every file. Without a second file, a first line of words is taken for one.
+fn shares_a_name(format: &FileFormat, second: Option<&Arc<dyn ByteSource>>, names: &[String]) -> bool {
+    let Some(Ok(Some(others))) = second.map(|second| header_of(format, second)) else { return true };
+    let is_named_by_spark = second.is_some_and(|second| Writer::of(second.name()) == Writer::Spark);
+    !is_named_by_spark || others == names
+}
+
+impl Writer {
+    fn of(path: &str) -> Self {
+        let name = path.rsplit('/').next().unwrap_or_default();
+        match name.as_bytes().split_at_checked(6) {
+            Some((task, [b'_', b'0'..=b'9', ..])) if task.iter().all(u8::is_ascii_digit) => Self::Hive,
+            _ if name.starts_with("part-") => Self::Spark,
+            _ => Self::Unknown,
+        }
+    }
+}
+
+impl Record {
+    fn filled(&self) -> impl DoubleEndedIterator<Item = (usize, &String)> {
+        self.fields.iter().enumerate().filter(|(_, field)| !field.trim().is_empty())
+    }
+
+    /// Without the empty fields at its end.
+    fn filled_width(&self) -> usize {
+        self.filled().next_back().map_or(0, |(last, _)| last + 1)
+    }
+
+    fn fits(&self, width: usize) -> bool {
+        (self.filled_width()..=self.fields.len()).contains(&width)
+    }
+}
+
+impl<'a> Dialect<'a> {
+    fn best(text: &str, is_whole: bool, separator: Option<&'a str>, writer: Writer) -> Self {
+        // Hive quotes every value or none.
+        let is_quoted = writer != Writer::Hive
+            || text.lines().take(3).any(|line| line.starts_with('"') && line.ends_with(['"', ',']));
+        let escapes = writer != Writer::Unknown || has_escaped_quote(text);
+        let with = |separator: &'a str| {
+            let quote = (is_quoted && separator != HIVE_SEPARATOR).then_some(b'"');
+            let has_stray_quotes = separator == "\t" && has_text_after_a_quote(text);
+            Self { separator, quote: quote.filter(|_| !has_stray_quotes), escape: escapes.then_some(b'\\') }
+        };
+        let merit = |dialect: &Self| {
+            let records = dialect.records(text, is_whole);
+            let (width, fitting) = usual_width(&records, writer);
+            let header_has_it =
+                records.first().is_some_and(|first| first.fields.len() > 1 && first.filled_width() > width);
+            // A separator inside the quotes that another separator would honour leaves quotes in the fields.
+            let has_loose_quotes = records.iter().flat_map(|record| &record.fields).any(|field| field.ends_with('"'));
+            (width > 1 || header_has_it).then(|| (fitting * 100 / records.len(), !has_loose_quotes))
+        };
+        let is_always_spaced = || !text.match_indices(',').any(|(at, _)| !text[at..].starts_with(", "));
+        let candidates = SEPARATORS.into_iter().filter(|it| text.contains(it) && (*it != ", " || is_always_spaced()));
+        let ranked = candidates.map(with).filter_map(|dialect| Some((merit(&dialect)?, dialect)));
+        match separator.map(with).or_else(|| ranked.min_by_key(|(merit, _)| Reverse(*merit)).map(|(_, it)| it)) {
+            Some(dialect) => dialect,
+            None if writer == Writer::Hive => Self { quote: is_quoted.then_some(b'"'), ..with(HIVE_SEPARATOR) },
+            // The commas of a single column are part of its values.
+            None if text.contains(',') => Self { separator: HIVE_SEPARATOR, ..with(",") },
+            None => with(","),
+        }
+    }
+
+    fn apply_to(self, format: &mut FileFormat, writer: Writer) {
+        let properties = &mut format.properties;
+        let null = properties.remove("serialization.null.format");
+        ["separatorChar", "field.delim"].iter().for_each(|key| drop(properties.remove(*key)));
+        if self.quote.is_none() {
+            format.serde = SerDe::LazySimple;
+            properties.remove("quoteChar");
+            properties.insert("field.delim".to_owned(), self.separator.to_owned());
+            let is_hives = writer == Writer::Hive || self.separator == HIVE_SEPARATOR;
+            properties
+                .extend(null.or((!is_hives).then(String::new)).map(|it| ("serialization.null.format".into(), it)));
+            return;
+        }
+        properties.insert("separatorChar".to_owned(), self.separator.to_owned());
+        if self.escape.is_none() {
+            properties.insert("escapeChar".to_owned(), NO_ESCAPE.to_owned());
+        }
+        properties.entry(NULL_FORMAT.to_owned()).or_insert(null.unwrap_or_default());
+        if writer == Writer::Unknown {
+            properties.entry(SKIP_BLANK_ROWS.to_owned()).or_insert_with(|| "true".to_owned());
+        }
+    }
+
+    /// The first that hold a value. The text's last is left out if it may be cut.
+    fn records(self, text: &str, is_whole: bool) -> Vec<Record> {
+        let mut records: Vec<_> = self.parse(text).filter(|it| it.filled_width() > 0).take(SAMPLED_LINES + 1).collect();
+        if records.len() > SAMPLED_LINES || (!is_whole && records.len() > 1) {
+            records.pop();
+        }
+        records
+    }
+
+    fn parse(self, text: &str) -> impl Iterator<Item = Record> {
+        // The crate parts fields at one byte.
+        let (text, delimiter) = match self.separator.as_bytes() {
+            &[byte] => (text.to_owned(), byte),
+            _ => (text.replace(self.separator, "\u{1f}"), 0x1f),
+        };
+        let mut builder = csv::ReaderBuilder::new();
+        builder.has_headers(false).flexible(true).delimiter(delimiter).escape(self.escape);
+        builder.quoting(self.quote.is_some()).quote(self.quote.unwrap_or(b'"'));
+        let records = builder.from_reader(std::io::Cursor::new(text.clone())).into_records().map_while(Result::ok);
+        let (mut counted, mut line) = (0, 0);
+        records.map(move |record| {
+            let before = record.position().map_or(0, |position| position.byte() as usize);
+            let start = text.len() - text[before..].trim_start_matches(['\r', '\n']).len();
+            let passed = &text[std::mem::replace(&mut counted, start)..start];
+            line += passed.matches(['\r', '\n']).count() - passed.matches("\r\n").count();
+            Record { line, fields: record.iter().map(str::to_owned).collect() }
+        })
+    }
+}
+
+/// Whether a backslash stands before a quote that neither ends its field nor is doubled.
+fn has_escaped_quote(text: &str) -> bool {
+    let ends_field = |next: char| matches!(next, '"' | '\r' | '\n' | ',' | ';' | '\t' | '|');
+    text.match_indices("\\\"").any(|(at, _)| text[at + 2..].starts_with(|next| !ends_field(next)))
+}
+
+/// Whether a field between tabs starts with a quote, and goes on after the one that closes it.
+fn has_text_after_a_quote(text: &str) -> bool {
+    let mut quoted = text.split(['\t', '\r', '\n']).filter_map(|field| field.trim_end().strip_prefix('"'));
+    quoted.any(|rest| {
+        rest.replace("\\\"", "").replace("\"\"", "").split_once('"').is_some_and(|(_, after)| !after.is_empty())
+    })
+}
+
+/// The number of fields that suits most records, and how many it suits.
+fn usual_width(records: &[Record], writer: Writer) -> (usize, usize) {
+    // People's files may end each line in a separator, but in a job's output that is an empty value.
+    let widths =
+        |it: &Record| [if writer == Writer::Unknown { it.filled_width() } else { it.fields.len() }, it.fields.len()];
+    let widths: BTreeSet<_> = records.iter().flat_map(widths).collect();
+    let counted = widths.into_iter().map(|width| (width, records.iter().filter(|it| it.fits(width)).count()));
+    let has_no_lone_field = |width| width > 1 || records.iter().all(|it| it.fits(1));
+    counted.max_by_key(|&(width, count)| (count, has_no_lone_field(width), Reverse(width))).unwrap_or((1, 0))
+}
+
+fn refuse_title(records: &[Record], width: usize, skipped: usize, path: &str) -> Result<()> {
+    let is_title = |record: &Record| match Vec::from_iter(record.filled())[..] {
+        _ if record.fields.len() < width => true,
+        // pandas leaves the name of its index empty.
+        [(place, text)] => width > 1 && (width, place) != (2, 1) && text.contains(char::is_alphabetic),
+        _ => false,
+    };
+    match records.iter().position(|record| !is_title(record)) {
+        Some(header @ 1..) => {
+            let shown = |record: &Record| {
+                let filled = Vec::from_iter(record.filled().map(|(_, field)| field.as_str())).join(", ");
+                format!("line {} ({})", skipped + record.line + 1, excerpt(filled.as_bytes()))
+            };
+            Err(Error::invalid(format!(
+                "{path}: {} has fewer fields than the lines below it, as a title has; if {} is the header, \
+                 add ('{HEADER_LINES}'='{}')",
+                shown(&records[0]),
+                shown(&records[header]),
+                skipped + records[header].line + 1
+            )))
+        }
+        _ => Ok(()),
+    }
+}
+
+fn kinds_in<'a>(records: impl IntoIterator<Item = &'a Record>, column: usize, spellings: &Spellings) -> Kinds {
+    let mut kinds = Kinds::default();
+    let fields = records.into_iter().filter_map(|record| record.fields.get(column));
+    fields.for_each(|field| kinds.add_field(field.as_bytes(), spellings));
+    kinds
+}
+
+/// Where semicolons part the fields, `1,5` is usually a number. `1,234` alone does not show that.
+fn has_decimal_commas(format: &FileFormat, rows: &[Record], width: usize) -> Result<bool> {
+    let with_points = Spellings::new(format)?;
+    let with_commas = Spellings::new(format)?.with_decimal_comma();
+    let has_fractions = |spellings| (0..width).any(|column| kinds_in(rows, column, spellings).has_fractions());
+    Ok(has_fractions(&with_commas) && !has_fractions(&with_points))
+}
+
+/// Whether the first record is a header, if its values or those below them tell.
+fn evident_header(records: &[Record], spellings: &Spellings) -> Option<bool> {
+    let (first, rows) = records.split_first()?;
+    let (mut typed, mut years, mut recurs) = (0, BTreeSet::new(), false);
+    for (column, field) in first.filled() {
+        let (own, below) = (kinds_in([first], column, spellings), kinds_in(rows, column, spellings));
+        if own.is_text()
+            && !matches!(below.ty(), HiveType::String | HiveType::Void)
+            && field.contains(char::is_alphabetic)
+        {
+            return Some(true);
+        }
+        typed += usize::from(own.has_typed_values());
+        years.extend(field.trim().parse::<u16>().ok().filter(|year| (1900..2100).contains(year)));
+        recurs |= rows.iter().any(|row| row.fields.get(column) == Some(field));
+    }
+    if typed > 1 && years.len() == typed {
+        return Some(true);
+    }
+    // A second header among the rows recurs in every field.
+    (typed > 0 || (recurs && rows.iter().all(|row| row.fields != first.fields))).then_some(false)
+}
