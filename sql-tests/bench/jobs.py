@@ -222,4 +222,11 @@ def queries(jobs: list[Job]) -> Iterator[tuple[Job, Query, list[str]]]:
 
 def all_jobs(data: Data, scratch: Path) -> list[Job]:
     workloads = [*hive_jobs(data, scratch), *tpcds_suites(data), *tpch_suites(data)]
-    return [*workloads, *scans(data), *copies(data, scratch), *shapes(data), *undeclared(data), *processes(data, scratch)]
+    return [
+        *workloads,
+        *scans(data),
+        *copies(data, scratch),
+        *shapes(data),
+        *undeclared(data),
+        *processes(data, scratch),
+    ]

@@ -8,12 +8,11 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any
 
+import combdb
 import duckdb
 import pandas
 import polars
 import pyarrow
-
-import combdb
 
 ROWS = 1_000_000
 RUNS = 7
@@ -67,7 +66,11 @@ def jobs(folder: str) -> Iterator[tuple[str, Work, Work]]:
     }
     for library, frame in frames.items():
         for name, sql in QUERIES.items():
-            yield f"{name} of {library}", partial(query_frame, ours, frame, sql), partial(query_frame, theirs, frame, sql)
+            yield (
+                f"{name} of {library}",
+                partial(query_frame, ours, frame, sql),
+                partial(query_frame, theirs, frame, sql),
+            )
 
 
 def agree(one: Any, other: Any) -> bool:

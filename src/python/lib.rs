@@ -10,6 +10,7 @@ mod callbacks;
 mod capsule;
 mod connection;
 mod rows;
+mod strings;
 mod values;
 mod worker;
 
@@ -29,6 +30,6 @@ fn _native(module: &Bound<PyModule>) -> PyResult<()> {
     module.add("VERSION", env!("CARGO_PKG_VERSION"))?;
     module.add_class::<connection::Session>()?;
     module.add_class::<rows::Rows>()?;
-    module.add_function(wrap_pyfunction!(values::strings, module)?)?;
+    module.add_function(wrap_pyfunction!(strings::strings, module)?)?;
     module.add_function(wrap_pyfunction!(run_command, module)?)
 }

@@ -18,13 +18,15 @@ use crate::values;
 use crate::worker::{Fault, Mailbox, Worker};
 
 /// Every result of this process that may still hold its tables, with its connection.
-static OPEN: Mutex<Vec<(Weak<Mutex<Reader>>, Weak<Worker>)>> = Mutex::new(Vec::new());
+static OPEN: Mutex<Vec<OpenResult>> = Mutex::new(Vec::new());
+
+type OpenResult = (Weak<Mutex<Reader>>, Weak<Worker>);
 
 /// A statement that overwrites a table would otherwise wait for a result that its own program has left unread.
 pub fn set_all_aside() -> bool {
     let readers: Vec<_> = lock(&OPEN).iter().filter_map(|(reader, _)| reader.upgrade()).collect();
     let idle = readers.iter().filter_map(|reader| reader.try_lock().ok());
-    idle.fold(false, |any, mut reader| reader.rest.as_mut().is_some_and(combdb_engine::Rows::set_aside) || any)
+    idle.filter_map(|mut reader| reader.rest.as_mut()?.set_aside().then_some(())).count() > 0
 }
 
 pub fn close_all_of(worker: &Arc<Worker>) {

@@ -1,8 +1,6 @@
 //! Single values, as Python's objects.
 
-use std::sync::Arc;
-
-use arrow::array::{Array, ArrayRef, AsArray, LargeStringBuilder, RecordBatch};
+use arrow::array::{Array, ArrayRef, AsArray, RecordBatch};
 use arrow::datatypes::{
     ArrowPrimitiveType, Date32Type, Decimal128Type, Float32Type, Float64Type, Int8Type, Int16Type, Int32Type, Int64Type,
 };
@@ -13,8 +11,7 @@ use combdb_types::{Column, HiveType};
 use pyo3::IntoPyObjectExt;
 use pyo3::prelude::*;
 use pyo3::types::{
-    PyBool, PyBytes, PyCapsule, PyDate, PyDateTime, PyDelta, PyDict, PyFloat, PyInt, PyList, PyString, PyTuple,
-    PyTzInfo,
+    PyBool, PyBytes, PyDate, PyDateTime, PyDelta, PyDict, PyFloat, PyInt, PyList, PyString, PyTuple, PyTzInfo,
 };
 
 use crate::worker::Fault;
@@ -188,25 +185,6 @@ fn microseconds(py: Python, nanos: i64) -> PyResult<u32> {
         py.import("combdb._errors")?.call_method1("warn", (text,))?;
     }
     Ok((nanos % civil::NANOS_PER_SECOND / 1000) as u32)
-}
-
-/// A stream of one column, in about half the time that pyarrow takes. `None` unless each object is text, None or NaN.
-#[pyfunction]
-pub fn strings<'py>(objects: &Bound<'py, PyAny>) -> PyResult<Option<Bound<'py, PyCapsule>>> {
-    let mut texts = LargeStringBuilder::with_capacity(objects.len()?, 16 * objects.len()?);
-    for object in objects.try_iter()? {
-        let object = object?;
-        match object.cast_exact::<PyString>() {
-            Ok(text) => texts.append_value(text.to_str()?),
-            Err(_) if object.is_none() || object.cast::<PyFloat>().is_ok_and(|it| it.value().is_nan()) => {
-                texts.append_null()
-            }
-            Err(_) => return Ok(None),
-        }
-    }
-    let batch = RecordBatch::try_from_iter_with_nullable([("", Arc::new(texts.finish()) as ArrayRef, true)]);
-    let batch = batch.map_err(|cause| Fault::Data(cause.to_string()).raise(objects.py()))?;
-    crate::capsule::of_batches(objects.py(), batch.schema(), std::iter::once(Ok(batch))).map(Some)
 }
 
 /// The commonest types are taken here, and `_parameters.py` says what any other value is.

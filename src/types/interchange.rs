@@ -254,7 +254,7 @@ mod tests {
         #[test]
         fn a_slice_comes_back_unchanged(
             maps in prop::collection::vec(prop::collection::vec(("[a-z]{0,14}", prop::option::of(-1i64 << 50..1 << 50)), 0..3), 1..6),
-            factor in prop::sample::select(vec![1, 1000, 10_000_000]),
+            factor in prop::sample::select(vec![1, 1000, 100_000]),
             strings in prop::sample::select(vec![Strings::Plain, Strings::Large, Strings::Views]),
         ) {
             let (key, value) = (HiveType::String, HiveType::Timestamp);

@@ -2,10 +2,9 @@ import datetime as dt
 import decimal
 import math
 
+import combdb
 import numpy
 import pytest
-
-import combdb
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,6 @@
 import datetime as dt
 
+import combdb
 import duckdb
 import pandas
 import polars
@@ -7,11 +8,9 @@ import pyarrow
 import pyarrow.compute
 import pytest
 
-import combdb
-
 ROWS = 200_000
-SOURCE = f"""SELECT i AS n, if(i % 5 = 0, NULL, 'name number ' || i % 11) AS s, [i, i + 1][1:i % 3] AS l, {{x: i % 3}} AS p,
-  TIMESTAMP '2020-01-01' + to_seconds(i) AS t FROM range({ROWS}) r(i)"""
+SOURCE = f"""SELECT i AS n, if(i % 5 = 0, NULL, 'name number ' || i % 11) AS s, [i, i + 1][1:i % 3] AS l,
+  {{x: i % 3}} AS p, TIMESTAMP '2020-01-01' + to_seconds(i) AS t FROM range({ROWS}) r(i)"""
 
 
 @pytest.fixture(scope="module")
@@ -19,12 +18,15 @@ def table():
     return duckdb.sql(SOURCE).to_arrow_table()
 
 
-@pytest.mark.parametrize("way", ["combdb.optimize=true", "combdb.execution.spill=true", "combdb.execution.partitions=3"])
+@pytest.mark.parametrize(
+    "way", ["combdb.optimize=true", "combdb.execution.spill=true", "combdb.execution.partitions=3"]
+)
 @pytest.mark.parametrize("convert", [pyarrow.Table.to_pandas, polars.from_arrow, pyarrow.Table.to_reader])
 def test_a_frame_gives_duckdbs_answers(warehouse, table, convert, way):
     warehouse.sql(f"SET {way}")
     warehouse.register("Frame", convert(table))
-    query = "SELECT a.s, count(*), sum(b.p.x), max(b.t) FROM {0} a JOIN {0} b ON a.n = b.n + 1 GROUP BY a.s ORDER BY 2, 3, 4"
+    query = "SELECT a.s, count(*), sum(b.p.x), max(b.t) FROM {0} a JOIN {0} b ON a.n = b.n + 1 GROUP BY a.s"
+    query += " ORDER BY 2, 3, 4"
     assert warehouse.sql(query.format("frame")).fetchall() == duckdb.sql(query.format('"table"')).fetchall()
     assert warehouse.sql("SELECT * FROM frame").arrow().to_pylist()[::997] == table.to_pylist()[::997]
     assert warehouse.sql("SELECT count(*) FROM frame").fetchall() == [(ROWS,)]
@@ -37,6 +39,17 @@ def test_pandas_is_read_as_it_is_now(warehouse):
     assert warehouse.sql("SELECT * FROM frame").fetchall() == [(7, 1.0, "1", "a", "u"), (8, None, "x", "2", None)]
     frame["A"] = pandas.to_datetime(["2021-03-04 05:00+02:00", None])
     assert warehouse.sql("SELECT a FROM frame").fetchall()[0][0] == dt.datetime(2021, 3, 4, 3, tzinfo=dt.timezone.utc)
+
+
+def test_odd_columns_lose_nothing(warehouse):
+    days = [dt.date(2024, 1, 1), dt.datetime(2024, 1, 1, 10)]
+    warehouse.register(
+        "a", pandas.DataFrame({"day": days, "month": pandas.period_range("2024-01", periods=2, freq="M")})
+    )
+    assert warehouse.sql("SELECT * FROM a").fetchall()[1] == ("2024-01-01 10:00:00", "2024-02")
+    wide = polars.Series([2**70], dtype=polars.Int128)
+    warehouse.register("b", polars.DataFrame({"none": [None], "empty": [[]], "wide": wide}))
+    assert warehouse.sql("SELECT * FROM b").fetchall() == [(None, [], 2**70)]
 
 
 def test_a_frame_never_hides_a_table(warehouse):

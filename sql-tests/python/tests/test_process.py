@@ -4,9 +4,8 @@ import subprocess
 import sys
 import threading
 
-import pytest
-
 import combdb
+import pytest
 
 ENDLESS = """WITH n AS (SELECT posexplode(split(space(99999), ' ')) AS (i, blank))
 SELECT count(*) FROM n a, n b, n c WHERE (a.i + b.i + c.i) % 7 = 9"""

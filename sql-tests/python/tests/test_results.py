@@ -1,12 +1,11 @@
 import datetime as dt
 import decimal
 
+import combdb
 import duckdb
 import pandas
 import pyarrow
 import pytest
-
-import combdb
 
 EVERY_TYPE = """SELECT 1Y AS tiny, 9007199254740993L AS big, 0.5D AS d, 1.50BD AS exact, 'é' AS s, unhex('ff') AS b,
   true AS yes, DATE '0001-01-01' AS day, TIMESTAMP '9999-12-31 23:59:59.999999' AS last,

@@ -50,6 +50,12 @@ impl Guess {
         self.watched.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
+    /// Whether a row that has not been checked could change the type of a watched column.
+    pub fn may_widen_watched(&self) -> bool {
+        let is_text = |column: &usize| matches!(self.inference.fields().get(*column), Some((_, Shape::Scalar(it))) if it.is_text());
+        !self.watched().iter().all(is_text)
+    }
+
     /// False if such a constant has spared the plan every scan of the files.
     pub fn has_checked_rows(&self) -> bool {
         self.has_checked_rows.load(Relaxed)
@@ -59,8 +65,11 @@ impl Guess {
 /// What the rows of one split are like.
 pub struct Survey(Mutex<Findings>);
 
+#[derive(Default)]
 pub(crate) struct Findings {
     pub row: Shape,
+    /// The start of the last one.
+    pub last_row: Vec<u8>,
     /// The start of the record at which the reading failed.
     pub broken: Option<Vec<u8>>,
 }
@@ -68,7 +77,7 @@ pub(crate) struct Findings {
 impl Survey {
     /// `row` is what is known already.
     pub(crate) fn new(row: Shape) -> Self {
-        Self(Mutex::new(Findings { row, broken: None }))
+        Self(Mutex::new(Findings { row, ..Findings::default() }))
     }
 
     pub(crate) fn findings(&self) -> MutexGuard<'_, Findings> {
@@ -134,7 +143,13 @@ impl Watcher {
         match &self.watch {
             Watch::Survey(_) if self.is_json => {}
             Watch::Survey(survey) => {
-                let Shape::Struct(fields) = &mut survey.findings().row else { return Ok(read) };
+                const KEPT_BYTES: usize = 100;
+                let findings = &mut *survey.findings();
+                if let Some(last) = rows.all.last() {
+                    findings.last_row =
+                        rows.bytes[last.span(rows.marks).range()].iter().take(KEPT_BYTES).copied().collect();
+                }
+                let Shape::Struct(fields) = &mut findings.row else { return Ok(read) };
                 for (column, (_, shape)) in fields.iter_mut().enumerate() {
                     self.add(shape, column, syntax, rows, &mut reader.tally);
                 }

@@ -21,12 +21,13 @@ define! { Aggregate:
         call.arguments = vec![crate::call("when", vec![test, Typed::boolean(true)], call.environment)?];
         count(call, rows)
     };
-    "max_by", "max_by(x, key)", "x from a row with the largest key. Rows whose key is NULL are skipped."
+    "max_by", "max_by(x, key)", "x from a row with the largest key, even if x is NULL there. Rows whose key is NULL are skipped."
         => |call, rows| by_key(call, rows, true);
-    "min_by", "min_by(x, key)", "x from a row with the smallest key. Rows whose key is NULL are skipped."
+    "min_by", "min_by(x, key)", "x from a row with the smallest key, even if x is NULL there. Rows whose key is NULL are skipped."
         => |call, rows| by_key(call, rows, false);
-    "median", "median(x)", "The middle value, or the mean of the two in the middle, as a DOUBLE." => |call, rows| {
+    "median", "median(x)", "The middle value, or the mean of the two in the middle, as a DOUBLE." => |mut call, rows| {
         call.expect_count(1..=1)?;
+        call.number(0)?;
         distribution::exact(call.or_default(1, Typed::double(0.5)), rows, true)
     };
     "string_agg", "string_agg([DISTINCT] text[, separator] [ORDER BY key, ...])",

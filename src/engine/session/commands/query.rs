@@ -28,9 +28,11 @@ pub(super) fn rows(context: &mut Context, query: &ast::Query) -> Result<Rows> {
     let started = started.and_then(|mut rows| Ok((rows.read_ahead(MOST_HELD_BYTES)?, rows)));
     let activity = context.activity.clone();
     activity.check_cancelled()?;
-    let has_scanned_all = |has_ended| has_ended || activity.input_bytes_done.get() == activity.input_bytes.get();
-    if started.as_ref().is_ok_and(|(has_ended, _)| has_scanned_all(*has_ended))
-        && guesses.iter().all(|it| it.has_checked_rows())
+    let has_scanned_all = activity.input_bytes_done.get() == activity.input_bytes.get();
+    // After a LIMIT has ended the scan, an unread row could still change what a condition on a column means.
+    let needs_no_more = only_lists_columns(query) || !guesses.iter().any(|guess| guess.may_widen_watched());
+    if started.as_ref().is_ok_and(|(has_ended, _)| has_scanned_all || (*has_ended && needs_no_more))
+        && guesses.iter().all(|guess| guess.has_checked_rows())
     {
         return started.map(|(_, rows)| rows);
     }
@@ -40,6 +42,15 @@ pub(super) fn rows(context: &mut Context, query: &ast::Query) -> Result<Rows> {
     drop(started);
     context.start_again();
     start(context, query)
+}
+
+/// As in `SELECT a, b FROM 'path' LIMIT 10`.
+fn only_lists_columns(query: &ast::Query) -> bool {
+    let ast::QueryBody::Select(select) = &query.body else { return false };
+    let is_column = |item: &ast::SelectItem| matches!(item.expr, ast::Expr::Column(_) | ast::Expr::Star(_));
+    let is_of_files =
+        matches!(&select.from, Some(ast::Relation::Table(it)) if it.path.is_some() && it.sample.is_none());
+    is_of_files && select.items.iter().all(is_column) && select.filter.is_none() && select.transform.is_none()
 }
 
 pub(super) fn start(context: &Context, query: &ast::Query) -> Result<Rows> {

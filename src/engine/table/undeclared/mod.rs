@@ -115,6 +115,11 @@ impl Undeclared {
             make_names_distinct(&mut reading.columns, &partition_columns);
         } else {
             drop_copies(&mut reading.columns, &mut partition_columns);
+            let mut names = HashSet::new();
+            if let Some(Field { name, .. }) = reading.columns.iter().find(|column| !names.insert(&column.name)) {
+                let message = format!("{} has two columns named {name}, since names ignore case", first.path);
+                return Err(Error::semantic(message));
+            }
         }
         let mut table = table(container, &reading, tree.root.clone(), partition_columns)?;
         if tree.is_transactional {

@@ -62,8 +62,8 @@ pub(super) fn reading(
     }
 
     let mut warnings = Vec::from_iter(inference.warning.clone().filter(|_| !overrides.gives_names()));
-    if inference.repeats_header() {
-        warnings.push("The header is repeated among the rows, which makes every column text".to_owned());
+    if !overrides.gives_types() {
+        warnings.extend(inference.doubts().into_iter().map(|doubt| format!("{}: {doubt}", files[0].path)));
     }
     let columns = inference.columns().map_err(|cause| Error::semantic(format!("{}: {cause}", files[0].path)))?;
     Ok(Reading {

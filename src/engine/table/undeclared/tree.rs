@@ -121,7 +121,7 @@ impl Tree {
         self.partitions.values().flat_map(|(_, files)| files)
     }
 
-    /// A column is a BIGINT or a DATE if that type spells each value as its folder does. So `month=01` stays text.
+    /// A column has the first type that spells each value as its folder does. So `month=01` stays text.
     pub fn partition_columns(&self, statement: &Statement) -> Result<Vec<Field>> {
         let mut columns: Vec<Field> = Vec::new();
         for (place, key) in self.keys.iter().enumerate() {
@@ -136,7 +136,10 @@ impl Tree {
                 };
                 texts.peek().is_some() && texts.all(is_held)
             };
-            let typed = [HiveType::BigInt, HiveType::Date].map(|ty| Column::new(key, ty)).into_iter().find(holds_all);
+            let typed = [HiveType::BigInt, HiveType::Date, HiveType::Timestamp, HiveType::Boolean]
+                .map(|ty| Column::new(key, ty))
+                .into_iter()
+                .find(holds_all);
             columns.push(typed.unwrap_or_else(|| Column::new(key, HiveType::String)).into());
         }
         Ok(columns)

@@ -254,7 +254,7 @@ fn double_keeps_digits(whole: &[u8], fraction: &[u8]) -> bool {
     match digits().count() {
         _ if whole.len() + scale > MOST_DIGITS => false,
         ..=SAFE_DOUBLE_DIGITS => true,
-        ..=MOST_DOUBLE_DIGITS => {
+        count if count <= MOST_DOUBLE_DIGITS => {
             double_keeps(digits().fold(0, |value, digit| value * 10 + u64::from(digit - b'0')), scale)
         }
         _ => false,

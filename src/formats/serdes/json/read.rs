@@ -39,6 +39,7 @@ pub struct JsonReader {
     /// Row by row, the needed columns.
     fields: Vec<Span>,
     refuses_unknown_keys: bool,
+    refuses_twins: bool,
     ignores_malformed: bool,
     keeps_blank_lines: bool,
     exact: bool,
@@ -66,6 +67,7 @@ impl JsonReader {
             known: HashMap::new(),
             fields: Vec::new(),
             refuses_unknown_keys: !format.flag("text.ignore.extra.fields", true)?,
+            refuses_twins: false,
             ignores_malformed: format.flag("ignore.malformed.json", false)?,
             keeps_blank_lines: keeps_blank_lines(format)?,
             exact: format.is_exact(),
@@ -74,9 +76,9 @@ impl JsonReader {
         })
     }
 
-    /// A key that names no column then fails the read.
+    /// A key that names no column then fails the read, and so does one that names the same column as another.
     pub fn insisting_on_known_keys(self, insists: bool) -> Self {
-        Self { refuses_unknown_keys: self.refuses_unknown_keys || insists, ..self }
+        Self { refuses_unknown_keys: self.refuses_unknown_keys || insists, refuses_twins: insists, ..self }
     }
 
     /// Takes a key that is not the expected one, and expects it next time.
@@ -91,6 +93,10 @@ impl JsonReader {
             }
             column
         });
+        let is_twin = |(place, (_, other)): (usize, &(Prefix, Option<usize>))| place < position && *other == column;
+        if self.refuses_twins && self.expected.iter().enumerate().any(is_twin) {
+            return None;
+        }
         let expectation = (Prefix::new(&bytes[start..scanner.at]), column);
         match self.expected.get_mut(position) {
             Some(expected) => *expected = expectation,

@@ -111,6 +111,12 @@ trait Vector: Copy {
 
     fn non_ascii(self) -> u64;
 
+    /// Sets each bit that has an odd number of set bits at or below it.
+    #[inline(always)]
+    fn prefix_parity(self, bits: u64) -> u64 {
+        [1, 2, 4, 8, 16, 32].into_iter().fold(bits, |bits, shift| bits ^ bits << shift)
+    }
+
     /// Writes `base` plus the number of each set bit. A fixed few at a time, so that the loop's end is predictable.
     #[inline(always)]
     fn write_marks(self, mut bits: u64, base: u32, slots: &mut Slots) {

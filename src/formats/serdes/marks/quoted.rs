@@ -14,12 +14,6 @@ pub enum Quoting {
 /// Gives `None` if the text has an escape, or a quote that is neither doubled nor at an end of its field.
 pub(super) struct MarkQuoted<'a>(pub MarkLines<'a>);
 
-/// Sets each bit that has an odd number of set bits at or below it.
-#[inline(always)]
-fn prefix_parity(bits: u64) -> u64 {
-    [1, 2, 4, 8, 16, 32].into_iter().fold(bits, |bits, shift| bits ^ bits << shift)
-}
-
 impl Search for MarkQuoted<'_> {
     type Found = Option<Seen>;
 
@@ -39,7 +33,7 @@ impl Search for MarkQuoted<'_> {
                 #[inline(always)]
                 |chunk: V, inside| {
                     let quotes = chunk.matches([needles.specials[0]]) & inside;
-                    let quoted = prefix_parity(quotes) ^ in_quotes.wrapping_neg();
+                    let quoted = chunk.prefix_parity(quotes) ^ in_quotes.wrapping_neg();
                     let line_ends = sightings.line_ends(chunk, inside & !quoted);
                     let breaks = chunk.matches([needles.delimiter]) & !quoted | line_ends;
                     let (openings, closings) = (quotes & quoted, quotes & !quoted);

@@ -6,7 +6,10 @@ use std::arch::x86_64::*;
 use super::{Chunk, Search, Slots, Vector};
 
 pub fn has_avx2() -> bool {
-    is_x86_feature_detected!("avx2") && is_x86_feature_detected!("bmi1") && is_x86_feature_detected!("popcnt")
+    is_x86_feature_detected!("avx2")
+        && is_x86_feature_detected!("bmi1")
+        && is_x86_feature_detected!("popcnt")
+        && is_x86_feature_detected!("pclmulqdq")
 }
 
 pub fn has_avx512() -> bool {
@@ -17,13 +20,13 @@ pub fn has_avx512() -> bool {
         && is_x86_feature_detected!("avx512vbmi2")
 }
 
-#[target_feature(enable = "avx2,bmi1,popcnt")]
+#[target_feature(enable = "avx2,bmi1,popcnt,pclmulqdq")]
 pub fn run_avx2<S: Search>(search: S) -> S::Found {
     // SAFETY: this function is compiled for those instructions.
     unsafe { search.run::<Avx2>() }
 }
 
-#[target_feature(enable = "avx512bw,avx512dq,avx512vl,avx512vbmi2,bmi1,popcnt")]
+#[target_feature(enable = "avx512bw,avx512dq,avx512vl,avx512vbmi2,bmi1,popcnt,pclmulqdq")]
 pub fn run_avx512<S: Search>(search: S) -> S::Found {
     // SAFETY: this function is compiled for those instructions.
     unsafe { search.run::<Avx512>() }
@@ -59,6 +62,12 @@ impl Vector for Avx2 {
         unsafe { u64::from(_mm256_movemask_epi8(self.0) as u32) | u64::from(_mm256_movemask_epi8(self.1) as u32) << 32 }
     }
 
+    #[inline(always)]
+    fn prefix_parity(self, bits: u64) -> u64 {
+        // SAFETY: a value of this type exists only where the instructions do.
+        unsafe { times_all_ones(bits) }
+    }
+
     /// A byte of the mask at a time. No branch depends on how many marks there are, which varies too much to predict.
     #[inline(always)]
     fn write_marks(self, bits: u64, base: u32, slots: &mut Slots) {
@@ -76,6 +85,16 @@ impl Vector for Avx2 {
             }
         }
     }
+}
+
+/// The product without carries.
+///
+/// # Safety
+/// The processor must have PCLMULQDQ.
+#[inline(always)]
+unsafe fn times_all_ones(bits: u64) -> u64 {
+    // SAFETY: the caller's promise.
+    unsafe { _mm_cvtsi128_si64(_mm_clmulepi64_si128::<0>(_mm_cvtsi64_si128(bits as i64), _mm_set1_epi8(-1))) as u64 }
 }
 
 /// For each byte, the numbers of its set bits.
@@ -107,6 +126,12 @@ const BYTE_NUMBERS: Chunk = {
 };
 
 impl Vector for Avx512 {
+    #[inline(always)]
+    fn prefix_parity(self, bits: u64) -> u64 {
+        // SAFETY: a value of this type exists only where the instructions do.
+        unsafe { times_all_ones(bits) }
+    }
+
     #[inline(always)]
     unsafe fn load(chunk: &Chunk) -> Self {
         // SAFETY: a chunk is one vector long.

@@ -83,27 +83,43 @@ pub fn infer(
     };
     let width = usual_width(&records, writer).0.max(first.filled_width());
     if header_lines.is_none() && writer == Writer::Unknown {
-        refuse_title(&records, width, skipped, path)?;
+        refuse_title(&records, width, skipped, path, &Spellings::new(format)?)?;
     }
     if dialect.separator == ";" && has_decimal_commas(format, &records[1..], width)? {
         format.properties.entry(DECIMAL_COMMA.to_owned()).or_insert_with(|| "true".to_owned());
     }
     let names = names_in(first);
-    let has_header = match (header_lines, evident_header(&records, &Spellings::new(format)?)) {
+    let evident = evident_header(&records, &Spellings::new(format)?);
+    let has_header = match (header_lines, evident) {
         (Some(lines), _) => lines > 0,
         (None, Some(has_header)) => has_header,
-        (None, None) => writer != Writer::Hive && shares_a_name(format, second, &names),
+        // Hive writes no header, but a table that is STORED AS CSV has one in its quoted files.
+        (None, None) if writer == Writer::Hive => {
+            let is_name =
+                |field: &String| field.chars().all(|it| it.is_lowercase() || it.is_ascii_digit() || it == '_');
+            dialect.quote.is_some() && first.fields.iter().all(is_name) && is_repeated(format, second, &names)
+        }
+        (None, None) => writer == Writer::Unknown || is_repeated(format, second, &names),
     };
     if has_header {
         format.properties.entry(HEADER_LINES.to_owned()).or_insert_with(|| (skipped + first.line + 1).to_string());
     }
-    let is_surprise = !has_header && header_lines.is_none() && writer == Writer::Unknown;
-    let warning = (is_surprise && dialect.separator != HIVE_SEPARATOR).then(|| {
-        format!(
-            "{path} seems to have no header, so its columns are _c0, _c1 and so on; if its first line names them, \
+    let is_doubtful = header_lines.is_none() && evident.is_none() && second.is_none() && dialect.quote.is_some();
+    let warning = match (has_header, writer) {
+        (true, Writer::Hive | Writer::Spark) if is_doubtful => {
+            Some(format!("{path} seems to start with a header; if that line is a row, add ('{HEADER_LINES}'='0')"))
+        }
+        (false, _)
+            if is_doubtful
+                || (header_lines.is_none() && writer == Writer::Unknown && dialect.separator != HIVE_SEPARATOR) =>
+        {
+            Some(format!(
+                "{path} seems to have no header, so its columns are _c0, _c1 and so on; if its first line names them, \
              add ('{HEADER_LINES}'='1')"
-        )
-    });
+            ))
+        }
+        _ => None,
+    };
     Ok(Layout { width, header: has_header.then_some(names), warning })
 }
 
@@ -129,11 +145,10 @@ fn names_in(record: &Record) -> Vec<String> {
     record.fields[..record.filled_width()].iter().map(|field| column_name(field)).collect()
 }
 
-/// A header is the same in every file. Without a second file, a first line of words is taken for one.
-fn shares_a_name(format: &FileFormat, second: Option<&Arc<dyn ByteSource>>, names: &[String]) -> bool {
+/// A header is the same in every file of a job. True if there is no second file to tell.
+fn is_repeated(format: &FileFormat, second: Option<&Arc<dyn ByteSource>>, names: &[String]) -> bool {
     let Some(Ok(Some(others))) = second.map(|second| header_of(format, second)) else { return true };
-    let is_named_by_spark = second.is_some_and(|second| Writer::of(second.name()) == Writer::Spark);
-    !is_named_by_spark || others == names
+    others == names
 }
 
 impl Writer {
@@ -272,14 +287,22 @@ fn usual_width(records: &[Record], writer: Writer) -> (usize, usize) {
     counted.max_by_key(|&(width, count)| (count, has_no_lone_field(width), Reverse(width))).unwrap_or((1, 0))
 }
 
-fn refuse_title(records: &[Record], width: usize, skipped: usize, path: &str) -> Result<()> {
+fn refuse_title(records: &[Record], width: usize, skipped: usize, path: &str, spellings: &Spellings) -> Result<()> {
     let is_title = |record: &Record| match Vec::from_iter(record.filled())[..] {
         _ if record.fields.len() < width => true,
         // pandas leaves the name of its index empty.
         [(place, text)] => width > 1 && (width, place) != (2, 1) && text.contains(char::is_alphabetic),
         _ => false,
     };
-    match records.iter().position(|record| !is_title(record)) {
+    // A heading over several columns leaves gaps, and the names stand below it.
+    let is_heading = |at: usize| match &records[at..] {
+        [heading, names, ..] if (1..width).any(|place| heading.filled().all(|(filled, _)| filled != place)) => {
+            (0..width).all(|column| kinds_in([names], column, spellings).is_text())
+                && evident_header(&records[at + 1..], spellings) == Some(true)
+        }
+        _ => false,
+    };
+    match (0..records.len()).find(|&at| !is_title(&records[at]) && !is_heading(at)) {
         Some(header @ 1..) => {
             let shown = |record: &Record| {
                 let filled = Vec::from_iter(record.filled().map(|(_, field)| field.as_str())).join(", ");

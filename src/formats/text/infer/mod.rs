@@ -5,6 +5,7 @@
 //! 3. After a survey of only a sample, a scan under [`Watch::Check`] fails if it meets a value that does not fit.
 
 mod delimited;
+mod doubts;
 mod head;
 #[cfg(test)]
 mod tests;
@@ -20,7 +21,7 @@ use super::json_lines::MULTILINE;
 use crate::codec::Codec;
 use crate::serdes::json::scanner::{MAX_DEPTH, Scanner};
 use crate::serdes::shape::{MOST_COLUMNS, Shape};
-use crate::serdes::watch::Survey;
+use crate::serdes::watch::{Findings, Survey};
 use crate::{ByteSource, Container, Error, FileFormat, Properties, Result, Scan, SerDe, Watch};
 
 /// How some text files are read, and what their rows have been like so far.
@@ -31,12 +32,14 @@ pub struct Inference {
     /// The fields of the first file's header, which the other files must repeat.
     header: Option<Vec<String>>,
     row: Shape,
-    /// A guess that the user should know of.
+    /// The start of the last row that was surveyed.
+    last_row: Vec<u8>,
+    /// A guess about the header that the user should know of.
     pub warning: Option<String>,
 }
 
 /// What a survey has found in one split.
-pub struct Surveyed(Shape);
+pub struct Surveyed(Findings);
 
 impl Inference {
     /// `serde` and the `given` properties override a guess. A `second` file helps to tell a header from a row.
@@ -63,7 +66,13 @@ impl Inference {
             if spans_lines(&head.text) {
                 format.properties.entry(MULTILINE.to_owned()).or_insert_with(|| "true".to_owned());
             }
-            return Ok(Self { format, header: None, row: Shape::Struct(Vec::new()), warning: None });
+            return Ok(Self {
+                format,
+                header: None,
+                row: Shape::Struct(Vec::new()),
+                last_row: Vec::new(),
+                warning: None,
+            });
         }
         let layout = delimited::infer(&mut format, serde, &head, first.name(), second)?;
         format.columns = (0..layout.width).map(|place| Column::new(format!("_c{place}"), HiveType::String)).collect();
@@ -74,7 +83,7 @@ impl Inference {
         };
         let row = Shape::Struct(format.columns.iter().enumerate().map(name).collect());
         format.validate()?;
-        Ok(Self { format, header: layout.header, row, warning: layout.warning })
+        Ok(Self { format, header: layout.header, row, last_row: Vec::new(), warning: layout.warning })
     }
 
     pub fn serde(&self) -> SerDe {
@@ -103,12 +112,15 @@ impl Inference {
                 break;
             }
         }
-        Ok(Surveyed(std::mem::take(&mut survey.findings().row)))
+        Ok(Surveyed(std::mem::take(&mut *survey.findings())))
     }
 
     /// Splits must come in their order, which is that of JSON's columns.
-    pub fn widen(&mut self, Surveyed(row): Surveyed) {
+    pub fn widen(&mut self, Surveyed(Findings { row, last_row, .. }): Surveyed) {
         self.row.merge(row, 0);
+        if !last_row.is_empty() {
+            self.last_row = last_row;
+        }
     }
 
     /// Each with a remark, if it is text although some of its values are not. A header's names may repeat.
@@ -136,8 +148,23 @@ impl Inference {
         self.row.ty(&HiveType::Void) == other.row.ty(&HiveType::Void)
     }
 
+    /// Signs that the types or the rows are not what the user expects, each with its cure.
+    pub fn doubts(&self) -> Vec<String> {
+        if self.format.serde.is_json() {
+            return Vec::new();
+        }
+        if self.repeats_header() {
+            return vec!["the header is repeated among the rows, which makes every column text".to_owned()];
+        }
+        let of_columns = self.fields().iter().filter_map(|(name, shape)| match shape {
+            Shape::Scalar(kinds) => doubts::of_column(name, kinds),
+            _ => None,
+        });
+        of_columns.chain(doubts::of_last_row(&self.last_row)).collect()
+    }
+
     /// Whether a column is text only because its name stands among its values, as after `cat *.csv`.
-    pub fn repeats_header(&self) -> bool {
+    fn repeats_header(&self) -> bool {
         let repeats = |(name, shape): &(String, Shape)| match shape {
             Shape::Scalar(kinds) if kinds.has_typed_values() => {
                 kinds.first_text.as_ref().is_some_and(|text| delimited::column_name(text) == *name)

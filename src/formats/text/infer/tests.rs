@@ -57,6 +57,8 @@ fn a_header_is_told_from_a_row() {
         ("t.csv", "a,b\n", "a string, b string"),
         ("t.csv", "name\nAl\nSmith, Jo\nBo\n", "name string"),
         ("000000_0", "a\u{1}b,c\u{1}\\N\nd\u{1}e,f\u{1}\\N\n", "_c0 string, _c1 string, _c2 string"),
+        ("000000_0", "\"name\",\"city\"\n\"ann\",\"paris\"\n", "name string, city string"),
+        ("000000_0", "\"Al\",\"Rome\"\n\"Bo\",\"Paris\"\n", "_c0 string, _c1 string"),
         ("000000_0", "1,\\N\n2,3\n", "_c0 bigint, _c1 bigint"),
     ] {
         assert_eq!(described(name, text, &[]), columns, "{text:?}");
@@ -65,10 +67,10 @@ fn a_header_is_told_from_a_row() {
 
 #[test]
 fn a_title_or_a_broken_line_is_named_with_its_cure() {
-    for title in ["Sales\n\n", "Sales,,\n,,\n", "Sales, 2021\r\n\r\n"] {
+    for title in ["Sales\n\n", "Sales,,\n,,\n", "Sales, 2021\r\n\r\n", "\nSales,costs,\n"] {
         let text = format!("{title}a,b,c\n1,2,3\n4,5,6\n");
         let message = described("t.csv", &text, &[]);
-        assert!(message.contains("line 1 (\"Sales") && message.contains("('skip.header.line.count'='3')"), "{message}");
+        assert!(message.contains(" (\"Sales") && message.contains("('skip.header.line.count'='3')"), "{message}");
         assert_eq!(described("t.csv", &text, &[("skip.header.line.count", "3")]), "a bigint, b bigint, c bigint");
     }
     for broken in ["7", "7,8,9"] {
@@ -78,6 +80,20 @@ fn a_title_or_a_broken_line_is_named_with_its_cure() {
         assert_eq!(described("t.csv", &text, &[("combdb.csv.ragged.lines", "true")]), "a bigint, b string");
     }
     assert!(described("t.csv", "a,b\n1,2\n3,4\n2 rows\n", &[]).ends_with("('skip.footer.line.count'='1')"));
+}
+
+#[test]
+fn numbers_that_stay_text_and_totals_give_a_warning() {
+    let doubts = |value: &str| {
+        let text = format!("a,b\nx,1\ny,2\n{value}\n");
+        infer(&source("t.csv", text), &[], 5).unwrap().doubts().concat()
+    };
+    for value in ["z,\"1,200.50\"", "z,$12", "z,5%", "z,1 200", "z,N/A", "Total,3", "a,b"] {
+        assert!(!doubts(value).is_empty(), "{value}");
+    }
+    for value in ["z,3", "z,007", "z,A12", "z,10.0.0.1", "z,192.168.100.200", "z,03/04/2021", "z,555 1234"] {
+        assert_eq!(doubts(value), "", "{value}");
+    }
 }
 
 #[test]

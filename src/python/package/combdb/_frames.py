@@ -51,10 +51,19 @@ class PolarsFrame:
         self._frame = frame
 
     def describe(self) -> tuple[object, int]:
-        return self._frame.clear(), self._frame.height
+        return self._exported(self._frame.clear()), self._frame.height
 
     def read(self, columns: list[int]) -> object:
-        return type(self._frame)([self._frame.to_series(place) for place in columns])
+        return self._exported(type(self._frame)([self._frame.to_series(place) for place in columns]))
+
+    @staticmethod
+    def _exported(frame: Any) -> object:
+        """Polars gives these two types in forms of its own. pyarrow mends that of NULLs."""
+        import polars
+
+        if polars.Int128 in frame.dtypes:
+            frame = frame.cast({polars.Int128: polars.Decimal(38, 0)})
+        return frame.to_arrow() if any("Null" in str(kind) for kind in frame.dtypes) else frame
 
 
 class PandasFrame:
@@ -81,9 +90,21 @@ def _no_rows(values: Any) -> Any:
     """An empty array of the column's type. Of Python objects, any may widen that, unless the first is text."""
     import pyarrow
 
+    if _is_pandas_own(values):
+        return pyarrow.array([], pyarrow.string())
     if values.dtype != object:
         return pyarrow.array(values.array[:0])
     return pyarrow.array([], pyarrow.string()) if _starts_with_text(values) else _array(values)[:0]
+
+
+def _is_pandas_own(values: Any) -> bool:
+    """In Arrow such a value would be a bare number."""
+    return str(values.dtype).startswith("period")
+
+
+def _is_of_one_kind(times: Any) -> bool:
+    """pyarrow gives all dates and times the kind of the first, and would drop hours or zones."""
+    return len({(hasattr(it, "hour"), getattr(it, "tzinfo", None) is None) for it in times.dropna()}) == 1
 
 
 def _starts_with_text(values: Any) -> bool:
@@ -97,19 +118,30 @@ def _table(columns: list[tuple[str, Any]]) -> Any:
 
 
 def _array(values: Any) -> Any:
-    import pandas
+    import numpy
     import pyarrow
 
     if values.dtype == "float64":
         return _floats(values.to_numpy())
+    if _is_pandas_own(values):
+        return _texts(values)
     if values.dtype != object:
         return pyarrow.array(values, from_pandas=True)
     if not _starts_with_text(values):
         with suppress(pyarrow.ArrowInvalid, pyarrow.ArrowTypeError, OverflowError):
-            return pyarrow.array(values, from_pandas=True)
-    elif (texts := _native.strings(values.to_numpy())) is not None:
+            array = pyarrow.array(values, from_pandas=True)
+            if not pyarrow.types.is_temporal(array.type) or _is_of_one_kind(values):
+                return array
+    elif (texts := _native.strings(numpy.ascontiguousarray(values))) is not None:
         return pyarrow.RecordBatchReader.from_stream(Stream(texts)).read_all().column(0)
     # Only text holds objects of several types.
+    return _texts(values)
+
+
+def _texts(values: Any) -> Any:
+    import pandas
+    import pyarrow
+
     return pyarrow.array([None if pandas.isna(it) is True else str(it) for it in values], pyarrow.string())
 
 

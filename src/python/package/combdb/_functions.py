@@ -61,6 +61,8 @@ def _batch(values: Any, result: object) -> object:
     import pyarrow
 
     wanted = _reader(result).schema.field(0).type
+    if isinstance(values, list) and pyarrow.types.is_list(wanted) and any(isinstance(it, str | bytes) for it in values):
+        raise TypeError("it returned text, and not a list")
     if isinstance(values, list) and not pyarrow.types.is_integer(wanted):
         array = pyarrow.array(values, wanted)
     else:
