@@ -30,8 +30,8 @@ pub use error::{Error, Result};
 pub use folders::is_private;
 pub use metastore::Metastore;
 pub use model::{
-    Buckets, Constraint, ConstraintKind, DEFAULT_DATABASE, Database, Field, Function, Partition, Properties, Skew,
-    SortColumn, Storage, Table, TableKind, TableName, unix_time,
+    Buckets, Constraint, ConstraintKind, DEFAULT_DATABASE, Database, Field, Function, Materialized, Partition,
+    Properties, Skew, SortColumn, Storage, Table, TableKind, TableName, unix_time,
 };
 pub use names::{
     DEFAULT_PARTITION, check_table_name, escape_path_name, is_own_output, parse_partition_folder, part_file_name,

@@ -77,6 +77,21 @@ pub struct Table {
     /// The highest write id of a transactional table. A writer holds the write lock, so it uses the next one and
     /// commits it with [`crate::Change::AlterTable`].
     pub last_write_id: u64,
+    /// Makes a managed table a materialized view.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub materialized: Option<Materialized>,
+}
+
+/// The query whose rows a materialized view holds. The texts and the database are as in [`TableKind::View`].
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Materialized {
+    pub original_text: String,
+    pub expanded_text: String,
+    pub database: String,
+    /// Only recorded: no query is rewritten.
+    pub allows_rewrite: bool,
+    pub distributed_on: Vec<String>,
+    pub sorted_on: Vec<String>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -99,6 +114,25 @@ pub enum TableKind {
 impl Table {
     pub fn is_view(&self) -> bool {
         matches!(self.kind, TableKind::View { .. })
+    }
+
+    /// The query of a view or a materialized view, as it was written and as it is planned.
+    pub fn query_texts(&self) -> Option<(&str, &str)> {
+        match (&self.kind, &self.materialized) {
+            (TableKind::View { original_text, expanded_text, .. }, _)
+            | (_, Some(Materialized { original_text, expanded_text, .. })) => Some((original_text, expanded_text)),
+            _ => None,
+        }
+    }
+
+    /// As Hive's metastore names it.
+    pub fn type_name(&self) -> &'static str {
+        match self.kind {
+            _ if self.materialized.is_some() => "MATERIALIZED_VIEW",
+            TableKind::Managed => "MANAGED_TABLE",
+            TableKind::External => "EXTERNAL_TABLE",
+            TableKind::View { .. } => "VIRTUAL_VIEW",
+        }
     }
 
     pub fn is_partitioned(&self) -> bool {

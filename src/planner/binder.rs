@@ -53,6 +53,7 @@ pub(crate) struct Binder<'a> {
 #[derive(Clone, Default)]
 pub(crate) struct Names {
     pub database: String,
+    pub temporary_views: Rc<[String]>,
     /// The nearest WITH clause. It leads to those further out.
     pub with: Option<Rc<With>>,
     /// The columns of the enclosing queries, the nearest last.
@@ -72,7 +73,11 @@ impl<'a> Binder<'a> {
         Self {
             catalog,
             options,
-            names: Names { database: options.environment.database.clone(), ..Names::default() },
+            names: Names {
+                database: options.environment.database.clone(),
+                temporary_views: options.temporary_views.as_slice().into(),
+                ..Names::default()
+            },
             shared: None,
             used: HashSet::new(),
             fixed: None,

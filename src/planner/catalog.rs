@@ -15,6 +15,8 @@ pub trait Catalog {
     /// Finds a table or a view. It is asked once for each reference, and `read` belongs to that reference alone.
     fn find(&self, database: &str, name: &str, read: &Read) -> Result<Option<Entry>>;
 
+    fn find_temporary_view(&self, name: &str) -> Option<View>;
+
     /// The table that the files at a path make up.
     fn find_files(&self, path: &str, read: &Read) -> Result<Table>;
 
@@ -99,6 +101,8 @@ pub struct View {
     pub text: String,
     /// Where the text's unqualified names are looked up.
     pub database: String,
+    /// The temporary views that the text can name.
+    pub temporary_views: Vec<String>,
     /// The query's columns take these names and types, by position.
     pub columns: Vec<Column>,
 }

@@ -7,6 +7,7 @@ use crate::Strict;
 #[derive(Clone, Debug)]
 pub struct Options {
     pub environment: Environment,
+    pub temporary_views: Vec<String>,
     /// TRANSFORM may run programs.
     pub allows_scripts: bool,
     pub strict: Strict,

@@ -6,7 +6,7 @@ use arrow::array::{ArrayRef, RecordBatch, StringViewArray};
 use arrow::compute::cast;
 use combdb_engine::{Outcome, Session};
 use combdb_hiveql::parse_type;
-use combdb_metastore::{Constraint, ConstraintKind, Field, Table, TableKind, TableName};
+use combdb_metastore::{Constraint, ConstraintKind, Field, Table, TableName};
 use combdb_types::arrays::arrow_schema;
 use combdb_types::value::{ColumnView, Values};
 use combdb_types::{Column, HiveType};
@@ -180,10 +180,11 @@ fn tables(session: &mut Session, call: &Message) -> Result<Vec<Row>> {
     let request: TGetTablesReq = call.request();
     let kinds: Vec<_> = request.table_types.iter().map(|kind| kind.to_uppercase()).collect();
     let describe = |table: &Table| {
-        let (kind, hive_kind) = match &table.kind {
-            TableKind::Managed => ("TABLE", "MANAGED_TABLE"),
-            TableKind::External => ("TABLE", "EXTERNAL_TABLE"),
-            TableKind::View { .. } => ("VIEW", "VIRTUAL_VIEW"),
+        let hive_kind = table.type_name();
+        let kind = match table.materialized {
+            Some(_) => hive_kind,
+            None if table.is_view() => "VIEW",
+            None => "TABLE",
         };
         let is_wanted = kinds.is_empty() || kinds.iter().any(|wanted| wanted == kind || wanted == hive_kind);
         is_wanted.then(|| row!["", table.name.database, table.name.table, kind, table.properties.get("comment")])

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, HashSet};
 
-use combdb_formats::FileFormat;
+use combdb_formats::{Container, FileFormat};
 use combdb_fs::Location;
 use combdb_metastore::{Change, Table, TableName};
 use combdb_planner::WritePlan;
@@ -58,12 +58,30 @@ impl<'a> Writes<'a> {
     pub fn add_to_table(&mut self, table: &Table, rows: WritePlan, fixed: Vec<String>, mode: Mode) -> Result<()> {
         let statement = self.runner.statement;
         manifests::check_takes_rows(table, &table.storage)?;
+        Container::from_classes(&table.storage.input_format, &table.storage.output_format)?;
         let write = self.tables.entry(table.name.clone()).or_insert_with(|| TableWrite::new(table.clone(), false));
         let rows = if mode == Mode::Delete { rows } else { bucketed(statement, table, rows)? };
         let sink = write.sink(statement, &rows, &fixed, mode)?;
         let destination = Destination::Table { name: table.name.clone(), fixed, mode };
         self.branches.push((self.runner.prepare(rows.plan)?, sink, destination));
         Ok(())
+    }
+
+    /// These are committed with the rows, and before them.
+    pub fn also(&mut self, changes: Vec<Change>) {
+        self.changes.extend(changes);
+    }
+
+    /// Each folder gets one file, however large, from the branches that have been added.
+    pub fn keep_to_one_file(&mut self) {
+        self.branches.iter_mut().for_each(|(_, sink, _)| sink.least_part_bytes = u64::MAX);
+    }
+
+    /// Drops those partitions of a written table whose values start with `fixed`, unless the statement gives them rows.
+    pub fn drop_unwritten(&mut self, table: &TableName, fixed: Vec<String>) {
+        if let Some(write) = self.tables.get_mut(table) {
+            write.replaced.push(fixed);
+        }
     }
 
     pub fn add_to_directory(&mut self, folder: Location, format: FileFormat, rows: WritePlan) -> Result<()> {

@@ -4,12 +4,13 @@ use std::sync::Arc;
 
 use arrow::array::RecordBatch;
 use combdb_formats::SerDe;
+use combdb_functions::Environment;
 use combdb_hiveql::ast::CreateMacro;
-use combdb_metastore::{Field, Table, TableKind, TableName};
+use combdb_metastore::{Field, Table, TableName};
 use combdb_planner::{Catalog, Entry, Error, Options, Planner, Read, RegisteredFunction, Result, View};
 use datafusion::logical_expr::TableSource;
 
-use super::Context;
+use super::{Context, temporary_views};
 use crate::operators::KeptRows;
 use crate::scan::UnlistedTable;
 use crate::table::acid::FETCH_DELETED_ROWS;
@@ -19,8 +20,23 @@ use crate::table::{Layout, bucketing_version};
 impl Context<'_> {
     /// Binds with the session's names and settings. Each table that is named joins the statement's snapshot.
     pub fn plan<T>(&self, bind: impl FnOnce(&Planner) -> Result<T>) -> crate::Result<T> {
-        let (environment, strict) = (self.environment.clone(), self.strict.clone());
-        let options = Options { environment, strict, ..self.config.binding.clone() };
+        let temporary_views = self.session.temporary_views.keys().cloned().collect();
+        self.plan_among(self.environment.clone(), temporary_views, bind)
+    }
+
+    /// As [`Self::plan`], for text from the catalog, which has a database of its own and sees no temporary view.
+    pub fn plan_stored<T>(&self, database: &str, bind: impl FnOnce(&Planner) -> Result<T>) -> crate::Result<T> {
+        self.plan_among(Environment { database: database.to_owned(), ..self.environment.clone() }, Vec::new(), bind)
+    }
+
+    fn plan_among<T>(
+        &self,
+        environment: Environment,
+        temporary_views: Vec<String>,
+        bind: impl FnOnce(&Planner) -> Result<T>,
+    ) -> crate::Result<T> {
+        let options =
+            Options { environment, temporary_views, strict: self.strict.clone(), ..self.config.binding.clone() };
         Ok(bind(&Planner { catalog: self, options: &options })?)
     }
 }
@@ -39,14 +55,19 @@ impl Catalog for Context<'_> {
         let Some(mut table) = self.transaction.read(&name).map_err(Error::new)? else {
             return Ok(None);
         };
-        if let TableKind::View { expanded_text, database, .. } = &table.kind {
-            let columns = table.fields().map(Field::column).collect();
-            return Ok(Some(Entry::View(View { text: expanded_text.clone(), database: database.clone(), columns })));
+        if let Some(view) = temporary_views::to_bind(&table, &[]) {
+            return Ok(Some(Entry::View(view)));
         }
         // Stored with the table, this would have UPDATE bring deleted rows back.
         table.properties.insert(FETCH_DELETED_ROWS.to_owned(), "false".to_owned());
         table.properties.extend(read.properties.iter().cloned());
         Ok(Some(Entry::Table(with_files(table, read, None))))
+    }
+
+    fn find_temporary_view(&self, name: &str) -> Option<View> {
+        let view = self.session.temporary_views.get(name)?;
+        self.temporary_views_read.borrow_mut().insert(name.to_owned());
+        temporary_views::to_bind(&view.definition, &view.reads)
     }
 
     fn find_files(&self, path: &str, read: &Read) -> Result<combdb_planner::Table> {

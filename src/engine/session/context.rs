@@ -1,5 +1,7 @@
 //! What every command has at hand.
 
+use std::cell::RefCell;
+use std::collections::BTreeSet;
 use std::ops::Deref;
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -28,6 +30,7 @@ pub(super) struct Context<'a> {
     /// Only for statements whose queries the user wrote.
     pub strict: Strict,
     pub path_tables: PathTables,
+    pub temporary_views_read: RefCell<BTreeSet<String>>,
 }
 
 impl Deref for Context<'_> {
@@ -58,7 +61,13 @@ impl<'a> Context<'a> {
             activity,
             listener: session.listener.clone(),
         };
-        Self { session, statement, strict: Strict::default(), path_tables: PathTables::default() }
+        Self {
+            session,
+            statement,
+            strict: Strict::default(),
+            path_tables: PathTables::default(),
+            temporary_views_read: RefCell::default(),
+        }
     }
 
     /// Forgets what a first try has locked and counted.
@@ -115,6 +124,9 @@ impl<'a> Context<'a> {
 
     /// Adds a table or view to the statement's snapshot, or fails as Hive does.
     pub fn table(&self, name: &ast::TableName) -> Result<Table> {
+        if let Some(view) = self.session.temporary_view(name) {
+            return Ok(view.clone());
+        }
         let qualified = self.qualify(name);
         self.refuse_frame(&qualified)?;
         if let Some(table) = self.transaction.read(&qualified)? {

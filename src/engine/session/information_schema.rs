@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use arrow::array::{ArrayRef, Int32Array};
-use combdb_metastore::{ConstraintKind, Field, Table, TableKind};
+use combdb_metastore::{ConstraintKind, Field, Table};
 use combdb_types::{Column, HiveType};
 
 use super::Session;
@@ -60,23 +60,21 @@ fn yes_or_no(is_so: bool) -> String {
 fn tables(tables: &[Table]) -> Columns {
     let kind = |table: &Table| match table {
         _ if table.is_view() => "VIEW",
+        _ if table.materialized.is_some() => "MATERIALIZED VIEW",
         _ if table.temporary => "LOCAL TEMPORARY",
         _ => "BASE TABLE",
     };
     let mut columns = names(tables, |table| table);
     columns.extend([
         texts("table_type", tables, |table| kind(table).to_owned()),
-        texts("is_insertable_into", tables, |table| yes_or_no(!table.is_view())),
+        texts("is_insertable_into", tables, |table| yes_or_no(table.query_texts().is_none())),
         optional_texts("table_comment", tables, |table| table.properties.get("comment").cloned()),
     ]);
     columns
 }
 
 fn views(views: &[Table]) -> Columns {
-    let text = |view: &Table| match &view.kind {
-        TableKind::View { original_text, .. } => Some(original_text.clone()),
-        TableKind::Managed | TableKind::External => None,
-    };
+    let text = |view: &Table| view.query_texts().map(|(original, _)| original.to_owned());
     let mut columns = names(views, |view| view);
     columns.push(optional_texts("view_definition", views, text));
     columns

@@ -7,6 +7,7 @@ mod information_schema;
 mod outcome;
 mod paths;
 mod registered;
+mod temporary_views;
 mod warehouse;
 
 use std::cell::Cell;
@@ -31,6 +32,7 @@ use crate::run::Cluster;
 use crate::{Error, Message, Monitor, Result};
 use context::Context;
 use registered::Registered;
+use temporary_views::TemporaryView;
 
 /// One user's connection to a warehouse. Its settings, current database and temporary tables end with it.
 pub struct Session {
@@ -40,6 +42,7 @@ pub struct Session {
     confinement: Option<Arc<Confinement>>,
     settings: Settings,
     database: String,
+    temporary_views: BTreeMap<String, TemporaryView>,
     macros: BTreeMap<String, CreateMacro>,
     /// Temporary functions, each with the Java class that it stands for.
     java_functions: BTreeMap<String, String>,
@@ -60,6 +63,7 @@ impl Session {
             confinement,
             settings,
             database: DEFAULT_DATABASE.to_owned(),
+            temporary_views: BTreeMap::new(),
             macros: BTreeMap::new(),
             java_functions: BTreeMap::new(),
             resources: HashMap::new(),

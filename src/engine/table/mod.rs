@@ -2,6 +2,7 @@
 
 pub(crate) mod acid;
 pub(crate) mod analyzed;
+pub(crate) mod exported;
 pub(crate) mod foreign;
 mod layout;
 pub(crate) mod manifests;

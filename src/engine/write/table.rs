@@ -19,6 +19,8 @@ pub(crate) struct TableWrite {
     is_new: bool,
     /// The same commit first removes all that its folder holds.
     pub gets_empty_folder: bool,
+    /// The partitions whose values start with one of these are dropped, unless they are written.
+    pub replaced: Vec<Vec<String>>,
     /// By partition values; a table without partitions has one entry, under none.
     folders: BTreeMap<Vec<String>, Vec<(Mode, Staged)>>,
     landings: Landings,
@@ -26,7 +28,14 @@ pub(crate) struct TableWrite {
 
 impl TableWrite {
     pub fn new(table: Table, is_new: bool) -> Self {
-        Self { landings: Landings::new(&table), table, is_new, gets_empty_folder: false, folders: BTreeMap::new() }
+        Self {
+            landings: Landings::new(&table),
+            table,
+            is_new,
+            gets_empty_folder: false,
+            replaced: Vec::new(),
+            folders: BTreeMap::new(),
+        }
     }
 
     /// Where the rows of one branch go. `fixed` are the values of its static partition columns.
@@ -87,7 +96,7 @@ impl TableWrite {
 
     /// Appends what is to be committed to `changes`, and Hive's lines about it to `summary`.
     pub fn finish(mut self, statement: &Statement, changes: &mut Vec<Change>, summary: &mut Vec<String>) -> Result<()> {
-        let (mut moves, mut parts) = (Vec::new(), Vec::new());
+        let (mut moves, mut parts) = (self.drop_unwritten(statement)?, Vec::new());
         let folders = std::mem::take(&mut self.folders);
         let mut places = partitions::folders(statement, &self.table)?;
         let unfilled =
@@ -108,6 +117,23 @@ impl TableWrite {
         changes.extend(moves);
         changes.extend((!parts.is_empty()).then(|| partitions::save(self.table, parts)));
         Ok(())
+    }
+
+    fn drop_unwritten(&self, statement: &Statement) -> Result<Vec<Change>> {
+        if self.replaced.is_empty() {
+            return Ok(Vec::new());
+        }
+        let mut values = statement.metastore.partition_values(&self.table)?;
+        values.retain(|values| {
+            !self.folders.contains_key(values) && self.replaced.iter().any(|start| values.starts_with(start))
+        });
+        let dropped = partitions::with_values(&statement.metastore, &self.table, &values)?;
+        let mut changes = Vec::new();
+        if !self.table.owns_files() {
+            changes.extend(dropped.iter().map(|partition| removal::empty_folder(&self.table, &partition.location)));
+        }
+        changes.push(removal::drop_partitions(&self.table, dropped, false));
+        Ok(changes)
     }
 
     /// The partition as it will be once it has the new files.

@@ -56,7 +56,7 @@ impl Container {
     /// Refuses a class that is unknown, and a pair that would write what it cannot read.
     pub fn from_classes(input_format: &str, output_format: &str) -> Result<Self> {
         let container = Self::from_input_format(input_format)?;
-        let is_known = Self::ALL.iter().any(|other| other.output_formats().contains(&output_format));
+        let is_known = Self::is_output_format(output_format);
         if container.output_formats().contains(&output_format) || (is_known && lists_paths(input_format)) {
             return Ok(container);
         }
@@ -67,9 +67,17 @@ impl Container {
         Err(Error::invalid(format!("output format '{output_format}' {problem}; use '{}'", container.output_format())))
     }
 
+    fn is_output_format(class: &str) -> bool {
+        Self::ALL.iter().any(|container| container.output_formats().contains(&class))
+    }
+
     /// That of the files with a table's rows. Where its own files list them, the SerDe tells, as in Trino and Athena.
+    /// Any known output format will do for reading.
     pub fn of_rows(input_format: &str, output_format: &str, serde: &str) -> Result<Self> {
-        let own = Self::from_classes(input_format, output_format)?;
+        let own = match Self::is_output_format(output_format) {
+            true => Self::from_input_format(input_format)?,
+            false => Self::from_classes(input_format, output_format)?,
+        };
         if !lists_paths(input_format) {
             return Ok(own);
         }

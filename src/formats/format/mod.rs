@@ -15,6 +15,7 @@ use serde::{Deserialize, Serialize};
 use crate::codec::Codec;
 use crate::hadoop::{rcfile, sequencefile};
 use crate::scan::no_offsets;
+use crate::scan::offsets::{numbered, with_offsets};
 use crate::{Batches, ByteSource, FileWriter, Output, Result, Scan, avro, orc, parquet, text};
 
 pub type Properties = BTreeMap<String, String>;
@@ -91,8 +92,12 @@ impl FileFormat {
 
     /// Reads the rows that belong to `range`. Ranges that tile a file yield each row exactly once, and in order.
     pub fn read(&self, source: Arc<dyn ByteSource>, range: Range<u64>, scan: &Scan) -> Result<Batches> {
-        let has_offsets = self.container == Container::RcFile || (self.has_lines() && self.serde != SerDe::LazyBinary);
-        if scan.wants_offsets() && !has_offsets {
+        if scan.wants_offsets() && matches!(self.container, Container::Orc | Container::Parquet | Container::Avro) {
+            // Rows are counted from the start of the file, so it is not split.
+            let range = if range.start == 0 && !range.is_empty() { 0..source.size() } else { 0..0 };
+            return with_offsets(scan, &self.columns, |scan| Ok(numbered(self.read(source, range, scan)?)));
+        }
+        if scan.wants_offsets() && self.has_lines() && self.serde == SerDe::LazyBinary {
             return Err(no_offsets());
         }
         if source.is_remote() && !matches!(self.container, Container::Orc | Container::Parquet) {

@@ -2,6 +2,7 @@
 
 pub mod evolve;
 pub(crate) mod misfits;
+pub(crate) mod offsets;
 pub mod skip;
 pub(crate) mod strings;
 pub(crate) mod verdicts;
@@ -41,7 +42,8 @@ impl Scan {
     /// Readers aim at batches of this many rows, before filtering.
     pub const BATCH_ROWS: usize = 8192;
 
-    /// A column that a projection may end in: where in the file the row's line or row group starts.
+    /// A column that a projection may end in: where in the file the row's line, record or block starts. In ORC,
+    /// Parquet and Avro it is the row's number.
     pub const OFFSET: usize = usize::MAX;
 
     pub fn offset_column() -> Column {
@@ -54,7 +56,7 @@ impl Scan {
 }
 
 pub(crate) fn no_offsets() -> Error {
-    Error::invalid("BLOCK__OFFSET__INSIDE__FILE is known only in uncompressed UTF-8 text files and in RCFiles")
+    Error::invalid("BLOCK__OFFSET__INSIDE__FILE is not known in a table with row ids, or in text that is not UTF-8")
 }
 
 /// A deterministic condition on each row alone, so one on a single column may be tried on a dictionary instead.

@@ -19,6 +19,7 @@ pub(crate) mod shape;
 mod tally;
 #[cfg(test)]
 mod tests;
+mod timestamps;
 pub(crate) mod watch;
 mod words;
 

@@ -28,7 +28,8 @@ pub(super) fn read_for(
         SerDe::LazyBinary => Box::new(BinaryLineDecoder::new(format, scan, &name)),
         _ => Box::new(TextDecoder::new(format, scan, &name)?),
     };
-    let is_whole = is_read_whole(format)?;
+    // As in Hive, offsets in a compressed file count the bytes that it holds, from its start.
+    let is_whole = is_read_whole(format)? || (codec.is_some() && scan.wants_offsets());
     if range.is_empty() || source.size() == 0 || (is_whole && range.start > 0) {
         return Ok(Box::new(std::iter::empty()));
     }
@@ -42,7 +43,7 @@ pub(super) fn read_for(
     let mut margins = Margins::new(format)?;
     let adviser =
         (range.start == 0).then(|| Adviser::new(format, margins.header, occasion, &scan.notices)).transpose()?;
-    let start = (codec.is_none() && utf16.is_none()).then_some(range.start);
+    let start = ((codec.is_none() || scan.wants_offsets()) && utf16.is_none()).then_some(range.start);
     let expected_bytes = (range.end - range.start).saturating_mul(if start.is_some() { 1 } else { 8 });
     let lead = QuoteTracker::new(format)?.map(|quotes| match range.start {
         0 => Lead::of_header(quotes, std::mem::take(&mut margins.header)),

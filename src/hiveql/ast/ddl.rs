@@ -76,9 +76,42 @@ pub struct CreateTable {
     pub skew: Option<Skew>,
     pub row_format: Option<RowFormat>,
     pub stored_as: Option<StoredAs>,
+    /// In place of `row_format` and `stored_as`.
+    pub using: Option<DataSource>,
     pub location: Option<String>,
     /// `CREATE TRANSACTIONAL TABLE` adds `'transactional'='true'`.
     pub properties: Properties,
+}
+
+impl CreateTable {
+    /// With no clause at all.
+    pub fn new(name: TableName, source: TableSource) -> Self {
+        Self {
+            name,
+            temporary: false,
+            external: false,
+            or_replace: false,
+            if_not_exists: false,
+            source,
+            constraints: Vec::new(),
+            comment: None,
+            partitioned_by: Vec::new(),
+            buckets: None,
+            skew: None,
+            row_format: None,
+            stored_as: None,
+            using: None,
+            location: None,
+            properties: Vec::new(),
+        }
+    }
+}
+
+/// Spark's `USING provider [OPTIONS (key value, ...)]`.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct DataSource {
+    pub provider: Ident,
+    pub options: Properties,
 }
 
 /// Where a new table's columns come from.
@@ -278,6 +311,7 @@ pub enum ColumnPlace {
 #[derive(Clone, Debug, PartialEq)]
 pub struct CreateView {
     pub name: TableName,
+    pub temporary: bool,
     pub or_replace: bool,
     pub if_not_exists: bool,
     /// Each name with its comment.
@@ -286,6 +320,54 @@ pub struct CreateView {
     pub partitioned_on: Vec<Ident>,
     pub properties: Properties,
     pub query: WithText<Query>,
+}
+
+impl CreateView {
+    /// With no clause but the query.
+    pub fn new(name: TableName, query: WithText<Query>) -> Self {
+        let (temporary, or_replace, if_not_exists, columns, comment, partitioned_on, properties) = Default::default();
+        Self { name, temporary, or_replace, if_not_exists, columns, comment, partitioned_on, properties, query }
+    }
+}
+
+/// Spark's `CREATE [OR REPLACE] TEMPORARY VIEW name [(columns)] USING provider OPTIONS (path '...')`
+#[derive(Clone, Debug, PartialEq)]
+pub struct CreateFileView {
+    pub name: TableName,
+    pub or_replace: bool,
+    pub columns: Vec<ColumnDef>,
+    pub using: DataSource,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct CreateMaterializedView {
+    /// The name and the clauses that a table has too. It lists no columns.
+    pub table: CreateTable,
+    /// False after DISABLE REWRITE.
+    pub allows_rewrite: bool,
+    pub partitioned_on: Vec<Ident>,
+    /// CLUSTERED ON sets both.
+    pub distributed_on: Vec<Ident>,
+    pub sorted_on: Vec<Ident>,
+    pub query: String,
+}
+
+/// What a statement takes a name to stand for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ObjectKind {
+    Table,
+    View,
+    MaterializedView,
+}
+
+impl ObjectKind {
+    pub fn noun(self) -> &'static str {
+        match self {
+            Self::Table => "table",
+            Self::View => "view",
+            Self::MaterializedView => "materialized view",
+        }
+    }
 }
 
 /// `CREATE TEMPORARY MACRO name (parameters) body`

@@ -1,8 +1,9 @@
 //! Statements: the list of them all, those that change rows, and those that only report.
 
 use super::{
-    AlterDatabase, AlterTable, CreateDatabase, CreateFunction, CreateMacro, CreateTable, CreateView, Cte, Expr, Ident,
-    PartitionFilter, PartitionSpec, Properties, Query, QueryBody, Relation, RowFormat, StoredAs, TableName,
+    AlterDatabase, AlterTable, CreateDatabase, CreateFileView, CreateFunction, CreateMacro, CreateMaterializedView,
+    CreateTable, CreateView, Cte, DataSource, Expr, Ident, ObjectKind, PartitionFilter, PartitionSpec, Properties,
+    Query, QueryBody, Relation, RowFormat, StoredAs, TableName,
 };
 
 #[derive(Clone, Debug, PartialEq)]
@@ -35,7 +36,8 @@ pub enum Statement {
     CreateTable(Box<CreateTable>),
     /// ALTER TABLE or ALTER VIEW.
     AlterTable(Box<AlterTable>),
-    DropTable {
+    Drop {
+        kind: ObjectKind,
         name: TableName,
         if_exists: bool,
         purge: bool,
@@ -48,10 +50,27 @@ pub enum Statement {
         force: bool,
     },
     CreateView(Box<CreateView>),
-    DropView {
+    CreateFileView(CreateFileView),
+    CreateMaterializedView(Box<CreateMaterializedView>),
+    /// `ALTER MATERIALIZED VIEW v REBUILD`
+    Rebuild(TableName),
+    /// `ALTER MATERIALIZED VIEW v ENABLE | DISABLE REWRITE`
+    AllowRewrite {
+        name: TableName,
+        allows: bool,
+    },
+    /// Spark's `CACHE`, `UNCACHE` and `REFRESH TABLE t`. With no cache, all that is left is to find the table.
+    FindTable {
         name: TableName,
         if_exists: bool,
     },
+    /// `EXPORT TABLE t [PARTITION (...)] TO 'path'`
+    Export {
+        table: TableName,
+        partition: PartitionSpec,
+        path: String,
+    },
+    Import(Import),
     /// `MSCK [REPAIR] TABLE t [PARTITION (...)] [ADD | DROP | SYNC PARTITIONS]` and `ALTER TABLE t RECOVER PARTITIONS`.
     Msck {
         table: TableName,
@@ -166,9 +185,15 @@ pub struct Insert {
     /// lateral views over the table named [`Insert::SHARED_SOURCE`]. With one branch this is always `None`.
     pub from: Option<Relation>,
     pub branches: Vec<InsertBranch>,
+    /// It has Spark's hint `COALESCE(1)` or `REPARTITION(1)`.
+    pub wants_one_file: bool,
 }
 
 impl Insert {
+    pub fn of(target: InsertTarget, query: Query) -> Self {
+        Self { with: Vec::new(), from: None, branches: vec![InsertBranch { target, query }], wants_one_file: false }
+    }
+
     /// Stands for `from` under a branch's own LATERAL VIEW. No table can have this name.
     pub const SHARED_SOURCE: &str = "";
 }
@@ -194,6 +219,7 @@ pub enum InsertTarget {
         local: bool,
         row_format: Option<RowFormat>,
         stored_as: Option<StoredAs>,
+        using: Option<DataSource>,
     },
 }
 
@@ -253,6 +279,16 @@ pub struct Load {
     pub input_format: Option<(String, String)>,
 }
 
+/// `IMPORT [[EXTERNAL] TABLE t [PARTITION (...)]] FROM 'path' [LOCATION 'path']`
+#[derive(Clone, Debug, PartialEq)]
+pub struct Import {
+    pub external: bool,
+    pub table: Option<TableName>,
+    pub partition: PartitionSpec,
+    pub path: String,
+    pub location: Option<String>,
+}
+
 #[derive(Clone, Debug, PartialEq)]
 pub struct Explain {
     pub options: Vec<ExplainOption>,
@@ -287,6 +323,10 @@ pub enum Show {
         pattern: Option<String>,
     },
     Views {
+        database: Option<Ident>,
+        pattern: Option<String>,
+    },
+    MaterializedViews {
         database: Option<Ident>,
         pattern: Option<String>,
     },

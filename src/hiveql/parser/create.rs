@@ -5,8 +5,8 @@ use combdb_types::HiveType;
 use super::{Parser, Result};
 use crate::ParseError;
 use crate::ast::{
-    Buckets, ColumnDef, Constraint, ConstraintKind, CreateDatabase, CreateFunction, CreateMacro, CreateTable,
-    CreateView, Ident, ResourceKind, RowFormat, Skew, Statement, StoredAs, TableSource,
+    Buckets, ColumnDef, Constraint, ConstraintKind, CreateDatabase, CreateFunction, CreateMacro, CreateTable, Ident,
+    ResourceKind, RowFormat, Skew, Statement, StoredAs, TableSource,
 };
 use crate::lexer::TokenKind;
 
@@ -23,15 +23,34 @@ const DELIMITERS: [(&str, &[&str]); 6] = [
     ("null defined as", &["serialization.null.format"]),
 ];
 
-const TABLE_CLAUSES: [&str; 8] =
-    ["comment", "partitioned by", "clustered by", "skewed by", "row format", "stored", "location", "tblproperties"];
+const TABLE_CLAUSES: [&str; 10] = [
+    "using",
+    "options",
+    "comment",
+    "partitioned by",
+    "clustered by",
+    "skewed by",
+    "row format",
+    "stored",
+    "location",
+    "tblproperties",
+];
 
 impl Parser<'_, '_> {
     pub(super) fn create(&mut self) -> Result<Statement> {
         if self.eat_any(&["database", "schema"]) {
             self.create_database().map(Statement::CreateDatabase)
         } else if let Some(or_replace) = self.choose(&[("view", false), ("or replace view", true)]) {
-            Ok(Statement::CreateView(Box::new(self.create_view(or_replace)?)))
+            self.create_view(or_replace, false)
+        } else if let Some(or_replace) = self.choose(&[
+            ("temporary view", false),
+            ("or replace temporary view", true),
+            ("temp view", false),
+            ("or replace temp view", true),
+        ]) {
+            self.create_view(or_replace, true)
+        } else if self.eat("materialized view") {
+            Ok(Statement::CreateMaterializedView(Box::new(self.create_materialized_view()?)))
         } else if self.eat("temporary macro") {
             let name = self.ident()?;
             let parameters = self.possibly_empty_list(Self::column_def)?;
@@ -53,24 +72,11 @@ impl Parser<'_, '_> {
         Ok(CreateDatabase { name, if_not_exists, comment, location, properties })
     }
 
-    fn if_not_exists(&mut self, or_replace: bool) -> Result<bool> {
+    pub(super) fn if_not_exists(&mut self, or_replace: bool) -> Result<bool> {
         if or_replace && self.at("if not exists") {
             return Err(self.error("OR REPLACE and IF NOT EXISTS cannot be combined"));
         }
         Ok(self.eat("if not exists"))
-    }
-
-    fn create_view(&mut self, or_replace: bool) -> Result<CreateView> {
-        let if_not_exists = self.if_not_exists(or_replace)?;
-        let name = self.table_name()?;
-        let column = |parser: &mut Self| Ok((parser.ident()?, parser.after("comment", Self::string)?));
-        let columns = if self.at("(") { self.parenthesized_list(column)? } else { vec![] };
-        let comment = self.after("comment", Self::string)?;
-        let partitioned_on = self.after("partitioned on", Self::ident_list)?.unwrap_or_default();
-        let properties = self.properties_after("tblproperties")?;
-        self.expect("as")?;
-        let query = self.with_text(Self::query)?;
-        Ok(CreateView { name, or_replace, if_not_exists, columns, comment, partitioned_on, properties, query })
     }
 
     fn create_function(&mut self, temporary: bool) -> Result<CreateFunction> {
@@ -89,6 +95,7 @@ impl Parser<'_, '_> {
 
     fn create_table(&mut self) -> Result<CreateTable> {
         let or_replace = self.eat("or replace");
+        self.refuse(&["global temporary view", "global temp view"])?;
         let temporary = self.eat("temporary");
         let transactional = self.eat("transactional");
         let external = self.choose(&[("external", true), ("managed", false)]).unwrap_or(false);
@@ -97,27 +104,31 @@ impl Parser<'_, '_> {
         let name = self.table_name()?;
         let mut constraints = Vec::new();
         let source = self.table_source(&mut constraints)?;
-        let (comment, partitioned_by, buckets, skew, row_format, stored_as, location, properties) = Default::default();
         let mut table = CreateTable {
-            name,
             temporary,
             external,
             or_replace,
             if_not_exists,
-            source,
             constraints,
-            comment,
-            partitioned_by,
-            buckets,
-            skew,
-            row_format,
-            stored_as,
-            location,
-            properties,
+            ..CreateTable::new(name, source)
         };
-        let partition_names = self.table_clauses(&mut table)?;
+        let mut partition_names = self.table_clauses(&mut table)?;
         if transactional {
             table.properties.push(("transactional".into(), "true".into()));
+        }
+        if let Some(using) = &mut table.using {
+            if table.row_format.is_some() || table.stored_as.is_some() || table.skew.is_some() {
+                return Err(self.error("USING cannot be combined with ROW FORMAT, STORED AS or SKEWED BY"));
+            }
+            table.location = self.one_path(table.location.take(), using)?;
+        }
+        // Spark lists the partition columns among the others, and then only names them.
+        if let TableSource::Columns(columns) = &mut table.source {
+            partition_names.retain(|name| {
+                let listed = columns.iter().position(|column| column.name == *name);
+                table.partitioned_by.extend(listed.map(|index| columns.remove(index)));
+                listed.is_none()
+            });
         }
         if self.at("as") {
             if table.source != TableSource::Columns(vec![]) || !table.partitioned_by.is_empty() {
@@ -167,6 +178,11 @@ impl Parser<'_, '_> {
             seen.push(clause);
             self.refuse(&["partitioned by spec"])?;
             match clause {
+                "using" => table.using = self.after(clause, Self::data_source)?,
+                "options" => match &mut table.using {
+                    Some(using) => using.options.extend(self.options()?),
+                    None => return Err(self.error("OPTIONS needs USING before it")),
+                },
                 "comment" => table.comment = self.after(clause, Self::string)?,
                 "partitioned by" => {
                     self.expect(clause)?;

@@ -17,8 +17,12 @@ impl Parser<'_, '_> {
             return Ok(Statement::Merge(Box::new(self.merge(with)?)));
         }
         if self.at("insert") {
-            let branches = vec![InsertBranch { target: self.insert_target()?, query: self.query()? }];
-            return Ok(Statement::Insert(Box::new(Insert { with, from: None, branches })));
+            let insert = Insert::of(self.insert_target()?, self.query()?);
+            return Ok(Statement::Insert(Box::new(Insert {
+                with,
+                wants_one_file: self.hints_at_one_file(),
+                ..insert
+            })));
         }
         let first = match self.after("from", Self::relation)? {
             Some(from) if self.at("insert") => return Ok(Statement::Insert(Box::new(self.inserts(with, from)?))),
@@ -39,7 +43,17 @@ impl Parser<'_, '_> {
             let target = self.insert_target()?;
             branches.push(InsertBranch { target, query: self.nested(|parser| parser.select_after_from(own.take()))? });
         }
-        Ok(Insert { with, from, branches })
+        Ok(Insert { with, from, branches, wants_one_file: self.hints_at_one_file() })
+    }
+
+    /// A hint is no token, so it is looked for in the gap after each SELECT.
+    fn hints_at_one_file(&self) -> bool {
+        let source = self.source;
+        (0..source.tokens.len()).filter(|&index| source.matches(index, "select")).any(|index| {
+            let gap = &source.text[source.token(index).range.end..source.token(index + 1).range.start];
+            let gap = gap.split_whitespace().collect::<String>().to_lowercase();
+            gap.starts_with("/*+") && ["coalesce(1)", "repartition(1)"].iter().any(|hint| gap.contains(hint))
+        })
     }
 
     fn insert_target(&mut self) -> Result<InsertTarget> {
@@ -47,13 +61,7 @@ impl Parser<'_, '_> {
         let overwrite = self.choose(&[("into", false), ("overwrite", true)]);
         let overwrite = overwrite.ok_or_else(|| self.expected("INTO or OVERWRITE"))?;
         if overwrite && let Some(local) = self.choose(&[("local directory", true), ("directory", false)]) {
-            let path = self.string()?;
-            return Ok(InsertTarget::Directory {
-                path,
-                local,
-                row_format: self.row_format()?,
-                stored_as: self.stored_as()?,
-            });
+            return self.directory(local);
         }
         self.eat("table");
         let name = self.table_name()?;
@@ -61,6 +69,22 @@ impl Parser<'_, '_> {
         let if_not_exists = overwrite && self.eat("if not exists");
         let columns = if self.at_subquery() { vec![] } else { self.optional_ident_list()? };
         Ok(InsertTarget::Table { name, partition, columns, overwrite, if_not_exists })
+    }
+
+    fn directory(&mut self, local: bool) -> Result<InsertTarget> {
+        let path = (!self.at("using")).then(|| self.string()).transpose()?;
+        let Some(mut using) = self.after("using", Self::data_source)? else {
+            let (row_format, stored_as) = (self.row_format()?, self.stored_as()?);
+            return Ok(InsertTarget::Directory {
+                path: path.unwrap_or_default(),
+                local,
+                row_format,
+                stored_as,
+                using: None,
+            });
+        };
+        let path = self.one_path(path, &mut using)?.ok_or_else(|| self.error("the directory needs a path"))?;
+        Ok(InsertTarget::Directory { path, local, row_format: None, stored_as: None, using: Some(using) })
     }
 
     pub(super) fn update(&mut self) -> Result<Update> {

@@ -3,6 +3,7 @@
 mod alter;
 mod call;
 mod create;
+mod data_source;
 mod dml;
 mod expr;
 mod operators;
@@ -14,6 +15,8 @@ mod statement;
 #[cfg(test)]
 pub(crate) mod tests;
 mod types;
+mod values;
+mod view;
 
 use std::cell::{Cell, RefCell};
 

@@ -1,11 +1,10 @@
-//! Queries: WITH, set operations, SELECT and its clauses, VALUES and TRANSFORM.
+//! Queries: WITH, set operations, SELECT and its clauses, and TRANSFORM.
 
 use std::collections::HashSet;
 
 use combdb_types::{Column, HiveType};
 
 use super::{Parser, Result};
-use crate::ParseError;
 use crate::ast::{
     Cte, Expr, GroupBy, Grouping, OrderItem, Query, QueryBody, Relation, Select, SelectItem, SetOperator, Transform,
 };
@@ -100,7 +99,7 @@ impl Parser<'_, '_> {
             let from = self.relation()?;
             self.select_after_from(Some(from))
         } else if self.eat("values") {
-            Ok(self.values()?.into())
+            self.values()
         } else {
             let mut select = self.select_list()?;
             select.from = self.after("from", Self::relation)?;
@@ -118,26 +117,6 @@ impl Parser<'_, '_> {
         };
         let query = self.select_clauses(select)?;
         self.result_clauses(query)
-    }
-
-    /// The rows after the word VALUES.
-    pub(super) fn values(&mut self) -> Result<QueryBody> {
-        self.rows().map(QueryBody::Values)
-    }
-
-    pub(super) fn rows(&mut self) -> Result<Vec<Vec<Expr>>> {
-        let mut width = None;
-        self.list(|parser| {
-            let position = parser.position();
-            let row = parser.parenthesized_list(Self::expression_or_default)?;
-            match *width.get_or_insert(row.len()) {
-                first if first == row.len() => Ok(row),
-                first => Err(ParseError::new(
-                    position,
-                    format!("this row has {} values, and the first has {first}", row.len()),
-                )),
-            }
-        })
     }
 
     /// From SELECT, MAP or REDUCE up to FROM.

@@ -60,8 +60,12 @@ impl Parser<'_, '_> {
         } else if self.at("(") {
             self.nested(|parser| parser.parenthesized(Self::relation))?
         } else if self.eat("table ( values") {
-            let query = Box::new(self.values()?.into());
+            let query = Box::new(self.values()?);
             self.expect(")")?;
+            Relation::Subquery { query, alias: self.alias()?, columns: self.optional_ident_list()? }
+        } else if self.at("values (") {
+            self.advance();
+            let query = Box::new(self.values()?);
             Relation::Subquery { query, alias: self.alias()?, columns: self.optional_ident_list()? }
         } else if self.ahead_is(1, &["( on"]) {
             let name = self.source.written(self.index());

@@ -4,7 +4,7 @@ use super::{Parser, Result};
 use crate::ast::{Describe, DescribeDetail, Ident, Show};
 use crate::lexer::TokenKind;
 
-const UNSUPPORTED: [&str; 13] = [
+const UNSUPPORTED: [&str; 12] = [
     "connectors",
     "current roles",
     "extended tables",
@@ -13,7 +13,6 @@ const UNSUPPORTED: [&str; 13] = [
     "grant",
     "index",
     "indexes",
-    "materialized views",
     "principals",
     "resource",
     "role grant",
@@ -36,6 +35,8 @@ impl Parser<'_, '_> {
             Ok(Show::Tables { database: self.in_database()?, pattern: self.pattern()? })
         } else if self.eat("views") {
             Ok(Show::Views { database: self.in_database()?, pattern: self.pattern()? })
+        } else if self.eat("materialized views") {
+            Ok(Show::MaterializedViews { database: self.in_database()?, pattern: self.pattern()? })
         } else if self.eat("functions") {
             Ok(Show::Functions { pattern: self.pattern()? })
         } else if self.eat("table extended") {

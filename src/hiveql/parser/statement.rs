@@ -3,23 +3,22 @@
 use super::{Parser, Result};
 use crate::ParseError;
 use crate::ast::{
-    CompareStorage, Comparison, Explain, ExplainOption, PartitionFilter, PartitionSpec, PartitionValue, Statement,
+    CompareStorage, Comparison, Explain, ExplainOption, Import, ObjectKind, PartitionFilter, PartitionSpec,
+    PartitionValue, Statement,
 };
 
 /// Hive has these statements and combdb does not.
-const UNSUPPORTED: [&str; 37] = [
+const UNSUPPORTED: [&str; 32] = [
     "abort compactions",
     "abort transactions",
     "alter connector",
     "alter index",
-    "alter materialized view",
     "alter resource plan",
     "alter scheduled query",
     "commit",
     "compile",
     "create connector",
     "create index",
-    "create materialized view",
     "create pool",
     "create remote database",
     "create resource plan",
@@ -28,15 +27,12 @@ const UNSUPPORTED: [&str; 37] = [
     "create trigger",
     "drop connector",
     "drop index",
-    "drop materialized view",
     "drop resource plan",
     "drop role",
     "drop scheduled query",
     "drop trigger",
     "execute",
-    "export",
     "grant",
-    "import",
     "kill query",
     "lock",
     "prepare",
@@ -46,6 +42,8 @@ const UNSUPPORTED: [&str; 37] = [
     "start transaction",
     "unlock",
 ];
+
+const REPLICATION: [&str; 2] = ["for replication", "for metadata replication"];
 
 const EXPLAIN_OPTIONS: [(&str, ExplainOption); 12] = [
     ("analyze", ExplainOption::Analyze),
@@ -77,6 +75,8 @@ impl Parser<'_, '_> {
             Ok(Statement::Explain(Box::new(self.explain()?)))
         } else if self.eat("create") {
             self.create()
+        } else if self.eat("alter materialized view") {
+            self.alter_materialized_view()
         } else if self.eat("alter") {
             self.alter()
         } else if self.eat("drop") {
@@ -94,6 +94,14 @@ impl Parser<'_, '_> {
             let name = self.ident()?;
             self.expect("from")?;
             Ok(Statement::AttachDatabase { name, path: self.string()? })
+        } else if self.eat("export") {
+            self.export()
+        } else if self.eat("import") {
+            self.import().map(Statement::Import)
+        } else if self.eat_any(&["cache table", "cache lazy table"]) {
+            self.cache()
+        } else if self.eat_any(&["uncache table", "refresh table"]) {
+            Ok(Statement::FindTable { if_exists: self.eat("if exists"), name: self.table_name()? })
         } else if self.eat("msck") {
             self.msck()
         } else if self.eat("analyze") {
@@ -132,13 +140,16 @@ impl Parser<'_, '_> {
     }
 
     fn drop_statement(&mut self) -> Result<Statement> {
-        if self.eat("table") {
-            let if_exists = self.eat("if exists");
-            let statement = Statement::DropTable { name: self.table_name()?, if_exists, purge: self.eat("purge") };
-            self.refuse(&["for replication", "for metadata replication"])?;
-            Ok(statement)
-        } else if self.eat("view") {
-            Ok(Statement::DropView { if_exists: self.eat("if exists"), name: self.table_name()? })
+        let kinds = [
+            ("table", ObjectKind::Table),
+            ("view", ObjectKind::View),
+            ("materialized view", ObjectKind::MaterializedView),
+        ];
+        if let Some(kind) = self.choose(&kinds) {
+            let (if_exists, name) = (self.eat("if exists"), self.table_name()?);
+            let purge = kind == ObjectKind::Table && self.eat("purge");
+            self.refuse(&REPLICATION)?;
+            Ok(Statement::Drop { kind, name, if_exists, purge })
         } else if self.eat_any(&["database", "schema"]) {
             Ok(Statement::DropDatabase {
                 if_exists: self.eat("if exists"),
@@ -165,6 +176,24 @@ impl Parser<'_, '_> {
             return Err(self.error("TRUNCATE ... COLUMNS is not supported"));
         }
         Ok(Statement::Truncate { table, partition, force: self.eat("force") })
+    }
+
+    fn export(&mut self) -> Result<Statement> {
+        self.expect("table")?;
+        let (table, partition) = (self.table_name()?, self.partition()?);
+        self.expect("to")?;
+        let path = self.string()?;
+        self.refuse(&REPLICATION)?;
+        Ok(Statement::Export { table, partition, path })
+    }
+
+    fn import(&mut self) -> Result<Import> {
+        let external = self.choose(&[("external table", true), ("table", false)]);
+        let table = external.map(|_| self.table_name()).transpose()?;
+        let partition = if table.is_some() { self.partition()? } else { vec![] };
+        self.expect("from")?;
+        let (path, location) = (self.string()?, self.after("location", Self::string)?);
+        Ok(Import { external: external.unwrap_or(false), table, partition, path, location })
     }
 
     fn msck(&mut self) -> Result<Statement> {

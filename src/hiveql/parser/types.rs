@@ -7,7 +7,7 @@ use crate::ParseError;
 use crate::lexer::TokenKind;
 
 /// A name that starts another comes after it.
-const SIMPLE_TYPES: [(&str, HiveType); 22] = [
+const SIMPLE_TYPES: [(&str, HiveType); 27] = [
     ("string", HiveType::String),
     ("int", HiveType::Int),
     ("integer", HiveType::Int),
@@ -30,6 +30,12 @@ const SIMPLE_TYPES: [(&str, HiveType); 22] = [
     ("interval day to second", HiveType::IntervalDayTime),
     ("interval_day_time", HiveType::IntervalDayTime),
     ("void", HiveType::Void),
+    // Spark's names.
+    ("timestamp_ntz", HiveType::Timestamp),
+    ("timestamp_ltz", HiveType::TimestampLocalTz),
+    ("long", HiveType::BigInt),
+    ("short", HiveType::SmallInt),
+    ("byte", HiveType::TinyInt),
 ];
 
 impl Parser<'_, '_> {
@@ -103,7 +109,8 @@ impl Parser<'_, '_> {
     /// A field's name keeps its case. As in Hive, its comment is not part of the type.
     fn struct_field(&mut self) -> Result<Column> {
         let name = if matches!(self.kind(0), TokenKind::Number(_)) { self.advance() } else { self.word()? };
-        self.expect(":")?;
+        // Spark needs none.
+        self.eat(":");
         let ty = self.data_type()?;
         self.after("comment", Self::string)?;
         Ok(Column::new(name, ty))

@@ -15,7 +15,7 @@ use crate::{Error, InsertPlan, Result, Target, WritePlan, nearest};
 
 impl Binder<'_> {
     pub(crate) fn insert(&mut self, insert: &Insert, targets: &[Option<Target>]) -> Result<InsertPlan> {
-        let Insert { with, from, branches } = insert;
+        let Insert { with, from, branches, wants_one_file: _ } = insert;
         self.names = self.define(with)?;
         match from {
             Some(from) => self.multi_insert(from, branches, targets),

@@ -223,7 +223,7 @@ fn multi_insert(with: Vec<ast::Cte>, from: Relation, mut branches: Vec<InsertBra
     if let [InsertBranch { query: Query { body: QueryBody::Select(select), .. }, .. }] = branches.as_mut_slice() {
         select.from = from.take();
     }
-    ast::Insert { with, from, branches }
+    ast::Insert { wants_one_file: false, with, from, branches }
 }
 
 fn select(items: Vec<Expr>, filter: Option<Expr>) -> Select {

@@ -183,7 +183,17 @@ impl Binder<'_> {
     /// A column of this block, or else of the nearest enclosing query that has it.
     fn column(&mut self, name: ColumnName, block: &mut Block, place: Place) -> Result<Option<Typed>> {
         self.catalog.note_column(&name.name.name);
-        if let Some(field) = name.find(&block.fields)? {
+        // After GROUP BY, a name that two tables have means the one that is a key.
+        let found = name.find(&block.fields).or_else(|ambiguous| {
+            let mut keys = block.fields.iter().filter(|field| {
+                field.name == name.name.name && name.admits(field) && block.groups.keeps(&field.column)
+            });
+            match (keys.next(), keys.next()) {
+                (Some(key), None) if place.aggregates => Ok(Some(key)),
+                _ => Err(ambiguous),
+            }
+        });
+        if let Some(field) = found? {
             self.note_use(field);
             if place.aggregates {
                 block.mentions.push((field.column.clone(), name.name.clone()));

@@ -132,6 +132,13 @@ impl Binder<'_> {
                 bucketing: None,
             });
         }
+        if name.database.is_none()
+            && self.names.temporary_views.contains(&name.name.name)
+            && let Some(view) = self.catalog.find_temporary_view(table_name)
+        {
+            let relation = self.view(&view).map_err(|error| error.within(format_args!("view {table_name}")))?;
+            return Ok(Found { relation, partition_columns: 0..0, database: None, bucketing: None });
+        }
         let database = name.database.as_ref().map_or(&self.names.database, |database| &database.name).clone();
         match self.catalog.find(&database, table_name, read)? {
             Some(Entry::Table(table)) => self.found_table(&database, table_name, table),
@@ -142,7 +149,11 @@ impl Binder<'_> {
             }
             None => {
                 let tables = self.catalog.table_names(&database);
-                let known = tables.iter().chain(ctes().map(|(_, cte, _)| &cte.name.name)).map(String::as_str);
+                let known = tables
+                    .iter()
+                    .chain(&*self.names.temporary_views)
+                    .chain(ctes().map(|(_, cte, _)| &cte.name.name))
+                    .map(String::as_str);
                 Err(Error::coded(10001, format!("Table not found '{name}'")).suggest(nearest(table_name, known)))
             }
         }

@@ -20,7 +20,10 @@ pub(crate) struct Fixed {
 impl Binder<'_> {
     pub(crate) fn view(&mut self, view: &View) -> Result<Relation> {
         let query = parse_query(&view.text)?;
-        let relation = self.expand_stored(&view.database, |binder| binder.query(&query))?;
+        let relation = self.expand_stored(&view.database, |binder| {
+            binder.names.temporary_views = view.temporary_views.as_slice().into();
+            binder.query(&query)
+        })?;
         if relation.fields.len() != view.columns.len() {
             let (now, then) = (relation.fields.len(), view.columns.len());
             return Err(Error::new(format!("The query has {now} columns now, not {then}")));

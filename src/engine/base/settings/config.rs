@@ -94,6 +94,7 @@ impl Config {
             remote_warehouse: Location::parse_remote(text(WAREHOUSE_DIR)).and_then(Result::ok),
             for_formats,
             binding: Options {
+                temporary_views: Vec::new(),
                 environment: Environment {
                     time_zone: time_zone.name().to_owned(),
                     integer_timestamps_in_seconds: is_on("hive.int.timestamp.conversion.in.seconds"),

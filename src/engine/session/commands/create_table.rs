@@ -4,11 +4,11 @@ use std::sync::Arc;
 
 use combdb_formats::{Classes, Container};
 use combdb_hiveql::ast::{CreateTable, Ident, Properties, StoredAs, TableSource};
-use combdb_metastore::{Change, ConstraintKind, Field, Storage, Table, TableKind};
+use combdb_metastore::{Change, ConstraintKind, Field, Materialized, Storage, Table, TableKind};
 use combdb_types::Column;
 
 use super::definition::{COMMENT, HEADER_LINES, Misfit};
-use super::{definition, insert, misspelt};
+use super::{data_source, definition, insert, misspelt};
 use crate::session::Context;
 use crate::table::undeclared::{self, Depth, recorded};
 use crate::table::{Statistics, removal};
@@ -29,19 +29,30 @@ const COPIED_PROPERTIES: &[&str] = &[
 ];
 
 pub(super) fn run(context: &mut Context, statement: CreateTable) -> Result<Outcome> {
+    context.transaction.lock_for_write(&[context.qualify(&statement.name)])?;
+    run_locked(context, statement, None)
+}
+
+/// With `materialized`, the statement makes that view's table.
+pub(super) fn run_locked(
+    context: &mut Context,
+    statement: CreateTable,
+    materialized: Option<Materialized>,
+) -> Result<Outcome> {
     let name = context.qualify(&statement.name);
-    context.transaction.lock_for_write(std::slice::from_ref(&name))?;
     super::database::existing(context, &name.database)?;
     context.refuse_frame(&name)?;
     let replaced = match context.transaction.read(&name)?.filter(|table| table.temporary || !statement.temporary) {
         None => None,
         Some(_) if statement.if_not_exists => return Ok(Outcome::Done),
-        Some(old) if statement.or_replace && old.is_view() => {
-            return Err(Error::semantic(format!("{name} is a view: use DROP VIEW first")));
+        Some(old) if statement.or_replace && old.query_texts().is_some() => {
+            let is = definition::kind_of(&old).noun();
+            return Err(Error::semantic(format!("{name} is a {is}: use DROP {} first", is.to_uppercase())));
         }
         Some(old) if statement.or_replace && old.temporary == statement.temporary => Some(old),
         Some(_) => return Err(Error::execution(format!("Table {name} already exists"))),
     };
+    let statement = data_source::in_hive_terms(context, statement)?;
     let mut table = match statement.source.clone() {
         TableSource::Columns(columns) => {
             define(context, statement, listed(columns.into_iter().map(definition::field).collect()))?
@@ -56,7 +67,7 @@ pub(super) fn run(context: &mut Context, statement: CreateTable) -> Result<Outco
                 replaced,
                 |context, columns, partition_columns| {
                     let model = Table { partition_columns: fields(partition_columns), ..listed(fields(columns)) };
-                    define(context, statement, model)
+                    define(context, statement, Table { materialized, ..model })
                 },
             );
         }
@@ -121,6 +132,7 @@ fn recorded_columns(context: &Context, container: Container, path: &str) -> Resu
 
 /// What LIKE takes from a table or a view.
 fn like(mut other: Table) -> Table {
+    other.materialized = None;
     other.properties.retain(|key, _| COPIED_PROPERTIES.iter().any(|start| key.starts_with(start)));
     other
         .constraints
@@ -144,12 +156,14 @@ fn define(context: &Context, statement: CreateTable, model: Table) -> Result<Tab
         skew,
         row_format,
         stored_as,
+        using: _,
         location,
         properties,
     } = statement;
     let mut table = definition::blank_table(context.qualify(&name));
     table.temporary = temporary;
     table.kind = if external { TableKind::External } else { TableKind::Managed };
+    table.materialized = model.materialized;
     table.constraints = model.constraints;
     table.partition_columns = model.partition_columns;
     table.partition_columns.extend(partitioned_by.into_iter().map(definition::field));
@@ -183,6 +197,7 @@ fn define(context: &Context, statement: CreateTable, model: Table) -> Result<Tab
     }
     constraints.into_iter().try_for_each(|constraint| definition::add_constraint(context, &mut table, constraint))?;
     definition::complete(context, &mut table, Misfit::Refused)?;
+    data_source::check_columns(&table)?;
     table.location = match location {
         Some(text) => definition::location(context, &text)?,
         None => context.default_location(&table.name, temporary)?,

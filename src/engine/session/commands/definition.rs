@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use combdb_formats::{Classes, Container, FileFormat, SerDe, avro};
 use combdb_fs::Location;
-use combdb_hiveql::ast::{self, ColumnDef, Ident, RowFormat, StoredAs};
+use combdb_hiveql::ast::{self, ColumnDef, Ident, ObjectKind, RowFormat, StoredAs};
 use combdb_hiveql::parse_expression;
 use combdb_metastore::{
     Buckets, Constraint, ConstraintKind, Field, Properties, Skew, SortColumn, Storage, Table, TableKind, TableName,
@@ -54,6 +54,14 @@ pub(super) fn blank_table(name: TableName) -> Table {
     table
 }
 
+pub(super) fn kind_of(table: &Table) -> ObjectKind {
+    match table.materialized {
+        Some(_) => ObjectKind::MaterializedView,
+        None if table.is_view() => ObjectKind::View,
+        None => ObjectKind::Table,
+    }
+}
+
 pub(super) fn touch(properties: &mut Properties) {
     properties.insert(LAST_DDL_TIME.to_owned(), unix_time().to_string());
 }
@@ -79,7 +87,7 @@ pub(super) fn set_properties(table: &mut Table, properties: ast::Properties) {
         let known = known.into_iter().find(|known| known.eq_ignore_ascii_case(&key));
         table.properties.insert(known.map_or(key, str::to_owned), value);
     }
-    if !table.is_view()
+    if kind_of(table) == ObjectKind::Table
         && let Some(value) = table.properties.remove("EXTERNAL")
     {
         table.kind = if value.eq_ignore_ascii_case("true") { TableKind::External } else { TableKind::Managed };
@@ -90,7 +98,7 @@ pub(super) fn field(ColumnDef { name, ty, comment }: ColumnDef) -> Field {
     Field { name: name.name, ty, comment }
 }
 
-fn names(idents: Vec<Ident>) -> Vec<String> {
+pub(super) fn names(idents: Vec<Ident>) -> Vec<String> {
     idents.into_iter().map(|ident| ident.name).collect()
 }
 

@@ -1,27 +1,33 @@
-//! DROP TABLE, DROP VIEW and UNDROP TABLE.
+//! DROP of a table or a view, and UNDROP TABLE.
 
-use combdb_hiveql::ast;
+use combdb_hiveql::ast::{self, ObjectKind};
 use combdb_metastore::Change;
 
+use super::definition::kind_of;
 use crate::session::Context;
 use crate::table::removal;
 use crate::{Error, Outcome, Result};
 
 /// As in Hive, dropping what does not exist succeeds even without IF EXISTS.
 pub(super) fn drop(
-    context: &Context,
+    context: &mut Context,
     name: &ast::TableName,
-    view: bool,
+    kind: ObjectKind,
     if_exists: bool,
     purge: bool,
 ) -> Result<Outcome> {
+    // As in Spark, DROP TABLE drops one too.
+    if kind != ObjectKind::MaterializedView && context.session.temporary_view(name).is_some() {
+        context.session.temporary_views.remove(&name.name.name);
+        return Ok(Outcome::Done);
+    }
     let qualified = context.qualify(name);
     context.transaction.lock_for_write(std::slice::from_ref(&qualified))?;
     match context.transaction.read(&qualified)? {
-        Some(table) if table.is_view() == view => context.commit(vec![removal::drop_table(&table, purge)])?,
-        Some(_) if !if_exists => {
-            let (is, statement) = if view { ("table", "DROP TABLE") } else { ("view", "DROP VIEW") };
-            return Err(Error::semantic(format!("{qualified} is a {is}: use {statement}")));
+        Some(table) if kind_of(&table) == kind => context.commit(vec![removal::drop_table(&table, purge)])?,
+        Some(table) if !if_exists => {
+            let is = kind_of(&table).noun();
+            return Err(Error::semantic(format!("{qualified} is a {is}: use DROP {}", is.to_uppercase())));
         }
         None if !if_exists && !context.config.drops_what_is_missing => {
             context.table(name)?;

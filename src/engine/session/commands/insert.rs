@@ -1,12 +1,13 @@
 //! INSERT into tables and directories, multi-insert, and the writing half of CREATE TABLE AS.
 
-use combdb_formats::FileFormat;
+use combdb_formats::{Container, FileFormat};
 use combdb_hiveql::ast::{self, InsertTarget, PartitionSpec};
 use combdb_metastore::{ConstraintKind, Field, Table};
 use combdb_planner::{InsertPlan, Target, WritePlan};
 use combdb_types::Column;
 
-use super::{definition, partition_spec};
+use super::data_source::{self, Source};
+use super::{check_is_table, definition, partition_spec};
 use crate::session::Context;
 use crate::table::Mode;
 use crate::{Error, Outcome, Result};
@@ -25,15 +26,26 @@ pub(super) fn run(context: &mut Context, insert: &ast::Insert) -> Result<Outcome
                 let fixed = static_values(context, &table, partition, &rows)?;
                 let mode = if *overwrite { Mode::Overwrite } else { Mode::Append };
                 if !*if_not_exists || context.metastore.partition(&table, &fixed)?.is_none() {
-                    writes.add_to_table(&table, rows, fixed, mode)?;
+                    let is_dynamic = !rows.dynamic_columns.is_empty();
+                    writes.add_to_table(&table, rows, fixed.clone(), mode)?;
+                    if *overwrite && is_dynamic && data_source::overwrites_all_partitions(context, &table)? {
+                        writes.drop_unwritten(&table.name, fixed);
+                    }
                 }
             }
-            (InsertTarget::Directory { path, local, row_format, stored_as }, _) => {
-                let format = directory_format(context, &rows.columns, row_format.as_ref(), stored_as.as_ref())?;
+            (InsertTarget::Directory { path, local, row_format, stored_as, using }, _) => {
+                let (row_format, stored_as) = match using {
+                    Some(using) => Source::new(using)?.for_directory(&rows.columns)?,
+                    None => (row_format.clone(), stored_as.clone()),
+                };
+                let format = directory_format(context, &rows.columns, row_format, stored_as)?;
                 writes.add_to_directory(context.resolve(path, *local)?, format, rows)?;
             }
             (InsertTarget::Table { .. }, None) => {}
         }
+    }
+    if insert.wants_one_file {
+        writes.keep_to_one_file();
     }
     writes.run_and_commit()?;
     Ok(Outcome::Done)
@@ -51,10 +63,11 @@ pub(super) fn run_shared_source(context: &Context, plan: InsertPlan) -> Result<V
 fn directory_format(
     context: &Context,
     columns: &[Column],
-    row_format: Option<&ast::RowFormat>,
-    stored_as: Option<&ast::StoredAs>,
+    row_format: Option<ast::RowFormat>,
+    stored_as: Option<ast::StoredAs>,
 ) -> Result<FileFormat> {
-    let mut storage = definition::storage(context, row_format.cloned(), stored_as.cloned(), "TextFile")?;
+    let mut storage = definition::storage(context, row_format, stored_as, "TextFile")?;
+    Container::from_classes(&storage.input_format, &storage.output_format)?;
     storage.columns = columns.iter().cloned().map(Field::from).collect();
     context.file_format(&Table::default(), &storage)
 }
@@ -79,13 +92,11 @@ pub(super) fn create_table_as(
 /// Binds the statement. Each branch comes with its table, unless it writes a directory.
 pub(super) fn plan(context: &Context, insert: &ast::Insert) -> Result<(Vec<Option<Table>>, InsertPlan)> {
     let table = |branch: &ast::InsertBranch| match &branch.target {
-        InsertTarget::Table { name, .. } => match context.table(name)? {
-            view if view.is_view() => {
-                let message = format!("A view cannot be used as target table for LOAD or INSERT: {}", view.name);
-                Err(Error::semantic(message).with_code(10090).at(name.name.position))
-            }
-            table => Ok(Some(table)),
-        },
+        InsertTarget::Table { name, .. } => {
+            let table = context.table(name)?;
+            check_is_table(&table).map_err(|error| error.at(name.name.position))?;
+            Ok(Some(table))
+        }
         InsertTarget::Directory { .. } => Ok(None),
     };
     let tables = insert.branches.iter().map(table).collect::<Result<Vec<_>>>()?;

@@ -6,12 +6,12 @@ use std::sync::Arc;
 use combdb_formats::scan::evolve::{Matching, match_fields};
 use combdb_formats::{Container, FileFormat, lists_paths};
 use combdb_fs::{DataFile, Location, is_hidden, map_files};
-use combdb_hiveql::ast::{Ident, Insert, InsertBranch, InsertTarget, Load, PartitionValue, StoredAs};
+use combdb_hiveql::ast::{Ident, Insert, InsertTarget, Load, PartitionValue, StoredAs};
 use combdb_hiveql::parse_query;
 use combdb_metastore::{Change, Storage, Table, TableName, task_number};
 
 use super::show_create::qualified;
-use super::{definition, insert, lock_with_owners, partition_spec};
+use super::{check_is_table, definition, insert, lock_with_owners, partition_spec};
 use crate::base::{Activity, CountedFile};
 use crate::session::Context;
 use crate::table::undeclared::recorded::columns_in_events;
@@ -27,10 +27,7 @@ pub(super) fn run(context: &mut Context, load: &Load) -> Result<Outcome> {
     // Without LOCAL the files are moved, perhaps out of another table.
     lock_with_owners(context, [context.qualify(name)], if *local { &[] } else { &sources[..] })?;
     let table = context.table(name)?;
-    if table.is_view() {
-        let message = format!("A view cannot be used as target table for LOAD or INSERT: {}", table.name);
-        return Err(Error::semantic(message).with_code(10090));
-    }
+    check_is_table(&table)?;
     let (listed, mut files) = (context.files().with_listed(&sources)?, Vec::new());
     foreign::check_sources(&listed, &sources)?;
     for source in sources.iter().filter(|source| !is_hidden(source.name())) {
@@ -107,7 +104,7 @@ fn load_files(
 }
 
 /// Puts each file into its staging folder. `may_link` says that the original will not outlive the copy.
-fn stage(context: &Context, copies: &[(DataFile, Location)], may_link: bool) -> Result<()> {
+pub(super) fn stage(context: &Context, copies: &[(DataFile, Location)], may_link: bool) -> Result<()> {
     let (files, activity) = (context.files(), &context.activity);
     let staged = map_files(
         copies,
@@ -155,7 +152,7 @@ fn warn_of_missing_columns(context: &Context, format: &FileFormat, file: &DataFi
     Ok(())
 }
 
-fn check_formats(context: &Context, format: &FileFormat, files: &[DataFile]) -> Result<()> {
+pub(super) fn check_formats(context: &Context, format: &FileFormat, files: &[DataFile]) -> Result<()> {
     let files = if context.config.checks_loaded_formats { files } else { &[] };
     let activity = &context.activity;
     map_files(files, |file| &file.path, |file| check_format(activity, format, file)).map(drop)
@@ -240,5 +237,5 @@ fn insert_from(context: &mut Context, load: &Load, table: &Table, source: &Table
         if_not_exists: false,
     };
     let query = parse_query(&format!("SELECT * FROM {}", qualified(source)))?;
-    insert::run(context, &Insert { with: Vec::new(), from: None, branches: vec![InsertBranch { target, query }] })
+    insert::run(context, &Insert::of(target, query))
 }

@@ -5,15 +5,19 @@ mod analyze;
 mod attach;
 mod compare;
 mod create_table;
+mod data_source;
 mod database;
 mod definition;
 mod describe;
 mod dfs;
 mod drop;
 mod explain;
+mod export;
 mod function;
+mod import;
 mod insert;
 mod load;
+mod materialized_view;
 mod misspelt;
 mod modify;
 mod msck;
@@ -30,7 +34,7 @@ mod truncate;
 mod view;
 
 use combdb_fs::Location;
-use combdb_hiveql::ast::{self, Command, Describe, Show, Statement};
+use combdb_hiveql::ast::{self, Command, Describe, ObjectKind, Show, Statement};
 use combdb_metastore::{Table, TableName};
 use combdb_planner::Modification;
 
@@ -57,11 +61,18 @@ pub(super) fn run(context: &mut Context, statement: Statement) -> Result<Outcome
         Statement::AttachDatabase { name, path } => attach::run(context, &name, &path),
         Statement::CreateTable(statement) => create_table::run(context, *statement),
         Statement::AlterTable(statement) => alter::run(context, *statement),
-        Statement::DropTable { name, if_exists, purge } => drop::drop(context, &name, false, if_exists, purge),
+        Statement::Drop { kind, name, if_exists, purge } => drop::drop(context, &name, kind, if_exists, purge),
         Statement::UndropTable(name) => drop::undrop(context, &name),
         Statement::Truncate { table, partition, force } => truncate::run(context, &table, &partition, force),
         Statement::CreateView(statement) => view::create(context, *statement),
-        Statement::DropView { name, if_exists } => drop::drop(context, &name, true, if_exists, false),
+        Statement::CreateFileView(statement) => data_source::create_view(context, statement),
+        Statement::CreateMaterializedView(statement) => materialized_view::create(context, *statement),
+        Statement::Rebuild(name) => materialized_view::rebuild(context, &name),
+        Statement::AllowRewrite { name, allows } => materialized_view::allow_rewrite(context, &name, allows),
+        Statement::FindTable { if_exists: true, .. } => Ok(Outcome::Done),
+        Statement::FindTable { name, .. } => context.table(&name).map(|_| Outcome::Done),
+        Statement::Export { table, partition, path } => export::run(context, &table, &partition, &path),
+        Statement::Import(statement) => import::run(context, &statement),
         Statement::Msck { table, partition, repair, add, drop } => {
             msck::run(context, &table, &partition, repair && add, repair && drop)
         }
@@ -93,6 +104,9 @@ fn run_show(context: &Context, statement: Show) -> Result<Outcome> {
         Show::Databases { pattern } => show::databases(context, pattern.as_deref()),
         Show::Tables { database, pattern } => show::tables(context, database.as_ref(), pattern.as_deref(), false),
         Show::Views { database, pattern } => show::tables(context, database.as_ref(), pattern.as_deref(), true),
+        Show::MaterializedViews { database, pattern } => {
+            materialized_view::show(context, database.as_ref(), pattern.as_deref())
+        }
         Show::TableExtended { database, pattern, partition } => {
             show_files::table_extended(context, database.as_ref(), &pattern, &partition)
         }
@@ -138,6 +152,18 @@ fn run_command(context: &mut Context, command: Command) -> Result<Outcome> {
 fn lock_table(context: &Context, name: &ast::TableName) -> Result<Table> {
     context.transaction.lock_for_write(&[context.qualify(name)])?;
     context.table(name)
+}
+
+/// Refuses a view of either kind to a statement that would change its rows.
+fn check_is_table(table: &Table) -> Result<()> {
+    match definition::kind_of(table) {
+        ObjectKind::Table => Ok(()),
+        kind => {
+            let message =
+                format!("A {} cannot be used as target table for LOAD or INSERT: {}", kind.noun(), table.name);
+            Err(Error::semantic(message).with_code(10090))
+        }
+    }
 }
 
 /// Takes the write locks of `tables`, and of every table whose files are at, in or around `paths`.

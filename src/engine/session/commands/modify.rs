@@ -35,6 +35,9 @@ pub(super) fn run(context: &mut Context, modification: Modification) -> Result<O
 pub(super) fn plan(context: &Context, modification: Modification) -> Result<(Table, Vec<Effect>, InsertPlan)> {
     let name = modification.table();
     let table = context.table(name)?;
+    if table.materialized.is_some() {
+        super::check_is_table(&table)?;
+    }
     if !Layout::of(&table).has_row_ids() {
         let message = format!(
             "Attempt to do update or delete on table {} that is not transactional: it must be STORED AS ORC with \

@@ -59,6 +59,12 @@ pub(super) fn tables(
             names.push(name.table);
         }
     }
+    // A client that names a database wants to qualify what it is given.
+    if database.is_none() {
+        names.extend(matching(context.session.temporary_views.keys().cloned(), pattern)?);
+        names.sort_unstable();
+        names.dedup();
+    }
     Outcome::lines("tab_name", names)
 }
 

@@ -5,7 +5,7 @@ use std::fmt::Write;
 use combdb_formats::SerDe;
 use combdb_hiveql::ast::{self, Ident};
 use combdb_metastore::{
-    Buckets, Constraint, ConstraintKind, Field, Properties, Skew, Storage, Table, TableKind, TableName,
+    Buckets, Constraint, ConstraintKind, Field, Materialized, Properties, Skew, Storage, Table, TableKind, TableName,
 };
 use combdb_types::HiveType;
 
@@ -74,9 +74,10 @@ pub(super) fn database(context: &Context, name: &Ident) -> Result<Outcome> {
 pub(super) fn table(context: &Context, name: &ast::TableName) -> Result<Outcome> {
     let table = context.table(name)?;
     let name = joined(name.database.iter().chain([&name.name]), ".", |ident| backticked(&ident.name));
-    let text = match &table.kind {
-        TableKind::View { expanded_text, .. } => view_text(context, &table, &name, expanded_text),
-        TableKind::Managed | TableKind::External => table_text(context, &table, &name),
+    let text = match (&table.kind, &table.materialized) {
+        (TableKind::View { expanded_text, .. }, _) => view_text(context, &table, &name, expanded_text),
+        (_, Some(view)) => materialized_text(context, &table, &name, view),
+        (_, None) => table_text(context, &table, &name),
     };
     Outcome::lines("createtab_stmt", text.lines().map(str::to_owned))
 }
@@ -86,7 +87,7 @@ fn comment_clause(comment: Option<&String>) -> String {
 }
 
 fn view_text(context: &Context, view: &Table, name: &str, query: &str) -> String {
-    let mut text = format!("CREATE VIEW {name}");
+    let mut text = format!("CREATE {}VIEW {name}", if view.temporary { "TEMPORARY " } else { "" });
     let own_columns = context.plan(|planner| planner.view(query)).map(|view| view.columns).unwrap_or_default();
     let keeps_names = own_columns.iter().map(|column| &column.name).eq(view.fields().map(|field| &field.name));
     if !keeps_names || view.fields().any(|field| field.comment.is_some()) {
@@ -98,6 +99,21 @@ fn view_text(context: &Context, view: &Table, name: &str, query: &str) -> String
         let _ = write!(text, " PARTITIONED ON ({})", joined(&view.partition_columns, ", ", |f| backticked(&f.name)));
     }
     format!("{text} AS {query}")
+}
+
+fn materialized_text(context: &Context, table: &Table, name: &str, view: &Materialized) -> String {
+    let rewrite = if view.allows_rewrite { "" } else { " DISABLE REWRITE" };
+    let mut text =
+        format!("CREATE MATERIALIZED VIEW {name}{rewrite}{}\n", comment_clause(table.properties.get(COMMENT)));
+    let partitioned_on = table.partition_columns.iter().map(|field| field.name.clone()).collect();
+    for (clause, columns) in
+        [("PARTITIONED", &partitioned_on), ("DISTRIBUTED", &view.distributed_on), ("SORTED", &view.sorted_on)]
+    {
+        if !columns.is_empty() {
+            let _ = writeln!(text, "{clause} ON ({})", joined(columns, ", ", |column| backticked(column)));
+        }
+    }
+    format!("{text}{}\nAS {}", closing_text(context, table), view.expanded_text)
 }
 
 fn table_text(context: &Context, table: &Table, name: &str) -> String {
@@ -116,7 +132,12 @@ fn table_text(context: &Context, table: &Table, name: &str) -> String {
     }
     text.extend(table.storage.buckets.as_ref().map(buckets_text));
     text.extend(table.storage.skew.as_ref().map(skew_text));
-    text += &storage_text(context, table);
+    text + &closing_text(context, table)
+}
+
+/// The format, the location and the properties.
+fn closing_text(context: &Context, table: &Table) -> String {
+    let mut text = storage_text(context, table);
     let _ = writeln!(text, "LOCATION\n  {}", quoted(&table.location.uri()));
     let mut properties = without_internal(&table.properties);
     properties.retain(|key, _| key != COMMENT && !statistics::KEYS.contains(&key.as_str()));
@@ -137,7 +158,7 @@ fn column_text(table: &Table, field: &Field) -> String {
 }
 
 /// As DESCRIBE prints it, but with the field names that need them in backticks.
-fn type_text(ty: &HiveType) -> String {
+pub(super) fn type_text(ty: &HiveType) -> String {
     match ty {
         HiveType::Array(element) => format!("array<{}>", type_text(element)),
         HiveType::Map(key, value) => format!("map<{key},{}>", type_text(value)),
@@ -188,20 +209,26 @@ fn skew_text(Skew { columns, values, stored_as_directories }: &Skew) -> String {
 }
 
 fn storage_text(context: &Context, table: &Table) -> String {
-    let storage = &table.storage;
+    let storage = storage_for_hive(context, &table.storage);
     let mut properties = storage.serde_properties.clone();
     properties.retain(|key, value| key != "serialization.format" || value != "1");
-    // Hive 1 and 2 know only the misspelt key, and Hive 3 only the right one.
-    let spellings = ["collection.delim", "colelction.delim"];
-    if let Some(delimiter) = spellings.iter().find_map(|key| storage.serde_properties.get(*key)) {
-        properties.extend(spellings.map(|key| (key.to_owned(), delimiter.clone())));
-    }
-    let mut text = format!("ROW FORMAT SERDE \n  {} \n", quoted(serde_for_hive(context, storage)));
+    let mut text = format!("ROW FORMAT SERDE \n  {} \n", quoted(&storage.serde));
     if !properties.is_empty() {
         let _ = writeln!(text, "WITH SERDEPROPERTIES ( \n{}) ", property_lines(&properties));
     }
     let (input, output) = (quoted(&storage.input_format), quoted(&storage.output_format));
     format!("{text}STORED AS INPUTFORMAT \n  {input} \nOUTPUTFORMAT \n  {output}\n")
+}
+
+/// The same storage, as every Hive must be told it in order to read our files.
+pub(super) fn storage_for_hive(context: &Context, storage: &Storage) -> Storage {
+    let mut serde_properties = storage.serde_properties.clone();
+    // Hive 1 and 2 know only the misspelt key, and Hive 3 only the right one.
+    let spellings = ["collection.delim", "colelction.delim"];
+    if let Some(delimiter) = spellings.iter().find_map(|key| storage.serde_properties.get(*key)) {
+        serde_properties.extend(spellings.map(|key| (key.to_owned(), delimiter.clone())));
+    }
+    Storage { serde: serde_for_hive(context, storage).to_owned(), serde_properties, ..storage.clone() }
 }
 
 /// Hive's LazySimpleSerDe uses one byte of a delimiter and ours uses all, so Hive needs another SerDe for our files.

@@ -10,6 +10,9 @@ use crate::{Error, Outcome, Result};
 pub(super) fn run(context: &Context, name: &ast::TableName, spec: &PartitionSpec, force: bool) -> Result<Outcome> {
     let table = lock_table(context, name)?;
     let mut parts = partition_spec::parts(context, &table, spec)?;
+    if table.materialized.is_some() {
+        return Err(Error::semantic(format!("Cannot truncate the materialized view {}", table.name)).with_code(10146));
+    }
     if !table.owns_files() && !force {
         let message = format!("Cannot truncate non-managed table {}: add FORCE to remove its files", table.name);
         return Err(Error::semantic(message).with_code(10146));

@@ -1,57 +1,98 @@
-//! CREATE VIEW and ALTER VIEW ... AS.
+//! CREATE [TEMPORARY] VIEW and ALTER VIEW ... AS.
 
 use std::sync::Arc;
 
 use combdb_hiveql::ast::{self, CreateView, Query, WithText};
-use combdb_metastore::{Change, Field, Storage, TableKind};
+use combdb_metastore::{Change, Field, Storage, Table, TableKind, TableName};
 
 use super::definition;
 use super::definition::COMMENT;
 use crate::session::Context;
+use crate::session::temporary_views::TemporaryView;
 use crate::{Error, Outcome, Result};
 
-pub(super) fn create(context: &Context, statement: CreateView) -> Result<Outcome> {
-    define(context, statement, false)
+pub(super) fn create(context: &mut Context, statement: CreateView) -> Result<Outcome> {
+    if statement.temporary { create_temporary(context, statement) } else { store(context, statement, false) }
 }
 
 pub(super) fn alter(context: &Context, name: ast::TableName, query: WithText<Query>) -> Result<Outcome> {
-    let (columns, partitioned_on, properties) = Default::default();
-    let statement = CreateView {
-        name,
-        or_replace: true,
-        if_not_exists: false,
-        columns,
-        comment: None,
-        partitioned_on,
-        properties,
-        query,
-    };
-    define(context, statement, true)
+    store(context, CreateView { or_replace: true, ..CreateView::new(name, query) }, true)
 }
 
-fn define(context: &Context, statement: CreateView, must_exist: bool) -> Result<Outcome> {
-    let CreateView { name, or_replace, if_not_exists, columns, comment, partitioned_on, properties, query } = statement;
-    let (metastore, qualified) = (&context.metastore, context.qualify(&name));
-    context.transaction.lock_for_write(std::slice::from_ref(&qualified))?;
-    super::database::existing(context, &qualified.database)?;
-    let old = metastore.table(&qualified)?;
-    match &old {
-        Some(_) if if_not_exists => return Ok(Outcome::Done),
-        Some(_) if !or_replace => return Err(Error::execution(format!("Table {qualified} already exists"))),
-        Some(old) if !old.is_view() => return Err(Error::semantic(format!("{qualified} is a table, not a view"))),
-        None if must_exist => drop(context.table(&name)?),
+fn create_temporary(context: &mut Context, statement: CreateView) -> Result<Outcome> {
+    let name = statement.name.name.name.clone();
+    if statement.name.database.is_some() || !statement.partitioned_on.is_empty() {
+        return Err(
+            Error::semantic("A temporary view has neither a database nor partitions").at(statement.name.name.position)
+        );
+    }
+    match context.session.temporary_views.contains_key(&name) {
+        true if statement.if_not_exists => return Ok(Outcome::Done),
+        true if !statement.or_replace => return Err(Error::execution(format!("Temporary view {name} already exists"))),
         _ => {}
     }
+    let blank = Table { temporary: true, ..definition::blank_table(context.qualify(&statement.name)) };
+    let definition = define(context, statement, blank)?;
+    let reads = Vec::from_iter(context.temporary_views_read.take());
+    if reads.contains(&name) {
+        return Err(Error::semantic(format!("Recursive view {name} detected")));
+    }
+    context.session.temporary_views.insert(name, TemporaryView { definition, reads });
+    Ok(Outcome::Done)
+}
 
-    let bound = context.plan(|planner| planner.view(&query.text))?;
-    for source in context.transaction.tables_read() {
-        if source == qualified {
-            return Err(Error::semantic(format!("Recursive view {qualified} detected")));
+fn store(context: &Context, statement: CreateView, must_exist: bool) -> Result<Outcome> {
+    let (metastore, name) = (&context.metastore, context.qualify(&statement.name));
+    context.transaction.lock_for_write(std::slice::from_ref(&name))?;
+    super::database::existing(context, &name.database)?;
+    let old = metastore.table(&name)?;
+    match &old {
+        Some(_) if statement.if_not_exists => return Ok(Outcome::Done),
+        Some(_) if !statement.or_replace => return Err(Error::execution(format!("Table {name} already exists"))),
+        Some(old) if !old.is_view() => {
+            return Err(Error::semantic(format!("{name} is a {}, not a view", definition::kind_of(old).noun())));
         }
-        if metastore.table(&source)?.is_some_and(|table| table.temporary) {
+        None if must_exist => drop(context.table(&statement.name)?),
+        _ => {}
+    }
+    let view = define(context, statement, old.clone().unwrap_or_else(|| definition::blank_table(name.clone())))?;
+    check_sources(context, &name)?;
+    if let Some(old) = old.as_ref().filter(|old| old.partition_columns != view.partition_columns)
+        && !metastore.partition_values(old)?.is_empty()
+    {
+        return Err(Error::semantic(format!("{name} has partitions, so its partition columns cannot change")));
+    }
+    context.commit(vec![match old {
+        None => Change::CreateTable(view),
+        Some(_) => Change::AlterTable { name, table: view },
+    }])?;
+    Ok(Outcome::Done)
+}
+
+/// Checks what the statement has bound so far, as the query of a view that the catalog keeps.
+pub(super) fn check_sources(context: &Context, view: &TableName) -> Result<()> {
+    if context.transaction.tables_read().contains(view) {
+        return Err(Error::semantic(format!("Recursive view {view} detected")));
+    }
+    check_no_temporary_source(context)
+}
+
+pub(super) fn check_no_temporary_source(context: &Context) -> Result<()> {
+    if let Some(source) = context.temporary_views_read.borrow().first() {
+        return Err(Error::semantic(format!("A view cannot read the temporary view {source}")));
+    }
+    for source in context.transaction.tables_read() {
+        if context.metastore.table(&source)?.is_some_and(|table| table.temporary) {
             return Err(Error::semantic(format!("A view cannot read the temporary table {source}")));
         }
     }
+    Ok(())
+}
+
+/// Lays the statement's query and clauses over `view`.
+fn define(context: &Context, statement: CreateView, mut view: Table) -> Result<Table> {
+    let CreateView { columns, comment, partitioned_on, properties, query, .. } = statement;
+    let bound = context.plan(|planner| planner.view(&query.text))?;
     let mut fields: Vec<_> = bound.columns.into_iter().map(Field::from).collect();
     if !columns.is_empty() && columns.len() != fields.len() {
         let message = format!("The view names {} columns, and its query has {}", columns.len(), fields.len());
@@ -68,24 +109,11 @@ fn define(context: &Context, statement: CreateView, must_exist: bool) -> Result<
         let message = "PARTITIONED ON must name the view's last columns, in order, and leave at least one";
         return Err(Error::semantic(message).with_code(10093));
     }
-    if let Some(old) = old.as_ref().filter(|old| old.partition_columns != partition_columns)
-        && !metastore.partition_values(old)?.is_empty()
-    {
-        return Err(Error::semantic(format!("{qualified} has partitions, so its partition columns cannot change")));
-    }
-
-    let is_new = old.is_none();
-    let mut view = old.unwrap_or_else(|| definition::blank_table(qualified.clone()));
     let database = context.session.database.clone();
     view.kind = TableKind::View { original_text: query.text, expanded_text: bound.expanded_text, database };
     view.storage = Arc::new(Storage { columns: fields, ..Storage::default() });
     view.partition_columns = partition_columns;
     view.properties.extend(comment.map(|comment| (COMMENT.to_owned(), comment)).into_iter().chain(properties));
     definition::touch(&mut view.properties);
-    context.commit(vec![if is_new {
-        Change::CreateTable(view)
-    } else {
-        Change::AlterTable { name: qualified, table: view }
-    }])?;
-    Ok(Outcome::Done)
+    Ok(view)
 }

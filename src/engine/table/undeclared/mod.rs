@@ -19,8 +19,8 @@ use combdb_fs::{DataFile, Location};
 use combdb_metastore::{Field, Partition, Properties, Storage, Table, TableKind, TableName};
 use combdb_types::{Column, HiveType};
 
-pub(crate) use self::overrides::FORMAT;
 use self::overrides::Overrides;
+pub(crate) use self::overrides::{FORMAT, is_override};
 use self::tree::Tree;
 use super::{Layout, READS_SUBFOLDERS};
 use crate::base::{CountedFile, Statement};

@@ -35,6 +35,10 @@ const KEYS: [&str; 19] = [
 const KEY_STARTS: [&str; 9] =
     ["avro.", "orc.", "parquet.", "hive.avro.", "hive.orc.", "hive.parquet.", "collection.", "mapkey.", "escape."];
 
+pub(crate) fn is_override(key: &str) -> bool {
+    KEYS.contains(&key) || KEY_STARTS.iter().any(|start| key.starts_with(start))
+}
+
 pub(super) struct Overrides {
     pub format: Option<(Container, SerDe)>,
     names: Option<Vec<String>>,
@@ -45,8 +49,7 @@ pub(super) struct Overrides {
 
 impl Overrides {
     pub fn new(given: &[(String, String)]) -> Result<Self> {
-        let is_known = |key: &str| KEYS.contains(&key) || KEY_STARTS.iter().any(|start| key.starts_with(start));
-        if let Some((key, _)) = given.iter().find(|(key, _)| !is_known(key)) {
+        if let Some((key, _)) = given.iter().find(|(key, _)| !is_override(key)) {
             let keys = KEYS.join(", ");
             return Err(Error::semantic(format!("'{key}' says nothing about how files are read; the keys are {keys}")));
         }

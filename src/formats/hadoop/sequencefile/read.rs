@@ -1,7 +1,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use arrow::array::RecordBatch;
+use arrow::array::{Int64Array, RecordBatch};
 use arrow::buffer::Buffer;
 
 use super::{BYTES_CLASS, TEXT_CLASS};
@@ -9,23 +9,32 @@ use crate::codec::Codec;
 use crate::hadoop::sync::{HEADER_READ_AHEAD, Header, Split};
 use crate::io::cursor::Cursor;
 use crate::io::writable::{MAX_LENGTH, take_length};
+use crate::scan::no_offsets;
+use crate::scan::offsets::with_offsets;
 use crate::serdes::{self, RowDecoder, Span, lazybinary};
 use crate::{Batches, ByteSource, Container, Error, FileFormat, Result, Scan, SerDe};
 
 /// Records are gathered up to about this size, which stays in the processor's cache while it is parsed.
 const GATHERED_BYTES: usize = 512 << 10;
 
+/// A block starts with its sync marker, and the four bytes that announce that.
+const SYNC_BYTES: u64 = 20;
+
 pub fn read(format: &FileFormat, source: Arc<dyn ByteSource>, range: Range<u64>, scan: &Scan) -> Result<Batches> {
-    let decoder = match format.serde {
-        SerDe::LazyBinary => lazybinary::row_decoder(format, scan, source.name()),
-        _ => serdes::row_decoder(format, scan, source.name())?,
-    };
     if source.size() == 0 {
         return Ok(Box::new(std::iter::empty()));
     }
-    let records = Records::open(source, range, false)?;
-    let mut rows = Rows { records, decoder, buffer: Buffer::default(), spans: Vec::new(), next: 0 };
-    Ok(Box::new(std::iter::from_fn(move || rows.next_batch().map_err(|e| rows.records.locate(e)).transpose())))
+    if !scan.wants_offsets() {
+        let mut rows = Rows::open(format, source, range, scan)?;
+        return Ok(Box::new(std::iter::from_fn(move || {
+            rows.next_batch().map_err(|e| rows.records.locate(e)).transpose()
+        })));
+    }
+    with_offsets(scan, &format.columns, |scan| {
+        let mut rows = Rows::open(format, source, range, scan)?;
+        rows.records.offsets = Some(Vec::new());
+        Ok(std::iter::from_fn(move || rows.next_with_offsets().map_err(|e| rows.records.locate(e)).transpose()))
+    })
 }
 
 struct Rows {
@@ -38,6 +47,23 @@ struct Rows {
 }
 
 impl Rows {
+    fn open(format: &FileFormat, source: Arc<dyn ByteSource>, range: Range<u64>, scan: &Scan) -> Result<Self> {
+        let decoder = match format.serde {
+            SerDe::LazyBinary => lazybinary::row_decoder(format, scan, source.name()),
+            _ => serdes::row_decoder(format, scan, source.name())?,
+        };
+        let records = Records::open(source, range, false)?;
+        Ok(Self { records, decoder, buffer: Buffer::default(), spans: Vec::new(), next: 0 })
+    }
+
+    fn next_with_offsets(&mut self) -> Result<Option<(RecordBatch, Int64Array)>> {
+        let Some(batch) = self.next_batch()? else { return Ok(None) };
+        let start = (self.next - 1) / Scan::BATCH_ROWS * Scan::BATCH_ROWS;
+        let offsets = self.records.offsets.as_ref().and_then(|offsets| offsets.get(start..self.next));
+        let offsets = offsets.filter(|offsets| offsets.len() == batch.num_rows()).ok_or_else(no_offsets)?;
+        Ok(Some((batch, offsets.to_vec().into())))
+    }
+
     fn next_batch(&mut self) -> Result<Option<RecordBatch>> {
         loop {
             while self.next == self.spans.len() {
@@ -110,6 +136,8 @@ pub(super) struct Records {
     wants_keys: bool,
     /// Of the record or block that was read last.
     offset: u64,
+    /// If they are wanted, those of each record that was read last, or of its block.
+    offsets: Option<Vec<i64>>,
 }
 
 impl Records {
@@ -117,7 +145,7 @@ impl Records {
         let mut input = Cursor::new(source, HEADER_READ_AHEAD);
         let header = Header::read(&mut input, Container::SequenceFile)?;
         let split = Split::enter(input, &header, range, Cursor::STREAMING)?;
-        Ok(Self { split, header, wants_keys, offset: 0 })
+        Ok(Self { split, header, wants_keys, offset: 0, offsets: None })
     }
 
     pub fn locate(&self, error: Error) -> Error {
@@ -146,8 +174,14 @@ impl Records {
         if !self.split.has_record()? {
             return Ok(None);
         }
+        self.offsets.iter_mut().for_each(Vec::clear);
         match self.header.codec {
-            Some(codec) if self.header.compresses_blocks => self.read_block(codec).map(Some),
+            Some(codec) if self.header.compresses_blocks => {
+                let start = self.split.input.offset().saturating_sub(SYNC_BYTES) as i64;
+                let block = self.read_block(codec)?;
+                self.offsets.iter_mut().for_each(|offsets| offsets.resize(block[1].spans.len(), start));
+                Ok(Some(block))
+            }
             _ => self.read_records().map(Some),
         }
     }
@@ -173,6 +207,7 @@ impl Records {
         while has_room(&keys, &values) && self.split.has_record()? {
             let input = &mut self.split.input;
             self.offset = input.offset();
+            self.offsets.iter_mut().for_each(|offsets| offsets.push(self.offset as i64));
             let lengths = u64::from_be_bytes(input.array()?);
             let (length, key_length) = ((lengths >> 32) as usize, lengths as u32 as usize);
             if length > MAX_LENGTH || key_length > length {

@@ -5,6 +5,7 @@ use combdb_types::Column;
 use super::quotes::{Dialect, MAX_MULTILINE};
 use crate::serdes::encoder::{views, write_delimiter, write_primitive};
 use crate::serdes::properties::excerpt;
+use crate::serdes::timestamps::TimestampFormat;
 use crate::serdes::{Encoded, RowEncoder, refuse_nested_columns};
 use crate::{Error, FileFormat, Result};
 
@@ -12,6 +13,9 @@ pub struct CsvWriter {
     dialect: Dialect,
     columns: Vec<Column>,
     zone: Tz,
+    timestamps: Option<TimestampFormat>,
+    /// Whether `''` is written so that it differs from NULL.
+    quotes_empty: bool,
     has_lines: bool,
 }
 
@@ -22,6 +26,8 @@ impl CsvWriter {
             dialect: Dialect::new(format)?,
             columns: format.columns.clone(),
             zone: format.time_zone,
+            timestamps: TimestampFormat::of(format)?,
+            quotes_empty: format.flag("combdb.csv.quote.empty", true)?,
             has_lines: format.has_lines(),
         })
     }
@@ -31,7 +37,12 @@ impl CsvWriter {
         let Dialect { quote, escape, escape_before_quote, exact, .. } = self.dialect;
         let end = out.len();
         let is_special = |byte: u8| (byte == quote) | (byte == escape) | (byte == b'\n') | (byte == b'\r');
-        if out[start..].iter().fold(false, |found, &byte| found | is_special(byte)) {
+        let has_special = out[start..].iter().fold(false, |found, &byte| found | is_special(byte));
+        if !self.dialect.quotes_all && self.reads_back_bare(&out[start..], has_special) {
+            out.remove(start - 1);
+            return;
+        }
+        if has_special {
             for at in start..end {
                 match out[at] {
                     byte if byte == quote => out.extend([escape_before_quote, byte]),
@@ -41,16 +52,23 @@ impl CsvWriter {
                 }
             }
             out.drain(start..end);
-        } else if !self.dialect.quotes_all && self.reads_back_bare(&out[start..]) {
-            out.remove(start - 1);
-            return;
         }
         out.push(quote);
     }
 
-    fn reads_back_bare(&self, value: &[u8]) -> bool {
-        let Dialect { separator, null, .. } = &self.dialect;
-        !value.is_empty() && !value.contains(&separator[0]) && null.as_deref() != Some(value)
+    fn reads_back_bare(&self, value: &[u8], has_special: bool) -> bool {
+        let Dialect { ref separator, ref null, quote, escape, .. } = self.dialect;
+        if value.is_empty() {
+            return !self.quotes_empty;
+        }
+        // Hive would drop a lone escape, but it cannot read a table with a NULL format anyway.
+        let has_only_lone_escapes = || {
+            null.is_some()
+                && memchr::memchr3(quote, b'\n', b'\r', value).is_none()
+                && !value.ends_with(&[escape])
+                && !value.windows(2).any(|pair| pair == [escape; 2])
+        };
+        (!has_special || has_only_lone_escapes()) && !value.contains(&separator[0]) && null.as_deref() != Some(value)
     }
 
     fn check_length(&self, row: &[u8]) -> Result<()> {
@@ -67,22 +85,27 @@ impl CsvWriter {
 }
 
 impl RowEncoder for CsvWriter {
-    /// As in Hive, NULL is an empty field without quotes.
+    /// As in Hive, NULL is by default an empty field without quotes.
     fn encode(&self, batch: &RecordBatch, out: &mut Encoded) -> Result<()> {
         let Dialect { ref separator, quote, escape, .. } = self.dialect;
         let columns = views(batch, &self.columns)?;
         let is_in_numbers = |byte: u8| byte.is_ascii_alphanumeric() || b"+-./:= _".contains(&byte);
-        let numbers_are_safe = self.dialect.quotes_all && !is_in_numbers(quote) && !is_in_numbers(escape);
+        let numbers_are_safe =
+            self.dialect.quotes_all && self.timestamps.is_none() && !is_in_numbers(quote) && !is_in_numbers(escape);
         for row in 0..batch.num_rows() {
             let row_start = out.bytes.len();
             for (index, column) in columns.iter().enumerate() {
                 if index > 0 {
                     write_delimiter(separator, &mut out.bytes);
                 }
-                if !column.is_null(row) {
+                if column.is_null(row) {
+                    out.bytes.extend_from_slice(self.dialect.null.as_deref().unwrap_or_default());
+                } else {
                     out.bytes.push(quote);
                     let start = out.bytes.len();
-                    write_primitive(column, row, self.zone, &mut out.bytes);
+                    if !self.timestamps.as_ref().is_some_and(|format| format.write(column, row, &mut out.bytes)) {
+                        write_primitive(column, row, self.zone, &mut out.bytes);
+                    }
                     if numbers_are_safe && !self.columns[index].ty.is_text() {
                         out.bytes.push(quote);
                     } else {

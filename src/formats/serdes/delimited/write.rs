@@ -29,7 +29,11 @@ pub struct DelimitedWriter {
 
 impl DelimitedWriter {
     pub fn new(format: &FileFormat) -> Result<Self> {
-        let (dialect, exact, has_lines) = (Dialect::new(format)?, format.is_exact(), format.has_lines());
+        let (mut dialect, exact, has_lines) = (Dialect::new(format)?, format.is_exact(), format.has_lines());
+        // No field can be a line end, so such a table has no NULL, and writes an empty field for it.
+        if has_lines && *dialect.null == *b"\n" {
+            dialect.null = Default::default();
+        }
         let mut is_special = [false; 256];
         let escapes_line_ends = has_lines && !exact || format.flag("serialization.escape.crlf", false)?;
         let line_ends = if escapes_line_ends { vec![b'\n', b'\r'] } else { Vec::new() };

@@ -6,6 +6,7 @@ use combdb_types::{Column, HiveType};
 use super::binary_is_base64;
 use super::names::Mappings;
 use crate::serdes::encoder::{views, write_primitive};
+use crate::serdes::timestamps::TimestampFormat;
 use crate::serdes::{Encoded, RowEncoder};
 use crate::{Error, FileFormat, Result, SerDe};
 
@@ -18,6 +19,7 @@ pub struct JsonWriter {
     /// Whether a column or field that is NULL has its key.
     writes_nulls: bool,
     zone: Tz,
+    timestamps: Option<TimestampFormat>,
     has_lines: bool,
 }
 
@@ -40,6 +42,7 @@ impl JsonWriter {
             binary_is_base64: binary_is_base64(format)?,
             writes_nulls: format.flag("explicit.null", format.serde != SerDe::OpenXJson)?,
             zone: format.time_zone,
+            timestamps: TimestampFormat::of(format)?,
             has_lines: format.has_lines(),
         })
     }
@@ -76,6 +79,12 @@ impl JsonWriter {
                 out.extend_from_slice(b"\":");
                 self.value(&variants[tags[row] as usize], row, out);
                 out.push(b'}');
+            }
+            Values::Timestamp(_) | Values::TimestampLocalTz(_) if let Some(format) = &self.timestamps => {
+                let start = out.len();
+                format.write(column, row, out);
+                let text = out.split_off(start);
+                write_json_string(out, &text);
             }
             // JSON has no NaN or Infinity.
             Values::Float(values) if !values[row].is_finite() => self.string(column, row, out),

@@ -23,6 +23,9 @@ use crate::{Error, Outcome, Result};
 
 pub(super) fn run(context: &Context, statement: AlterTable) -> Result<Outcome> {
     let AlterTable { name, view, partition: spec, change } = statement;
+    if context.session.temporary_view(&name).is_some() {
+        return Err(Error::semantic(format!("{name} is a temporary view: use CREATE OR REPLACE TEMPORARY VIEW")));
+    }
     let other = match change {
         TableChange::SetQuery(query) => return view::alter(context, name, *query),
         TableChange::Rename(ref other) | TableChange::ExchangePartition { from: ref other, .. } => Some(other),
@@ -35,11 +38,19 @@ pub(super) fn run(context: &Context, statement: AlterTable) -> Result<Outcome> {
         let (is, statement) = if view { ("table", "ALTER TABLE") } else { ("view", "ALTER VIEW") };
         return Err(Error::semantic(format!("{} is a {is}: use {statement}", table.name)));
     }
+    if table.materialized.is_some() && !keeps_rows(&change) {
+        return Err(Error::semantic(format!(
+            "{} is a materialized view, whose query gives its columns and rows",
+            table.name
+        )));
+    }
     let changes = match change {
         TableChange::Rename(new) => rename::table(context, table, context.qualify(&new))?,
         TableChange::RenamePartition(new) => rename::partition(context, &table, &spec, &new)?,
         TableChange::ExchangePartition { partition, from } => {
-            rename::exchange(context, &context.table(&from)?, &table, &partition)?
+            let from = context.table(&from)?;
+            super::check_is_table(&from)?;
+            rename::exchange(context, &from, &table, &partition)?
         }
         TableChange::AddPartitions { partitions, if_not_exists } => {
             partitions::add(context, &table, partitions, if_not_exists)?
@@ -62,6 +73,14 @@ pub(super) fn run(context: &Context, statement: AlterTable) -> Result<Outcome> {
     };
     context.commit(changes)?;
     Ok(Outcome::Done)
+}
+
+fn keeps_rows(change: &TableChange) -> bool {
+    use TableChange::{Compact, Concatenate, Rename, SetOwner, SetProperties, Touch, UnsetProperties};
+    matches!(
+        change,
+        Rename(_) | SetProperties(_) | UnsetProperties { .. } | SetOwner(_) | Touch | Concatenate | Compact { .. }
+    )
 }
 
 /// What a table and a partition both have.

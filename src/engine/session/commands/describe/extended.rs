@@ -1,9 +1,9 @@
 //! The last line of DESCRIBE EXTENDED: Hive's Thrift record, as Java prints it.
 
 use combdb_fs::Location;
-use combdb_metastore::{Field, Partition, Storage, Table, TableKind};
+use combdb_metastore::{Field, Partition, Storage, Table};
 
-use super::{Rows, bucket_texts, java_list, java_map, skew_texts, table_type};
+use super::{Rows, bucket_texts, java_list, java_map, skew_texts};
 use crate::session::commands::definition::{visible_properties, without_internal};
 
 pub(super) fn details(rows: &mut Rows, table: &Table, partition: Option<&Partition>) {
@@ -16,10 +16,7 @@ pub(super) fn details(rows: &mut Rows, table: &Table, partition: Option<&Partiti
 }
 
 fn table_record(table: &Table) -> String {
-    let (original, expanded) = match &table.kind {
-        TableKind::View { original_text, expanded_text, .. } => (original_text.as_str(), expanded_text.as_str()),
-        TableKind::Managed | TableKind::External => ("null", "null"),
-    };
+    let (original, expanded) = table.query_texts().unwrap_or(("null", "null"));
     format!(
         "Table(tableName:{}, dbName:{}, owner:{}, createTime:{}, lastAccessTime:0, retention:0, sd:{}, \
          partitionKeys:{}, parameters:{}, viewOriginalText:{original}, viewExpandedText:{expanded}, tableType:{}, \
@@ -31,7 +28,7 @@ fn table_record(table: &Table) -> String {
         storage_record(table, &table.storage, &table.location),
         java_list(&table.partition_columns, field_record),
         java_map(&visible_properties(table)),
-        table_type(table),
+        table.type_name(),
         if table.temporary { "temporary:true, " } else { "" },
     )
 }

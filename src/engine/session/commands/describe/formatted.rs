@@ -3,7 +3,7 @@
 use chrono::TimeZone;
 use combdb_metastore::{Constraint, Partition, Properties, Storage, Table, TableKind};
 
-use super::{Rows, bucket_texts, java_list, padded, skew_texts, table_type};
+use super::{Rows, bucket_texts, java_list, padded, skew_texts};
 use crate::Result;
 use crate::session::Context;
 use crate::session::commands::definition::{visible_properties, without_internal};
@@ -38,6 +38,13 @@ pub(super) fn details(context: &Context, rows: &mut Rows, table: &Table, partiti
         rows.pair("View Expanded Text:", expanded_text);
         rows.pair("View Rewrite Enabled:", "No");
     }
+    if let Some(view) = &table.materialized {
+        rows.section("Materialized View Information");
+        rows.pair("Original Query:", &view.original_text);
+        rows.pair("Expanded Query:", &view.expanded_text);
+        rows.pair("Rewrite Enabled:", if view.allows_rewrite { "Yes" } else { "No" });
+        rows.pair("Outdated for Rewriting:", "Unknown");
+    }
     if !table.constraints.is_empty() {
         rows.section("Constraints");
     }
@@ -62,7 +69,7 @@ fn table_section(context: &Context, rows: &mut Rows, table: &Table) -> Result<()
     if !table.is_view() {
         rows.pair("Location:", &table.location.uri());
     }
-    rows.pair("Table Type:", table_type(table));
+    rows.pair("Table Type:", table.type_name());
     let mut properties = visible_properties(table);
     if table.is_partitioned() {
         let partitions = partition_spec::covered(context, table, &Vec::new())?;

@@ -5,7 +5,7 @@ mod extended;
 mod formatted;
 
 use combdb_hiveql::ast::{self, DescribeDetail, Ident, PartitionSpec};
-use combdb_metastore::{Field, Properties, Storage, Table, TableKind};
+use combdb_metastore::{Field, Properties, Storage, Table};
 
 use super::show_create::{joined, quoted};
 use super::{database, partition_spec};
@@ -52,14 +52,6 @@ impl Rows {
             self.column_header();
             self.fields(&table.partition_columns);
         }
-    }
-}
-
-fn table_type(table: &Table) -> &'static str {
-    match table.kind {
-        TableKind::Managed => "MANAGED_TABLE",
-        TableKind::External => "EXTERNAL_TABLE",
-        TableKind::View { .. } => "VIRTUAL_VIEW",
     }
 }
 
