@@ -12,7 +12,7 @@ from fnmatch import fnmatch
 from pathlib import Path
 from typing import Any
 
-from interop import tools
+from interop import exports, tools
 from interop.cases import SMALL_BLOCKS, Case, all_cases
 from interop.engines import Output, Steps, run_combdb, run_hive
 from interop.rows import COLUMNS, write_source
@@ -50,7 +50,7 @@ def write_all(cases: list[Case], writer: str, folder: Path) -> Steps:
     for case in cases:
         steps[f"write {case.name}"] = write(case, writer, folder)
         steps[f"show {case.name}"] = [f"SHOW CREATE TABLE {writer}_{case.name}"]
-    return steps
+    return steps | exports.export_all(writer, folder)
 
 
 def read_all(cases: list[Case], writer: str, written: dict[str, Output]) -> Steps:
@@ -84,12 +84,14 @@ def check(cases: list[Case], rows: int, folder: Path) -> Iterator[Result]:
     ours = run_combdb(write_all(cases, "combdb", folder), folder)
     filtered = {condition: [f"SELECT id, s FROM source WHERE {condition}"] for condition in CONDITIONS}
     steps = write_all(cases, "hive", folder) | filtered | {"pushdown": PUSHDOWN} | read_all(cases, "combdb", ours)
-    hive = run_hive(steps, folder)
-    ours |= run_combdb(read_all(cases, "hive", hive), folder)
+    hive = run_hive(steps | exports.import_all("combdb", folder), folder)
+    ours |= run_combdb(read_all(cases, "hive", hive) | exports.import_all("hive", folder), folder)
 
     count = len(hive["source"].rows)
     yield "Hive reads the source text", hive["source"].error or (None if count == rows else f"{count} rows")
     yield "combdb reads the source text", ours["source"].error or difference(ours["source"].rows, hive["source"].rows)
+    yield from ((f"{name}: Hive imports combdb's", problem) for name, problem in exports.problems(ours, hive))
+    yield from ((f"{name}: combdb imports Hive's", problem) for name, problem in exports.problems(hive, ours))
     for case in cases:
         yield f"{case.name}: Hive reads combdb's", check_reads(case, ours, hive, hive)
         yield f"{case.name}: combdb reads Hive's", check_reads(case, hive, ours, hive)

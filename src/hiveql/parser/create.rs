@@ -130,11 +130,11 @@ impl Parser<'_, '_> {
                 listed.is_none()
             });
         }
-        if self.at("as") {
+        if self.at_any(&["as", "select", "with"]) {
             if table.source != TableSource::Columns(vec![]) || !table.partitioned_by.is_empty() {
                 return Err(self.error("CREATE TABLE ... AS takes its columns and their types from the query alone"));
             }
-            self.advance();
+            self.eat("as");
             table.source = TableSource::Query { query: Box::new(self.query()?), partitioned_by: partition_names };
         } else if let Some(column) = partition_names.first() {
             return Err(ParseError::new(column.position, format!("the partition column {column} needs a type")));

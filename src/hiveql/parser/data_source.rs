@@ -1,4 +1,4 @@
-//! Spark's USING and OPTIONS.
+//! Spark's data sources: USING, OPTIONS, and files named with their format.
 
 use super::{Parser, Result};
 use crate::ast::{DataSource, Ident, Properties};
@@ -29,6 +29,22 @@ impl Parser<'_, '_> {
             Ok((key, parser.constant()?))
         };
         Ok(self.after("options", |parser| parser.possibly_empty_list(option))?.unwrap_or_default())
+    }
+
+    /// ``format.`/path` `` in FROM: the path, and the properties that read it as Spark does.
+    pub(super) fn files_in_format(&mut self) -> Option<(String, Properties)> {
+        let TokenKind::QuotedName(path) = self.kind(2) else { return None };
+        let is_path = path.starts_with('/') || path.contains(":/");
+        if !is_path || !self.at_any(&["parquet .", "orc .", "avro .", "json .", "csv ."]) {
+            return None;
+        }
+        let mut properties = vec![("combdb.format", self.advance())];
+        if properties[0].1.eq_ignore_ascii_case("csv") {
+            properties.extend([("separatorChar", ","), ("skip.header.line.count", "0"), ("columns.types", "string")]);
+        }
+        self.expect(".").ok()?;
+        self.advance();
+        Some((path.clone(), properties.into_iter().map(|(key, value)| (key.into(), value.into())).collect()))
     }
 
     /// `'key' 'value'`, which the lexer has joined into one string.

@@ -421,6 +421,9 @@ impl<'a> Parser<'a, '_> {
     }
 
     fn table_name(&mut self) -> Result<TableName> {
+        if self.at("spark_catalog .") && self.ahead_is(3, &["."]) {
+            self.expect("spark_catalog .")?;
+        }
         let first = self.ident()?;
         if self.eat(".") {
             return Ok(TableName { database: Some(first), name: self.any_ident()? });

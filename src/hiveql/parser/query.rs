@@ -58,8 +58,11 @@ impl Parser<'_, '_> {
         let may_recur = self.at("with recursive") && !self.ahead_is(2, &["as", "("]);
         let cte = |parser: &mut Self| {
             let name = parser.ident()?;
-            let columns = parser.optional_ident_list()?;
-            parser.expect("as")?;
+            let columns = if parser.at_any(&["( select", "( with"]) { vec![] } else { parser.optional_ident_list()? };
+            // Spark needs no AS.
+            if !parser.at("(") {
+                parser.expect("as")?;
+            }
             Ok(Cte { name, columns, query: *parser.subquery()?, may_recur })
         };
         Ok(self

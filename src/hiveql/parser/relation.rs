@@ -78,13 +78,17 @@ impl Parser<'_, '_> {
 
     fn table(&mut self) -> Result<TableRef> {
         let (start, position) = (self.index(), self.position());
-        let (name, path) = if self.at_string() {
-            let path = WithText { node: self.string()?, text: self.text_from(start).to_owned() };
+        let (path, mut properties) = match self.files_in_format() {
+            Some((path, properties)) => (Some(path), properties),
+            None => (self.at_string().then(|| self.string()).transpose()?, Vec::new()),
+        };
+        let (name, path) = if let Some(node) = path {
+            let path = WithText { node, text: self.text_from(start).to_owned() };
             (TableName { database: None, name: Ident { name: name_of_files(&path.node), position } }, Some(path))
         } else {
             (self.table_name()?, None)
         };
-        let properties = self.properties_of_read()?;
+        properties.extend(self.properties_of_read()?);
         self.refuse(&["for system_time", "for system_version"])?;
         let mut sample = self.after("tablesample", |parser| parser.parenthesized(Self::sample))?;
         let alias = self.alias()?;

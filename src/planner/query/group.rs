@@ -117,9 +117,20 @@ impl Binder<'_> {
 
     fn group_key(&mut self, key: &ast::Expr, items: &[SelectItem], block: &mut Block, place: Place) -> Result<Typed> {
         let item = if self.options.group_by_position { position_in(key, items, "GROUP BY")? } else { None };
-        let key = item.map_or(key, |item| &item.expr);
+        let key = item.or_else(|| self.item_named(key, items, block)).map_or(key, |item| &item.expr);
         block.groups.key_height = block.groups.key_height.max(height(key, usize::MAX));
         self.expr(key, block, place)
+    }
+
+    /// As in Spark, a key that names no column may name a select item.
+    fn item_named<'s>(&self, key: &ast::Expr, items: &'s [SelectItem], block: &Block) -> Option<&'s SelectItem> {
+        let ast::Expr::Column(name) = key else { return None };
+        let mut in_sight = block.fields.iter().chain(self.names.outer.iter().flat_map(|fields| fields.iter()));
+        let mut named = items.iter().filter(|item| item.aliases == std::slice::from_ref(name));
+        match (named.next(), named.next()) {
+            (Some(item), None) if in_sight.all(|field| field.name != name.name) => Some(item),
+            _ => None,
+        }
     }
 
     /// The column of the GROUP BY key that `expr` repeats, where that key is more than a column of FROM.

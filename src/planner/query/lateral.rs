@@ -32,7 +32,7 @@ impl Binder<'_> {
         Ok(Relation { plan, fields: [fields, generated].concat(), arrangement })
     }
 
-    /// `SELECT f(...) AS (aliases)`. The one field of `input` is the function's array of rows.
+    /// `SELECT f(...) AS (aliases)`. The field of `input` that has no name is the function's array of rows.
     pub(crate) fn select_generated(
         &mut self,
         input: Relation,
@@ -40,8 +40,11 @@ impl Binder<'_> {
         aliases: &[Ident],
         distinct: bool,
     ) -> Result<Relation> {
-        let rows = input.fields.first().ok_or_else(|| Error::new("A table function has no input"))?.typed();
-        let (plan, fields) = self.generate(input.plan, rows, false, call, aliases)?;
+        let mut fields = input.fields;
+        let at = fields.iter().position(|field| field.name.is_empty());
+        let at = at.ok_or_else(|| Error::new("A table function has no input"))?;
+        let (plan, generated) = self.generate(input.plan, fields[at].typed(), false, call, aliases)?;
+        fields.splice(at..=at, generated);
         let arrangement = if distinct { Arrangement::default() } else { input.arrangement };
         self.project(plan, fields.iter().map(Item::from).collect(), arrangement, distinct)
     }

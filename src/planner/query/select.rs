@@ -51,12 +51,7 @@ impl Binder<'_> {
         }
 
         let generator = if transform.is_none() { self.generator(items) } else { None };
-        let outputs = match generator {
-            Some((call, _)) => {
-                vec![Item { name: String::new(), table: None, value: self.table_function(call, block, SELECT_LIST)? }]
-            }
-            None => self.items(items, block)?,
-        };
+        let outputs = self.items(items, generator.map(|(call, _)| call), block)?;
         block.aliases = outputs.iter().map(|item| (item.name.clone(), item.value.clone())).collect();
         let having =
             self.clause(having, block, Place { windows: false, ..Place::result("HAVING", Aliases::Fallback) })?;
@@ -114,18 +109,31 @@ impl Binder<'_> {
         condition.as_ref().map_or(Ok(vec![]), |condition| self.conditions(condition, block, place))
     }
 
-    /// The call and the aliases of a select list that is one table function.
+    /// The call and the aliases of the select list's table function. As in Spark, other items may stand beside it.
     fn generator<'s>(&self, items: &'s [SelectItem]) -> Option<(&'s ast::Call, &'s [Ident])> {
-        let [SelectItem { expr: ast::Expr::Call(call), aliases }] = items else { return None };
-        let name = &call.name.name;
-        let is_generator = self.catalog.find_macro(name).is_none() && self.function_kind(name).ok()? == Kind::Table;
-        is_generator.then_some((call, aliases))
+        items.iter().find_map(|item| {
+            let SelectItem { expr: ast::Expr::Call(call), aliases } = item else { return None };
+            let name = &call.name.name;
+            let is_generator = self.catalog.find_macro(name).is_none() && self.function_kind(name).ok()? == Kind::Table;
+            is_generator.then_some((&**call, aliases.as_slice()))
+        })
     }
 
-    fn items(&mut self, items: &[SelectItem], block: &mut Block) -> Result<Vec<Item>> {
+    /// The item of `generator` is the array of its rows, and has no name.
+    fn items(&mut self, items: &[SelectItem], generator: Option<&ast::Call>, block: &mut Block) -> Result<Vec<Item>> {
         let mut bound: Vec<Item> = vec![];
         let mut windows = 0;
         for (index, SelectItem { expr, aliases }) in items.iter().enumerate() {
+            if let ast::Expr::Call(call) = expr
+                && generator.is_some_and(|generator| std::ptr::eq(generator, &**call))
+            {
+                bound.push(Item {
+                    name: String::new(),
+                    table: None,
+                    value: self.table_function(call, block, SELECT_LIST)?,
+                });
+                continue;
+            }
             if let Some(fields) = self.several_columns(expr, block)? {
                 if let Some(alias) = aliases.first() {
                     return Err(Error::new(format!("{alias} cannot name several columns")).at(alias.position));
