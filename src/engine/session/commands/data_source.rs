@@ -20,6 +20,7 @@ use crate::{Error, Outcome, Result};
 const PROVIDER: &str = "combdb.spark.provider";
 const OVERWRITE_MODE: &str = "spark.sql.sources.partitionOverwriteMode";
 const NULL_FORMAT: &str = "combdb.csv.null.format";
+const QUOTES_EMPTY: &str = "combdb.csv.quote.empty";
 const TIMESTAMP_FORMAT: &str = "combdb.text.timestamp.format";
 
 #[derive(Clone, Copy, PartialEq)]
@@ -109,12 +110,16 @@ impl Source {
             }
             (Csv, "header") => for_table(HEADER_LINES, if flag()? { "1" } else { "0" }),
             (Csv, "sep" | "delimiter") => for_serde("separatorChar", &value.replace("\\t", "\t")),
-            (Csv, "quote") => for_serde("quoteChar", if value.is_empty() { "\0" } else { value }),
+            (Csv, "quote") if matches!(value, "" | "\0") => {
+                for_serde("quoteChar", "\0");
+                for_serde(QUOTES_EMPTY, "false");
+            }
+            (Csv, "quote") => for_serde("quoteChar", value),
             // To OpenCSVSerde, a quote in this place stands for a backslash.
             (Csv, "escape") => for_serde("escapeChar", if matches!(value, "" | "\"") { "\0" } else { value }),
             (Csv, "quoteall") => for_serde("applyQuotesToAll", &flag()?.to_string()),
             (Csv, "nullvalue") => for_serde(NULL_FORMAT, value),
-            (Csv, "emptyvalue") if value.is_empty() => for_serde("combdb.csv.quote.empty", "false"),
+            (Csv, "emptyvalue") if value.is_empty() => for_serde(QUOTES_EMPTY, "false"),
             (Csv, "inferschema") => self.infers_types = flag()?,
             (Csv, "ignoreleadingwhitespace" | "ignoretrailingwhitespace") if is("false") => {}
             (Json, "multiline") => for_serde("combdb.json.multiline", &flag()?.to_string()),

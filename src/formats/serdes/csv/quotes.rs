@@ -63,6 +63,11 @@ impl Dialect {
         })
     }
 
+    /// They do in Hive. A NULL format marks the CSV of other programs, in which they do not.
+    pub fn escapes_outside_quotes(&self) -> bool {
+        self.null.is_none()
+    }
+
     /// Marks every byte that a [`Walk`] must see.
     pub fn needles(&self) -> Needles {
         Needles { delimiter: self.separator[0], specials: [self.quote, self.escape], ..Needles::NONE }

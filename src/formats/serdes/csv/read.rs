@@ -126,7 +126,8 @@ impl CsvReader {
         // Blanks outside the quotes are no part of the value.
         let (mut rest, is_quoted) = match field.trim_ascii().strip_prefix(&[quote]) {
             Some(inside) => (inside, true),
-            None => (field, false),
+            None if self.dialect.escapes_outside_quotes() => (field, false),
+            None => return out.extend_from_slice(field),
         };
         let needles = if is_quoted || exact { [quote, escape] } else { [escape; 2] };
         let mut lost_escape = false;

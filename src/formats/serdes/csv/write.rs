@@ -57,18 +57,13 @@ impl CsvWriter {
     }
 
     fn reads_back_bare(&self, value: &[u8], has_special: bool) -> bool {
-        let Dialect { ref separator, ref null, quote, escape, .. } = self.dialect;
+        let Dialect { ref separator, ref null, quote, .. } = self.dialect;
         if value.is_empty() {
             return !self.quotes_empty;
         }
-        // Hive would drop a lone escape, but it cannot read a table with a NULL format anyway.
-        let has_only_lone_escapes = || {
-            null.is_some()
-                && memchr::memchr3(quote, b'\n', b'\r', value).is_none()
-                && !value.ends_with(&[escape])
-                && !value.windows(2).any(|pair| pair == [escape; 2])
-        };
-        (!has_special || has_only_lone_escapes()) && !value.contains(&separator[0]) && null.as_deref() != Some(value)
+        let has_only_escapes =
+            || !self.dialect.escapes_outside_quotes() && memchr::memchr3(quote, b'\n', b'\r', value).is_none();
+        (!has_special || has_only_escapes()) && !value.contains(&separator[0]) && null.as_deref() != Some(value)
     }
 
     fn check_length(&self, row: &[u8]) -> Result<()> {
