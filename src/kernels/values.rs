@@ -181,6 +181,22 @@ pub fn ends(bytes: &[u8]) -> Option<[u128; 2]> {
     }
 }
 
+/// Compares the [`ends`] of short strings, each width in a branch of its own. With the branches joined, the pieces pass
+/// through memory, and the processor stalls on reading them back.
+#[inline(always)]
+pub fn are_equal(one: &[u8], other: &[u8]) -> bool {
+    #[inline(always)]
+    fn ends_agree<const WIDTH: usize>(one: &[u8], other: &[u8]) -> bool {
+        (one.first_chunk::<WIDTH>() == other.first_chunk()) & (one.last_chunk::<WIDTH>() == other.last_chunk())
+    }
+    match one.len() {
+        length if length != other.len() => false,
+        8..=16 => ends_agree::<8>(one, other),
+        17..=32 => ends_agree::<16>(one, other),
+        _ => one == other,
+    }
+}
+
 /// An array of strings or binaries.
 ///
 /// # Safety

@@ -8,7 +8,7 @@ use arrow::datatypes::DataType;
 
 use super::slots::Slots;
 use super::{ABSENT, STEP};
-use crate::values::{INLINE_BYTES, Views, ends, fill_nulls, from_views, length, long_bytes, map_rows, nulls};
+use crate::values::{INLINE_BYTES, Views, are_equal, fill_nulls, from_views, length, long_bytes, map_rows, nulls};
 use crate::vector::prefetch;
 use crate::{hash, pack_bits, vectorised};
 
@@ -88,10 +88,7 @@ fn is_same(kept: u128, blocks: &[Vec<u8>], view: u128, source: &Views) -> bool {
     if length(view) <= INLINE_BYTES {
         return kept == view;
     }
-    kept as u64 == view as u64 && {
-        let (kept, other) = (long_bytes(blocks, kept), source.long(view));
-        ends(kept).zip(ends(other)).map_or_else(|| kept == other, |(kept, other)| kept == other)
-    }
+    kept as u64 == view as u64 && are_equal(long_bytes(blocks, kept), source.long(view))
 }
 
 impl Strings {
