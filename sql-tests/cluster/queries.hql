@@ -77,3 +77,11 @@ SELECT k FROM big EXCEPT SELECT k FROM small
 SELECT k, sum(n) FROM (SELECT k, count(*) AS n FROM big GROUP BY k UNION ALL SELECT k, sum(id) FROM big GROUP BY k) t GROUP BY k
 SELECT name, count(*) FROM (SELECT k FROM big UNION ALL SELECT max(k) FROM big UNION ALL SELECT id FROM big LEFT SEMI JOIN small ON big.k = small.k) t JOIN small ON t.k = small.k GROUP BY name
 SELECT id FROM (SELECT id FROM big UNION ALL SELECT k FROM small) t ORDER BY id DESC LIMIT 3 -- in order
+
+-- Lambdas and Spark's functions
+SELECT id, transform(split(s, ' '), (x, i) -> CASE WHEN i IN (1, g) OR x LIKE 't%' THEN upper(x) ELSE CAST(i * d + id AS STRING) END) FROM big WHERE k < 10
+SELECT g, sum(aggregate(sequence(0, g), 0L, (sum, x) -> sum + size(filter(array(1, k), y -> y > x AND y IS NOT NULL)), sum -> -sum)) FROM big GROUP BY g
+SELECT array_sort(array(id % 3, g), (l, r) -> r - l), count(*) FROM big WHERE exists(array(k, g), x -> x = 3) GROUP BY array_sort(array(id % 3, g), (l, r) -> r - l)
+SELECT from_json(to_json(struct(id, d)), 'id INT, d STRING'), transform_values(map_from_arrays(array(g), array(s)), (a, b) -> a + k) FROM big WHERE k < 10
+SELECT g, first(g), last(g, true) FROM big GROUP BY g
+SELECT g, first(k), last(d, true) FROM (SELECT * FROM big ORDER BY s, id) t GROUP BY g

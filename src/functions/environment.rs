@@ -21,6 +21,8 @@ pub struct Environment {
     pub parses_times_leniently: bool,
     /// `hive.masking.algo=sha512`.
     pub masks_with_sha512: bool,
+    /// `spark.sql.mapKeyDedupPolicy=LAST_WIN`: a key that occurs twice is no error in Spark's functions.
+    pub last_map_key_wins: bool,
     /// `combdb.text.exact`: text converts as in Hive, even where that garbles it.
     pub reads_text_exactly: bool,
 }
@@ -50,6 +52,7 @@ impl Default for Environment {
             divides_integers_exactly: false,
             parses_times_leniently: false,
             masks_with_sha512: false,
+            last_map_key_wins: false,
             reads_text_exactly: false,
         }
     }

@@ -30,6 +30,7 @@ mod table;
 mod typed;
 mod window;
 
+pub use aggregate::edge::edge_in_order;
 pub use aggregate::everyday::string_agg_of;
 pub use aggregate::extreme::ORDINAL;
 pub use aggregate::{Aggregator, Frames, Groups, aggregate};
@@ -44,6 +45,7 @@ pub use recipe::Recipe;
 pub use registry::{Function, Kind, functions, is_hives, lookup, nearest};
 pub use scalar::comparison::comparable;
 pub use scalar::hash::{BucketingVersion, bucket, bucket_numbers};
+pub use scalar::lambda::LambdaCall;
 pub use scalar::lazy::{can_fail, may_fail_on_a_row};
 pub use scalar::structure::field;
 pub use table::table_function;

@@ -15,6 +15,8 @@ use crate::aggregate::Folding;
 use crate::call::Call;
 use crate::error::bail;
 use crate::kernel::Builtin;
+use crate::scalar::lambda::postfix::Postfix;
+use crate::scalar::lambda::{self, Form};
 use crate::{BucketingVersion, Environment, Kind, Over, Result, Typed, registry};
 
 /// Which of this crate's public functions was called, and with what besides its arguments.
@@ -27,6 +29,8 @@ pub(crate) enum Entry {
     Canonical,
     SortForm { nulls_are_least: bool },
     Bucket(u32, BucketingVersion),
+    SortBytes(Vec<(bool, bool)>),
+    Lambdas(Form),
 }
 
 impl Entry {
@@ -40,12 +44,18 @@ impl Entry {
 pub(crate) struct Origin<C = ScalarValue> {
     entry: Entry,
     arguments: Vec<(HiveType, Option<C>)>,
+    lambdas: Vec<Postfix<C>>,
 }
 
 impl Origin {
     pub fn new<'a>(entry: Entry, arguments: impl IntoIterator<Item = &'a Typed>) -> Arc<Self> {
         let arguments = arguments.into_iter().map(|argument| (argument.ty.clone(), argument.constant().cloned()));
-        Arc::new(Self { entry, arguments: arguments.collect() })
+        Arc::new(Self { entry, arguments: arguments.collect(), lambdas: vec![] })
+    }
+
+    pub fn of_lambdas(form: Form, arguments: &[Typed], bodies: &[Expr]) -> Result<Arc<Self>> {
+        let lambdas = bodies.iter().map(Postfix::of).collect::<Result<_>>()?;
+        Ok(Arc::new(Self { lambdas, ..Arc::unwrap_or_clone(Self::new(Entry::Lambdas(form), arguments)) }))
     }
 }
 
@@ -70,7 +80,8 @@ impl<C> Recipe<C> {
         let argument =
             |(ty, value): &(HiveType, Option<C>)| Ok((ty.clone(), value.as_ref().map(&convert).transpose()?));
         let arguments = self.origin.arguments.iter().map(argument).collect::<Result<_, E>>()?;
-        let origin = Arc::new(Origin { entry: self.origin.entry.clone(), arguments });
+        let lambdas = self.origin.lambdas.iter().map(|body| body.map_constants(&convert)).collect::<Result<_, E>>()?;
+        let origin = Arc::new(Origin { entry: self.origin.entry.clone(), arguments, lambdas });
         Ok(Recipe { origin, binding: self.binding.clone() })
     }
 }
@@ -142,6 +153,11 @@ impl Recipe {
                 Kind::Scalar | Kind::Window => crate::call(name, arguments, environment),
             },
             (Entry::Bucket(buckets, version), _) => crate::bucket(arguments, *buckets, *version, environment),
+            (Entry::SortBytes(order), _) => crate::aggregate::edge::sort_bytes(arguments, order.clone(), environment),
+            (Entry::Lambdas(form), _) => {
+                let bodies = self.origin.lambdas.iter().map(Postfix::expression).collect::<Result<_>>()?;
+                lambda::kernel(*form, &self.binding.name, arguments, bodies, self.binding.result.clone(), environment)
+            }
             (Entry::Cast(to), 1) => crate::cast(arguments.remove(0), to, environment),
             (Entry::Field(name), 1) => crate::field(arguments.remove(0), name),
             (Entry::JavaText, 1) => crate::java_text(arguments.remove(0), environment),
@@ -230,7 +246,9 @@ mod tests {
     /// What the functions need that take no mix of the samples.
     fn last_arguments(name: &str, environment: &Environment) -> Vec<Typed> {
         match name {
-            "json_read" => vec![Typed::string("array<int>")],
+            "json_read" | "from_json" => vec![Typed::string("array<int>")],
+            "make_timestamp" => vec![Typed::int(1); 5],
+            "flatten" => vec![Typed::new(ident("column"), HiveType::array(HiveType::array(HiveType::Int)))],
             "cast_format" => vec![Typed::string("YYYY-MM-DD"), Typed::string("date")],
             "width_bucket" => vec![Typed::double(9.5), Typed::int(3)],
             "sort_array_by" => vec![Typed::string("y")],
@@ -265,12 +283,30 @@ mod tests {
     fn every_function_can_be_bound_again() {
         let environment = Environment::default();
         let samples = samples(&environment);
-        let unbound = functions().filter(|function| !can_be_bound_again(function, &samples, &environment));
+        let plain = functions().filter(|function| !function.usage.contains("->"));
+        let unbound = plain.filter(|function| !can_be_bound_again(function, &samples, &environment));
         // These fail whatever they are given.
         assert_eq!(
             Vec::from_iter(unbound.map(|function| function.name)),
             ["grouping", "reflect", "in_file", "get_sql_schema"]
         );
+    }
+
+    #[test]
+    fn a_lambda_can_be_bound_again_whatever_it_calls() {
+        let environment = Environment::default();
+        let (samples, column) = (samples(&environment), ident("column"));
+        let array = Typed::new(ident("array"), HiveType::array(HiveType::String));
+        for function in functions().filter(|function| function.kind() == Kind::Scalar) {
+            let calls = [0, 1, 4, 5, 6]
+                .into_iter()
+                .flat_map(|sample| (1..=3).map(|count| vec![samples[sample].clone(); count]).collect::<Vec<_>>());
+            for body in calls.filter_map(|arguments| call(function.name, arguments, &environment).ok()) {
+                let mut outer = crate::LambdaCall::new("transform", vec![array.clone()], 1, &environment).unwrap();
+                outer.add(std::slice::from_ref(&column), body).unwrap();
+                bind_again(&outer.finish().unwrap());
+            }
+        }
     }
 
     #[test]

@@ -117,14 +117,25 @@ static TOPICS: &[(&str, &[&[Function]])] = &[
     ),
     ("Window functions", &[window::FUNCTIONS]),
     ("Table functions", &[table::FUNCTIONS]),
-    ("Functions that Hive lacks", NOT_HIVES),
+    ("Functions that Hive lacks", EVERYDAY),
+    ("Spark's functions", SPARKS),
+    ("Functions that take lambdas", &[scalar::lambda::FUNCTIONS]),
 ];
 
-static NOT_HIVES: &[&[Function]] = &[scalar::everyday::FUNCTIONS, aggregate::everyday::FUNCTIONS];
+static EVERYDAY: &[&[Function]] = &[scalar::everyday::FUNCTIONS, aggregate::everyday::FUNCTIONS];
+
+static SPARKS: &[&[Function]] = &[
+    scalar::spark::FUNCTIONS,
+    scalar::spark::time::FUNCTIONS,
+    scalar::spark::json::FUNCTIONS,
+    scalar::spark::array::FUNCTIONS,
+    scalar::spark::map::FUNCTIONS,
+];
 
 /// False for the built-in functions that Hive lacks, whose names a script may give to functions of its own.
 pub fn is_hives(name: &str) -> bool {
-    !NOT_HIVES.iter().copied().flatten().any(|function| function.name == name)
+    let lists = EVERYDAY.iter().chain(SPARKS).chain([&scalar::lambda::FUNCTIONS]);
+    !lists.copied().flatten().flat_map(Function::names).any(|known| known == name)
 }
 
 pub fn functions() -> impl Iterator<Item = &'static Function> {

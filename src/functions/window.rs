@@ -111,10 +111,18 @@ fn offset(shift: Call, over: &Over, function: Arc<WindowUDF>) -> Result<Typed> {
     Ok(Typed::new(over.apply(function, vec![value.expr, lit(rows), default.expr], false, over.ignore_nulls), ty))
 }
 
-fn edge(call: Call, over: &Over, function: Arc<WindowUDF>) -> Result<Typed> {
-    let [value, skips_nulls] = call.or_default(1, Typed::boolean(false)).take()?;
+pub(crate) fn value_and_skips_nulls(call: &mut Call) -> Result<(Typed, bool)> {
+    if call.arguments.len() == 1 {
+        call.arguments.push(Typed::boolean(false));
+    }
+    let [value, skips_nulls] = call.take()?;
     let Some(&ScalarValue::Boolean(Some(skips_nulls))) = skips_nulls.constant() else {
         bail!("argument 2 must be TRUE or FALSE")
     };
+    Ok((value, skips_nulls))
+}
+
+pub(crate) fn edge(mut call: Call, over: &Over, function: Arc<WindowUDF>) -> Result<Typed> {
+    let (value, skips_nulls) = value_and_skips_nulls(&mut call)?;
     Ok(Typed::new(over.apply(function, vec![value.expr], false, skips_nulls || over.ignore_nulls), value.ty))
 }

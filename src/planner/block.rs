@@ -22,6 +22,10 @@ pub(crate) struct Block {
     pub input_order: Vec<SortExpr>,
     /// The select items by name, or a macro's parameters.
     pub aliases: Vec<(String, Typed)>,
+    /// Those of the lambdas whose bodies are being bound, the innermost last.
+    pub parameters: Vec<(String, Typed)>,
+    /// The argument of `to_json` is being bound, where structs have the names that Spark gives them.
+    pub is_in_to_json: bool,
     pub groups: Groups,
     pub named_windows: Vec<(Ident, ast::Window)>,
     /// The window whose function's arguments are being bound. `lag` and `lead` borrow it there.
@@ -80,6 +84,10 @@ impl Place {
 impl Block {
     pub fn new(fields: Rc<[Field]>) -> Self {
         Self { fields, ..Self::default() }
+    }
+
+    pub fn parameter(&self, name: &str) -> Option<&Typed> {
+        self.parameters.iter().rfind(|(known, _)| known == name).map(|(_, value)| value)
     }
 
     pub fn deferred(&self, column: &PlanColumn) -> Option<&Deferred> {

@@ -3,7 +3,7 @@
 use combdb_types::HiveType;
 
 use super::basic::{collect_values, count, value_type};
-use super::{Aggregation, distribution, extreme};
+use super::{Aggregation, distribution, edge, extreme};
 use crate::call::Call;
 use crate::registry::define;
 use crate::{Environment, Result, Typed, cast};
@@ -21,6 +21,14 @@ define! { Aggregate:
         call.arguments = vec![crate::call("when", vec![test, Typed::boolean(true)], call.environment)?];
         count(call, rows)
     };
+    "bool_and" | "every", "bool_and(test)", "Whether the test holds in every row in which it is not NULL."
+        => |call, rows| extreme::min(of_tests(call)?, rows);
+    "bool_or", "bool_or(test)", "Whether the test holds in any row in which it is not NULL."
+        => |call, rows| extreme::max(of_tests(call)?, rows);
+    "first", "first(x[, skip_nulls]), first(x) IGNORE NULLS",
+        "x from the first row, even if it is NULL. Unless a subquery or a window sorts the rows, any row may be the first."
+        => |call, rows| edge::bind(call, rows, false);
+    "last", "last(x[, skip_nulls]), last(x) IGNORE NULLS", "As first, from the last row." => |call, rows| edge::bind(call, rows, true);
     "max_by", "max_by(x, key)", "x from a row with the largest key, even if x is NULL there. Rows whose key is NULL are skipped."
         => |call, rows| by_key(call, rows, true);
     "min_by", "min_by(x, key)", "x from a row with the smallest key, even if x is NULL there. Rows whose key is NULL are skipped."
@@ -36,6 +44,13 @@ define! { Aggregate:
         call.arguments = vec![text];
         joined(collect_values(call, rows, rows.distinct)?, separator, environment)
     };
+}
+
+fn of_tests(mut call: Call) -> Result<Call> {
+    if !matches!(call.ty(0)?, HiveType::Boolean | HiveType::Void) {
+        return Err(call.wrong_type(0, "a boolean"));
+    }
+    call.convert(0, &HiveType::Boolean).map(|()| call)
 }
 
 fn by_key(call: Call, rows: Aggregation, is_max: bool) -> Result<Typed> {

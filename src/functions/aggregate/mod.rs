@@ -4,6 +4,7 @@ mod aggregator;
 pub mod basic;
 mod collect;
 pub mod distribution;
+pub mod edge;
 pub mod everyday;
 pub mod extreme;
 mod fold;

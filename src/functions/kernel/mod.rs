@@ -77,6 +77,8 @@ pub struct Builtin {
     pub recipe: Recipe,
     signature: Signature,
     kernel: Kernel,
+    /// The bodies of its lambdas, which the kernel evaluates.
+    lambdas: Vec<Expr>,
 }
 
 impl Builtin {
@@ -119,7 +121,7 @@ impl fmt::Debug for Builtin {
 
 impl PartialEq for Builtin {
     fn eq(&self, other: &Self) -> bool {
-        self.recipe.binding == other.recipe.binding
+        self.recipe.binding == other.recipe.binding && self.lambdas == other.lambdas
     }
 }
 
@@ -138,7 +140,7 @@ impl Call<'_> {
         result: HiveType,
         kernel: impl Fn(&[Operand], usize) -> Result<ArrayRef> + Send + Sync + 'static,
     ) -> Result<Typed> {
-        Ok(self.builtin(result, Volatility::Immutable, Box::new(kernel)))
+        Ok(self.builtin(result, Volatility::Immutable, vec![], Box::new(kernel)))
     }
 
     /// A function of its first argument's array; any other arguments are constants that it has already read.
@@ -152,17 +154,29 @@ impl Call<'_> {
 
     /// A function that can give another value in each row, whatever its arguments.
     pub fn volatile(self, result: HiveType, kernel: impl Fn(usize) -> ArrayRef + Send + Sync + 'static) -> Typed {
-        self.builtin(result, Volatility::Volatile, Box::new(move |_, rows| Ok(kernel(rows))))
+        self.builtin(result, Volatility::Volatile, vec![], Box::new(move |_, rows| Ok(kernel(rows))))
     }
 
-    fn builtin(self, result: HiveType, volatility: Volatility, kernel: Kernel) -> Typed {
+    /// As [`Self::kernel`], for one that evaluates `lambdas`.
+    pub fn with_lambdas(
+        self,
+        result: HiveType,
+        lambdas: Vec<Expr>,
+        kernel: impl Fn(&[Operand], usize) -> Result<ArrayRef> + Send + Sync + 'static,
+    ) -> Typed {
+        let volatility =
+            if lambdas.iter().any(Expr::is_volatile) { Volatility::Volatile } else { Volatility::Immutable };
+        self.builtin(result, volatility, lambdas, Box::new(kernel))
+    }
+
+    fn builtin(self, result: HiveType, volatility: Volatility, lambdas: Vec<Expr>, kernel: Kernel) -> Typed {
         let constant = |argument: &Typed| argument.constant().cloned().map(ColumnarValue::Scalar);
         let constants: Option<Vec<_>> = self.arguments.iter().map(constant).collect();
         let signature = match self.arguments.len() {
             0 => Signature::nullary(volatility),
             count => Signature::any(count, volatility),
         };
-        let builtin = Builtin { recipe: Recipe::new(&self, result.clone()), signature, kernel };
+        let builtin = Builtin { recipe: Recipe::new(&self, result.clone()), signature, kernel, lambdas };
         // A constant that fails is left to fail when it runs: it may be in a branch that no row takes.
         if volatility == Volatility::Immutable
             && let Some(constants) = constants
@@ -182,6 +196,11 @@ pub fn arguments_of<'a>(expr: &'a Expr, names: &[&str]) -> Option<&'a [Expr]> {
         Expr::ScalarFunction(call) if names.contains(&call.name()) => Some(&call.args),
         _ => None,
     }
+}
+
+/// The bodies of a call's lambdas.
+pub fn lambdas_of(call: &ScalarFunction) -> &[Expr] {
+    call.func.inner().downcast_ref::<Builtin>().map_or(&[], |builtin| &builtin.lambdas)
 }
 
 /// One of DataFusion's own expressions.

@@ -11,13 +11,13 @@ use super::collection::{array_and_value, elements, list_array, offsets, pick};
 use super::structure::field_position;
 use crate::call::Call;
 use crate::canonical::comparator;
+use crate::error::bail;
 use crate::kernel::{Append, Nullable, Operand, Text, Texts, any_null};
 use crate::registry::define;
 use crate::{Result, Typed};
 
 define! { Scalar:
-    "sort_array", "sort_array(array)", "The elements in ascending order, NULLs first."
-        => |call| rearrange(call, |order, kept| kept.sort_by(|&a, &b| order(a as usize, b as usize)));
+    "sort_array", "sort_array(array[, ascending])", "The elements in ascending order, NULLs first; or with FALSE, the reverse." => sort_array;
     "sort_array_by", "sort_array_by(array, field, ...[, 'ASC' or 'DESC'])", "An array of structs, sorted by fields."
         => sort_array_by;
     "array_distinct", "array_distinct(array)", "The first of each set of equal elements."
@@ -38,12 +38,12 @@ define! { Scalar:
         "The elements as one text; NULLs are left out unless a text is given for them." => join;
 }
 
-fn order_of(values: &ArrayRef) -> Result<DynComparator> {
+pub fn order_of(values: &ArrayRef) -> Result<DynComparator> {
     comparator(values, values)
 }
 
 /// For each row, `choose` gets the positions in `values` of the first operand's elements, and leaves those of the result.
-fn select(
+pub fn select(
     operands: &[Operand],
     rows: usize,
     values: &ArrayRef,
@@ -62,11 +62,11 @@ fn select(
     list_array(offsets(lengths)?, pick(values, all)?, nulls)
 }
 
-fn elements_of(operand: &Operand) -> &ArrayRef {
+pub fn elements_of(operand: &Operand) -> &ArrayRef {
     operand.array.as_list::<i32>().values()
 }
 
-fn rearrange(mut call: Call, arrange: fn(&DynComparator, &mut Vec<u32>)) -> Result<Typed> {
+pub fn rearrange(mut call: Call, arrange: fn(&DynComparator, &mut Vec<u32>)) -> Result<Typed> {
     call.expect_count(1..=1)?;
     let element = call.element(0)?;
     call.kernel(HiveType::array(element), move |operands, rows| {
@@ -84,10 +84,21 @@ fn keep_distinct(order: &DynComparator, kept: &mut Vec<u32>) {
 }
 
 /// Keeps the elements that are among the others, or those that are not.
-fn keep_by_presence(order: &DynComparator, kept: &mut Vec<u32>, others: Range<usize>, is_among: bool) {
+pub fn keep_by_presence(order: &DynComparator, kept: &mut Vec<u32>, others: Range<usize>, is_among: bool) {
     let mut others = Vec::from_iter(others);
     others.sort_unstable_by(|&a, &b| order(a, b));
     kept.retain(|&at| others.binary_search_by(|&other| order(other, at as usize)).is_ok() == is_among);
+}
+
+fn sort_array(mut call: Call) -> Result<Typed> {
+    if call.arguments.len() == 2 && call.arguments.pop_if(|last| *last == Typed::boolean(false)).is_some() {
+        call.name = "sort_array descending".into();
+        return rearrange(call, |order, kept| kept.sort_by(|&a, &b| order(b as usize, a as usize)));
+    }
+    if call.arguments.len() == 2 && call.arguments.pop() != Some(Typed::boolean(true)) {
+        bail!("argument 2 must be TRUE or FALSE");
+    }
+    rearrange(call, |order, kept| kept.sort_by(|&a, &b| order(a as usize, b as usize)))
 }
 
 fn sort_array_by(mut call: Call) -> Result<Typed> {

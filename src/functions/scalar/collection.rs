@@ -11,8 +11,9 @@ use arrow::buffer::{NullBuffer, OffsetBuffer};
 use arrow::compute::{interleave, take};
 use arrow::datatypes::{Field, Int32Type};
 use combdb_types::arrays::arrow_type;
-use combdb_types::value::ColumnView;
+use combdb_types::value::{ColumnBuilder, ColumnView};
 use combdb_types::{HiveType, nested};
+use datafusion_common::ScalarValue;
 
 use crate::call::Call;
 use crate::canonical::comparator;
@@ -123,6 +124,24 @@ fn element_type(call: &mut Call, mut indexes: impl Iterator<Item = usize> + Clon
     }
 }
 
+/// To Hive, `array()` and `map()` hold text. This gives them the type of another of the chosen arguments, as Spark does.
+pub fn adopt_empty(call: &mut Call, indexes: impl Iterator<Item = usize>) -> Result<()> {
+    let bare = [crate::call("array", vec![], call.environment)?, crate::call("map", vec![], call.environment)?];
+    let (empty, others): (Vec<_>, Vec<_>) = indexes.partition(|&index| bare.contains(&call.arguments[index]));
+    let mut types = others.into_iter().map(|index| &call.arguments[index].ty);
+    let Some(ty) = types.find(|ty| **ty != HiveType::Void).cloned() else { return Ok(()) };
+    for index in empty {
+        let mut column = ColumnBuilder::new(&ty, 1);
+        match (&mut column, &call.arguments[index].ty) {
+            (ColumnBuilder::Array(array), HiveType::Array(_)) => array.end_row(),
+            (ColumnBuilder::Map(map), HiveType::Map(..)) => map.end_row(),
+            _ => continue,
+        }
+        call.arguments[index] = Typed::literal(ScalarValue::try_from_array(&column.finish()?, 0)?, ty.clone());
+    }
+    Ok(())
+}
+
 pub fn array(mut call: Call) -> Result<Typed> {
     let count = call.arguments.len();
     let element = element_type(&mut call, 0..count)?;
@@ -147,7 +166,7 @@ fn map(mut call: Call) -> Result<Typed> {
 }
 
 /// For each row, where the second operand's value is among the `values` of the first.
-fn search<'a>(
+pub fn search<'a>(
     collection: &'a impl Collection,
     values: &'a ArrayRef,
     [haystack, needle]: [&'a Operand; 2],

@@ -10,6 +10,7 @@ use arrow::datatypes::DataType;
 use combdb_types::HiveType;
 use datafusion_expr::{Case, Expr, Operator};
 
+use super::collection::adopt_empty;
 use super::comparison::{comparable, compare};
 use super::lazy::{can_fail, short_circuit};
 use crate::call::Call;
@@ -55,10 +56,18 @@ pub fn when(mut call: Call) -> Result<Typed> {
     choose(None, call)
 }
 
+/// Where Hive finds no common type, an empty array or map may still take that of the others.
+fn unify_choices(call: &mut Call, indexes: impl Iterator<Item = usize> + Clone) -> Result<HiveType> {
+    call.unify(indexes.clone()).or_else(|_| {
+        adopt_empty(call, indexes.clone())?;
+        call.unify(indexes)
+    })
+}
+
 /// The arguments are tests and values by turns, and perhaps a last value.
 fn choose(subject: Option<Expr>, mut call: Call) -> Result<Typed> {
     let count = call.arguments.len();
-    let ty = call.unify((0..count).filter(|index| index % 2 == 1 || *index == count - 1))?;
+    let ty = unify_choices(&mut call, (0..count).filter(|index| index % 2 == 1 || *index == count - 1))?;
     // DataFusion tries out the tests of a CASE without a subject, and from one draw could infer that it is never NULL.
     let is_drawn = call.arguments.iter().any(|part| part.expr.is_volatile());
     let subject = subject.or_else(|| is_drawn.then(|| Typed::boolean(true).expr));
@@ -100,7 +109,8 @@ fn position(mut call: Call) -> Result<Typed> {
 
 pub fn coalesce(mut call: Call) -> Result<Typed> {
     call.expect_count(1..)?;
-    let ty = call.unify(0..call.arguments.len())?;
+    let count = call.arguments.len();
+    let ty = unify_choices(&mut call, 0..count)?;
     call.arguments = short_circuit(call.arguments, Expr::IsNotNull, can_fail)?;
     call.kernel(ty, |operands, rows| {
         let mut result = operands[0].expanded(rows)?;

@@ -36,7 +36,7 @@ define! { Scalar:
     "hour", "hour(time)", "The hour of a time or an interval." => |call| time_part(call, HOUR, 24);
     "minute", "minute(time)", "The minute of a time or an interval." => |call| time_part(call, MINUTE, 60);
     "second", "second(time)", "The second of a time or an interval." => |call| time_part(call, NANOS_PER_SECOND, 60);
-    "to_date", "to_date(time)", "The DATE of a timestamp or text."
+    "to_date", "to_date(time[, pattern])", "The DATE of a timestamp or text. A pattern is read as to_timestamp reads it."
         => to_date;
     "date_add", "date_add(date, days)", "The DATE so many days later."
         => |call| call.vectors((DATE, INT), DATE, i32::checked_add);
@@ -119,6 +119,9 @@ fn is_evident_text(call: &Call) -> Result<bool> {
 }
 
 fn to_date(mut call: Call) -> Result<Typed> {
+    if call.arguments.len() == 2 {
+        return super::spark::time::date_in_pattern(call);
+    }
     if is_evident_text(&call)? {
         let rules = call.environment.text_rules()?;
         return call.map(Text, DATE, move |text| rules.day_in_zone(text.as_bytes()));

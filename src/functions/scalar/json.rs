@@ -107,7 +107,7 @@ impl Members {
 }
 
 /// Calls `each` with the quoted key, if this is an object, and the text of each value.
-fn for_each<'a>(json: &'a [u8], mut each: impl FnMut(Option<&'a [u8]>, &'a [u8]) -> Option<()>) -> Option<()> {
+pub fn for_each<'a>(json: &'a [u8], mut each: impl FnMut(Option<&'a [u8]>, &'a [u8]) -> Option<()>) -> Option<()> {
     let mut scanner = JsonScanner::new(json, (0..json.len()).into());
     let is_object = scanner.peek()? == b'{';
     scanner.items(if is_object { b"{}" } else { b"[]" }, |scanner| {
@@ -117,7 +117,7 @@ fn for_each<'a>(json: &'a [u8], mut each: impl FnMut(Option<&'a [u8]>, &'a [u8])
 }
 
 /// Appends what a string holds. As in Hive, a backslash may come before any character.
-fn unquote(quoted: &[u8], out: &mut Vec<u8>) {
+pub fn unquote(quoted: &[u8], out: &mut Vec<u8>) {
     let inner = &quoted[1..quoted.len() - 1];
     if !inner.contains(&b'\\') {
         return out.extend_from_slice(inner);
@@ -135,7 +135,7 @@ fn unquote(quoted: &[u8], out: &mut Vec<u8>) {
     out.push_str(&String::from_utf8_lossy(if is_valid { &text } else { inner }));
 }
 
-fn is_named(quoted: &[u8], name: &str) -> bool {
+pub fn is_named(quoted: &[u8], name: &str) -> bool {
     // Keys are too short for a call of memchr or memcmp to pay.
     if quoted.iter().all(|byte| *byte != b'\\') {
         return quoted.len() == name.len() + 2
@@ -147,7 +147,7 @@ fn is_named(quoted: &[u8], name: &str) -> bool {
 }
 
 /// A string without its quotes, and anything else as compact JSON. `None` for null.
-fn write_plain(value: &[u8], out: &mut Vec<u8>) -> Option<()> {
+pub fn write_plain(value: &[u8], out: &mut Vec<u8>) -> Option<()> {
     match value {
         b"null" => return None,
         [b'"', ..] => unquote(value, out),

@@ -9,28 +9,48 @@ use datafusion_common::tree_node::TreeNode;
 use datafusion_expr::{Case, Expr, lit};
 
 use crate::call::Call;
+use crate::kernel::lambdas_of;
 use crate::{Recipe, Result, Typed};
 
 /// The functions that fail on some values of their first argument. So do all those that read XML.
-const FAIL_BY_VALUE: &[&str] = &["assert_true", "create_union", "internal_interval", "json_read", "space"];
+const FAIL_BY_VALUE: &[&str] = &[
+    "assert_true",
+    "create_union",
+    "internal_interval",
+    "json_read",
+    "map_concat",
+    "map_from_arrays",
+    "map_from_entries",
+    "sequence",
+    "space",
+    "strict from_json",
+    "transform_keys",
+];
 
 /// The functions that fail on a bad pattern, size or divisor, which follows their first argument.
 const FAIL_BY_PARAMETER: &[&str] = &[
+    "array_insert",
+    "array_repeat",
     "cast_format",
     "decode",
     "div",
+    "element_at",
     "encode",
     "format time",
     "format_number",
     "from_unixtime",
     "lpad",
+    "make_timestamp",
     "regexp_extract",
     "regexp_replace",
     "repeat",
     "rlike",
     "rpad",
+    "slice",
     "split",
     "str_to_map",
+    "to_timestamp",
+    "to_timestamp_ntz",
     "unix_timestamp",
     "width_bucket",
 ];
@@ -60,8 +80,13 @@ fn fails_on_a_row(name: &str, arguments: &[Expr]) -> bool {
     }
 }
 
-fn has_call(expr: &Expr, test: impl Fn(&str, &[Expr]) -> bool) -> bool {
+fn has_call(expr: &Expr, test: fn(&str, &[Expr]) -> bool) -> bool {
     let passes = |part: &Expr| match part {
+        // A lambda that compares fails by giving NULL.
+        Expr::ScalarFunction(call) if call.name() == "array_sort" && !lambdas_of(call).is_empty() => true,
+        Expr::ScalarFunction(call) if !lambdas_of(call).is_empty() => {
+            lambdas_of(call).iter().any(|body| has_call(body, test)) || test(call.name(), &call.args)
+        }
         // Nothing is known of a function that a program has registered.
         Expr::ScalarFunction(call) if part.is_volatile_node() => Recipe::of_scalar(&call.func).is_none(),
         Expr::ScalarFunction(call) => test(call.name(), &call.args),

@@ -20,7 +20,7 @@ define! { Scalar:
         => |call| if call.ty(0)? == HiveType::Binary { octet_length(call) } else { character_length(call) };
     "character_length" | "char_length", "character_length(text)", "The number of characters." => character_length;
     "octet_length", "octet_length(text)", "The number of bytes in UTF-8." => octet_length;
-    "concat" | "||", "concat(a, ...)", "The texts or bytes joined, or NULL if any is NULL." => concat;
+    "concat" | "||", "concat(a, ...)", "The texts, bytes or arrays joined, or NULL if any is NULL." => concat;
     "concat_ws", "concat_ws(separator, a, ...)", "The texts and arrays of text joined, leaving out NULL arguments." => concat_ws;
     "substr" | "substring", "substr(text, start[, length])",
         "A part of text or bytes. A negative start counts from the end." => substr;
@@ -39,8 +39,10 @@ define! { Scalar:
     "rpad", "rpad(text, length, pad)", "The text padded at its end, or cut, to the length." => |call| pad(call, false);
     "repeat", "repeat(text, n)", "The text n times." => |call| call.write((Text, INT), |(text, n), out| repeat(text, n, out));
     "space", "space(n)", "n spaces." => |call| call.write(INT, |n, out| repeat(" ", n, out));
-    "reverse", "reverse(text)", "The characters in reverse order."
-        => |call| call.write(Text, |text, out| text.chars().rev().for_each(|c| out.push_char(c)));
+    "reverse", "reverse(text)", "The characters, or the elements of an array, in reverse order." => |call| match call.ty(0)? {
+        HiveType::Array(_) => super::array::rearrange(call, |_, kept| kept.reverse()),
+        _ => call.write(Text, |text, out| text.chars().rev().for_each(|c| out.push_char(c))),
+    };
     "ascii", "ascii(text)", "The first byte, as a signed number; 0 for empty text."
         => |call| call.map(Text, INT, |text| i32::from(text.bytes().next().unwrap_or(0) as i8));
     "chr", "chr(n)", "The character whose code is n modulo 256; empty for a negative n."
@@ -82,6 +84,9 @@ fn octet_length(call: Call) -> Result<Typed> {
 fn concat(call: Call) -> Result<Typed> {
     call.expect_count(1..)?;
     let types = || call.arguments.iter().map(|argument| &argument.ty);
+    if types().any(|ty| matches!(ty, HiveType::Array(_))) {
+        return super::spark::array::joined(call);
+    }
     if types().all(|ty| *ty == HiveType::Binary) {
         return call.write_as(Rest(Bytes), HiveType::Binary, |mut parts, out| {
             parts.try_for_each(|part| part.map(|part| out.extend_from_slice(part)))

@@ -67,6 +67,11 @@ pub enum Expr {
         value: Box<Expr>,
         unit: IntervalUnit,
     },
+    /// `x -> body` or `(x, i) -> body`, as a whole argument.
+    Lambda {
+        parameters: Vec<Ident>,
+        body: Box<Expr>,
+    },
     /// `DEFAULT`, as a whole cell of VALUES or the whole right side of an assignment.
     Default(Position),
 }
@@ -155,6 +160,7 @@ pub enum IntervalUnit {
 /// | `a LIKE ANY (p, q)`, `ALL` | `likeany(a, p, q)`, `likeall` |
 /// | `a BETWEEN b AND c` | `between(a, b, c)`; NOT BETWEEN is `not` of it |
 /// | `(a, b)` | `struct(a, b)` |
+/// | `struct(a AS x, b)` | `named_struct('x', a, 'b', b)` |
 /// | `EXTRACT(unit FROM a)` | `year`, `quarter`, `month`, `weekofyear`, `day`, `dayofweek`, `hour`, `minute`, `second` |
 /// | `FLOOR(a TO unit)` | `floor_year`, `floor_quarter`, ... `floor_second` |
 /// | `TRIM(LEADING c FROM a)`, `TRAILING`, `BOTH` | `ltrim(a, c)`, `rtrim`, `trim`; `c` only if written |
@@ -239,6 +245,7 @@ impl Expr {
             | Self::Cast { value, .. }
             | Self::InSubquery { value, .. }
             | Self::Quantified { value, .. }
+            | Self::Lambda { body: value, .. }
             | Self::Interval { value, .. } => vec![value],
             Self::Index { base, index } => vec![base, index],
             Self::And(terms) | Self::Or(terms) => terms.iter().collect(),
@@ -252,6 +259,14 @@ impl Expr {
                 operand.as_deref().into_iter().chain(branches).chain(otherwise.as_deref()).collect()
             }
             Self::InList { value, list } => std::iter::once(&**value).chain(list).collect(),
+        }
+    }
+
+    /// The name of the column or the field that this is.
+    pub fn own_name(&self) -> Option<&Ident> {
+        match self {
+            Self::Column(name) | Self::Field { name, .. } => Some(name),
+            _ => None,
         }
     }
 

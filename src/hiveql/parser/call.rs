@@ -5,6 +5,9 @@ use super::{Parser, Result, parse_type};
 use crate::ParseError;
 use crate::ast::{Call, Expr, Frame, FrameBound, FrameUnits, Ident, Literal, Position, Window};
 
+/// No HiveQL has `>` just after a minus sign, so the arrow needs no token of its own.
+const ARROW: &str = "- >";
+
 /// Each unit with the function that extracts it.
 const TIME_UNITS: [(&str, &str); 10] = [
     ("year", "year"),
@@ -47,12 +50,16 @@ impl Parser<'_, '_> {
         let position = self.position();
         let inside = if self.eat("cast (") {
             self.cast(position)?
-        } else if self.at("try_cast (") && self.has_own_as(self.index() + 1) {
+        } else if self.at("try_cast (") && self.holds(self.index() + 1, "as") {
+            // Without AS, `try_cast` may be a script's own macro.
             self.expect("try_cast (")?;
             let value = self.expression()?;
             self.expect("as")?;
             let null = Expr::Cast { value: Box::new(Expr::Literal(Literal::Null)), ty: self.data_type()?, position };
             call("try_cast", position, vec![value, null])
+        } else if self.at("struct (") && self.holds(self.index() + 1, "as") {
+            self.expect("struct (")?;
+            call("named_struct", position, self.named_fields()?)
         } else if self.eat("extract (") {
             let (_, function) = self.time_unit()?;
             self.expect("from")?;
@@ -66,13 +73,43 @@ impl Parser<'_, '_> {
         Ok(inside)
     }
 
-    /// Whether AS stands directly in the parentheses at `open`. Without it, `try_cast` may be a script's own macro.
-    fn has_own_as(&self, open: usize) -> bool {
+    /// Whether `phrase` stands directly in the parentheses at `open`.
+    fn holds(&self, open: usize, phrase: &str) -> bool {
         let mut index = open + 1;
-        while index < self.source.tokens.len() && !self.source.matches_any(index, &[")", "as"]) {
+        while index < self.source.tokens.len() && !self.source.matches_any(index, &[")", phrase]) {
             index = if self.source.written(index) == "(" { self.after_closing(index) } else { index + 1 };
         }
-        self.source.matches(index, "as")
+        self.source.matches(index, phrase)
+    }
+
+    /// Whether a call with a lambda starts so many tokens ahead. That tells `transform` and `exists` from the keywords.
+    pub(super) fn has_lambda(&self, ahead: usize) -> bool {
+        self.ahead_is(ahead + 1, &["("]) && self.holds(self.index() + ahead + 1, ARROW)
+    }
+
+    fn argument(&mut self) -> Result<Expr> {
+        let is_list = self.at("(") && self.is_name(1);
+        let names = || (1..).step_by(2).find(|&ahead| !self.is_name(ahead) || !self.ahead_is(ahead + 1, &[","]));
+        let length = if is_list { names().map_or(0, |last| last + 2) } else { 1 };
+        if !self.ahead_is(length, &[ARROW]) {
+            return self.expression_or_star();
+        }
+        let parameters = if is_list { self.ident_list()? } else { vec![self.ident()?] };
+        self.expect(ARROW)?;
+        Ok(Expr::Lambda { parameters, body: Box::new(self.nested(Self::expression)?) })
+    }
+
+    /// The names and values of `a AS x, b`, by turns.
+    fn named_fields(&mut self) -> Result<Vec<Expr>> {
+        let mut count = 0;
+        let fields = self.list(|parser| {
+            let value = parser.expression()?;
+            count += 1;
+            let alias = parser.after("as", Self::word)?.map(str::to_owned);
+            let name = alias.or_else(|| Some(value.own_name()?.name.clone())).unwrap_or_else(|| format!("col{count}"));
+            Ok([Expr::Literal(Literal::String(name)), value])
+        })?;
+        Ok(fields.into_iter().flatten().collect())
     }
 
     fn cast(&mut self, position: Position) -> Result<Expr> {
@@ -111,7 +148,7 @@ impl Parser<'_, '_> {
         }
         self.expect("(")?;
         let distinct = self.choose(&[("distinct", true), ("all", false)]).unwrap_or(false);
-        let mut args = if self.at(")") { vec![] } else { self.list(Self::expression_or_star)? };
+        let mut args = if self.at(")") { vec![] } else { self.list(Self::argument)? };
         match (name.name.as_str(), args.len()) {
             ("floor", 1) if self.eat("to") => name.name = format!("floor_{}", self.time_unit()?.0),
             ("substr" | "substring", 1) if self.eat("from") => {

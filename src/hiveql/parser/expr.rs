@@ -106,6 +106,9 @@ impl Parser<'_, '_> {
                 Err(fields) => call("struct", position, fields),
             });
         }
+        if self.at("exists") && self.has_lambda(0) {
+            return self.function();
+        }
         if self.eat("exists") {
             return self.subquery().map(Expr::Exists);
         }
@@ -141,6 +144,7 @@ impl Parser<'_, '_> {
                 let types = [
                     ("date", HiveType::Date),
                     ("timestamp", HiveType::Timestamp),
+                    ("timestamp_ntz", HiveType::Timestamp),
                     ("timestamplocaltz", HiveType::TimestampLocalTz),
                 ];
                 self.choose(&types).map(|ty| Ok(Literal::Typed { ty, text: self.string()? })).transpose()?

@@ -129,7 +129,7 @@ impl Parser<'_, '_> {
         let mut distinct = false;
         let (items, transform) = if self.eat_any(&["map", "reduce"]) {
             (self.list(script_input)?, Some(self.transform()?))
-        } else if self.at("select transform (") {
+        } else if self.at("select transform (") && !self.has_lambda(1) {
             self.expect("select transform")?;
             (self.parenthesized_list(script_input)?, Some(self.transform()?))
         } else {
@@ -148,6 +148,10 @@ impl Parser<'_, '_> {
         } else if self.at("as (") {
             self.advance();
             self.ident_list()?
+        } else if self.at("as") && self.ahead_is(2, &[",", "from"]) {
+            // Spark takes a reserved word here.
+            self.advance();
+            vec![self.any_ident()?]
         } else {
             self.alias()?.into_iter().collect()
         };

@@ -129,6 +129,9 @@ impl Binder<'_> {
                 ("collect_list" | "collect_set", [value]) if !order.is_empty() && value.ty != HiveType::Void => {
                     collect(value)
                 }
+                ("first" | "last", _) if !order.is_empty() => {
+                    functions::edge_in_order(name, arguments, &order, environment)
+                }
                 ("string_agg", _) if !order.is_empty() => functions::string_agg_of(arguments, environment, collect),
                 _ => functions::aggregate(name, arguments, call.distinct, environment),
             })?;

@@ -2,6 +2,8 @@
 
 pub(crate) mod call;
 pub(crate) mod ensure;
+mod lambda;
+mod spark;
 pub(crate) mod window;
 mod within_group;
 
@@ -35,7 +37,7 @@ impl Binder<'_> {
             ast::Expr::InList { .. } => self.operator("in", expr, block, place),
             ast::Expr::Case { operand: Some(_), .. } => self.operator("case", expr, block, place),
             ast::Expr::Case { operand: None, .. } => self.operator("when", expr, block, place),
-            ast::Expr::Call(call) => self.call(call, block, place),
+            ast::Expr::Call(call) => self.call_in_any_form(call, block, place),
             ast::Expr::Cast { value, ty, .. } => self.expr(value, block, place).and_then(|value| self.cast(value, ty)),
             ast::Expr::Interval { value, unit } => self.interval(value, *unit, block, place),
             ast::Expr::Subquery(query) => self.scalar_subquery(query, block, place),
@@ -49,6 +51,7 @@ impl Binder<'_> {
                 let any = opposite(&operator.name).and_then(|opposite| self.any(value, opposite, query, block, place));
                 any.map(|any| Typed::new(!any.expr, HiveType::Boolean))
             }
+            ast::Expr::Lambda { .. } => Err(Error::new("A lambda must be an argument of a function such as transform")),
             ast::Expr::Star(_) => Err(Error::new("* must be a whole select item or a whole argument")),
             ast::Expr::Default(_) => Err(Error::new("DEFAULT is allowed only in INSERT's VALUES and in SET")),
         };
@@ -123,6 +126,9 @@ impl Binder<'_> {
     }
 
     fn bare_name(&mut self, name: &Ident, block: &mut Block, place: Place) -> Result<Typed> {
+        if let Some(parameter) = block.parameter(&name.name) {
+            return Ok(parameter.clone());
+        }
         if place.aliases != Aliases::Never && block.aliases.iter().any(|(alias, _)| *alias == name.name) {
             let column = ColumnName::bare(name).find(&block.fields).ok().flatten();
             let survives = column.is_some_and(|field| !place.aggregates || block.groups.keeps(&field.column));
@@ -155,7 +161,7 @@ impl Binder<'_> {
             _ => (None, None),
         };
         let column_name = ColumnName { database, table, name };
-        if table.is_some()
+        if database.or(table).is_some_and(|first| block.parameter(first).is_none())
             && let Some(column) = self.column(column_name, block, place)?
         {
             return Ok(column);

@@ -57,6 +57,15 @@ pub fn instant(text: &[u8], zone: Zone) -> Option<i128> {
     Some(written.zone.unwrap_or(zone).to_instant(written.reading()?.real()?))
 }
 
+/// The time as it is written, and the zone that the text names.
+pub fn wall_clock_and_zone(text: &[u8]) -> Option<(i128, Option<Zone>)> {
+    if let Some(time) = usual_timestamp(text) {
+        return Some((time, None));
+    }
+    let written = Written::timestamp(text)?;
+    Some((written.reading()?.real()?, written.zone))
+}
+
 /// How much of a point in time a text spells.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Moment {

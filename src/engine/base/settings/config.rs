@@ -101,6 +101,7 @@ impl Config {
                     divides_integers_exactly: !is("hive.compat", "0.12"),
                     parses_times_leniently: is("hive.datetime.formatter", "SIMPLE"),
                     masks_with_sha512: is("hive.masking.algo", "sha512"),
+                    last_map_key_wins: is("spark.sql.mapKeyDedupPolicy", "LAST_WIN"),
                     reads_text_exactly: text_rules.exact,
                     ..Environment::default()
                 },

@@ -157,6 +157,8 @@ pub static SETTINGS: &[Setting] = &[
     setting(&["hive.datetime.formatter"], "DATETIME", Values::OneOf(&["DATETIME", "SIMPLE"]),
         "With `SIMPLE`, `unix_timestamp` rolls fields over and ignores text after its pattern, as Hive 2 does."),
     setting(&["hive.masking.algo"], "sha256", Values::OneOf(&["sha256", "sha512"]), "The digest of `mask_hash`."),
+    setting(&["spark.sql.mapKeyDedupPolicy"], "EXCEPTION", Values::OneOf(&["EXCEPTION", "LAST_WIN"]),
+        "Whether a key that occurs twice fails `map_from_entries`, `map_from_arrays`, `map_concat` and `transform_keys`, or takes its last value."),
     setting(&["hive.local.time.zone"], "LOCAL", Values::Zone,
         "The session's time zone. `LOCAL` is `$TZ`, or else the machine's."),
     setting(&["hive.variable.substitute"], "true", Values::Boolean, "Replace `${name}` in statements."),

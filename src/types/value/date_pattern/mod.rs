@@ -1,9 +1,11 @@
 //! Java's date patterns, such as `yyyy-MM-dd HH:mm:ss`, in the US locale: weeks start on Sunday, and the first week of
 //! a year is the one that holds January 1.
 
+mod exact;
 mod format;
 mod parse;
 
+pub use self::exact::ExactPattern;
 pub(super) use self::parse::take_name;
 use super::Zone;
 use crate::{Error, Result};
@@ -27,7 +29,15 @@ pub const WEEKDAYS: [&str; 7] = ["Sunday", "Monday", "Tuesday", "Wednesday", "Th
 #[derive(Clone, Debug)]
 pub struct DatePattern {
     parts: Vec<Part>,
-    is_strict: bool,
+    strictness: Strictness,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Strictness {
+    Lenient,
+    Strict,
+    /// See [`ExactPattern`].
+    Exact,
 }
 
 #[derive(Clone, Debug)]
@@ -54,7 +64,7 @@ impl DatePattern {
     /// As `SimpleDateFormat`, but `S` is written as a fraction and `uu` as the year, as later Hives do.
     /// Parsing is lenient: fields roll over, and text after the last field is ignored.
     pub fn new(pattern: &str) -> Result<Self> {
-        Ok(Self { parts: split(pattern, b"GyYMLwWDdFEuaHkKhmsSzZX")?, is_strict: false })
+        Ok(Self { parts: split(pattern, b"GyYMLwWDdFEuaHkKhmsSzZX")?, strictness: Strictness::Lenient })
     }
 
     /// Parses as `DateTimeFormatter`: `u` is the year, `S` a fraction, and the whole text must be a real time.
@@ -67,7 +77,11 @@ impl DatePattern {
                 _ => {}
             }
         }
-        Ok(Self { parts, is_strict: true })
+        Ok(Self { parts, strictness: Strictness::Strict })
+    }
+
+    fn is_strict(&self) -> bool {
+        self.strictness != Strictness::Lenient
     }
 }
 

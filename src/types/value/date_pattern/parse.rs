@@ -1,6 +1,6 @@
 use chrono::{Datelike, Utc};
 
-use super::{DatePattern, MONTHS, Parsed, Part, WEEKDAYS, days_since_sunday};
+use super::{DatePattern, MONTHS, Parsed, Part, Strictness, WEEKDAYS, days_since_sunday};
 use crate::value::civil::{self, NANOS_PER_SECOND};
 use crate::value::decimal::split_digits;
 use crate::value::{POWERS_OF_TEN, Zone, parse_integer};
@@ -42,7 +42,7 @@ struct Fields {
 impl DatePattern {
     /// Fields that the pattern lacks are those of 1970-01-01 00:00:00.
     pub fn parse(&self, mut text: &[u8]) -> Option<Parsed> {
-        let mut fields = Fields::default();
+        let (mut fields, is_exact) = (Fields::default(), self.strictness == Strictness::Exact);
         for (index, part) in self.parts.iter().enumerate() {
             text = match *part {
                 Part::Literal(ref literal) => text.strip_prefix(literal.as_bytes())?,
@@ -50,17 +50,28 @@ impl DatePattern {
                     // With no text between two numbers, only the pattern can say where the first one ends.
                     let abuts =
                         matches!(self.parts.get(index + 1), Some(&Part::Field(next, width)) if is_number(next, width));
-                    let text = text.trim_ascii_start();
-                    let sign = usize::from(!self.is_strict && text.starts_with(b"-"));
+                    let text = if is_exact { text } else { text.trim_ascii_start() };
+                    let sign = usize::from(!self.is_strict() && text.starts_with(b"-"));
                     let length = sign + split_digits(&text[sign..]).0.len();
                     let (number, rest) = text.split_at(if abuts { length.min(width) } else { length });
+                    if is_exact && !is_exact_number(letter, width, number) {
+                        return None;
+                    }
                     self.set_number(&mut fields, letter, width, number)?;
                     rest
+                }
+                Part::Field(letter @ (b'X' | b'Z'), width) if is_exact => {
+                    let rest = fields.set_name(letter, text)?;
+                    is_exact_offset(letter, width, &text[..text.len() - rest.len()]).then_some(rest)?
                 }
                 Part::Field(letter, _) => fields.set_name(letter, text.trim_ascii_start())?,
             };
         }
-        if self.is_strict && !(text.is_empty() && fields.are_in_range()) {
+        if self.is_strict() && !(text.is_empty() && fields.are_in_range()) {
+            return None;
+        }
+        let days_in_year = 365 + i32::from(civil::is_leap_year(fields.year.unwrap_or(1970)));
+        if is_exact && fields.day_of_year.is_some_and(|day| day > days_in_year) {
             return None;
         }
         Some(Parsed { wall_clock: fields.wall_clock()?, zone: fields.zone })
@@ -69,7 +80,7 @@ impl DatePattern {
     fn set_number(&self, fields: &mut Fields, letter: u8, width: usize, digits: &[u8]) -> Option<()> {
         let value: i32 = parse_integer(digits)?;
         let year = || match digits {
-            [b'0'..=b'9', _] if width <= 2 && self.is_strict => 2000 + value,
+            [b'0'..=b'9', _] if width <= 2 && self.is_strict() => 2000 + value,
             [b'0'..=b'9', _] if width <= 2 => {
                 let earliest = Utc::now().year() - 80;
                 earliest + (value - earliest).rem_euclid(100)
@@ -90,7 +101,7 @@ impl DatePattern {
             b'h' => fields.hour_of_half_day = if value == 12 { 0 } else { value.into() },
             b'm' => fields.minute = value.into(),
             b's' => fields.second = value.into(),
-            b'S' if self.is_strict => {
+            b'S' if self.is_strict() => {
                 fields.nanos = i64::from(value) * POWERS_OF_TEN[9usize.checked_sub(digits.len())?] as i64;
             }
             b'S' => fields.nanos = i64::from(value) * 1_000_000,
@@ -98,6 +109,28 @@ impl DatePattern {
             _ => {}
         }
         Some(())
+    }
+}
+
+fn is_exact_number(letter: u8, width: usize, digits: &[u8]) -> bool {
+    let has_its_digits = match letter {
+        b'S' => digits.len() <= width,
+        b'D' => digits.len() >= width,
+        _ => width == 1 || digits.len() == width,
+    };
+    let counts_from_one = matches!(letter, b'h' | b'k' | b'D');
+    has_its_digits && !(counts_from_one && digits.iter().all(|digit| *digit == b'0'))
+}
+
+fn is_exact_offset(letter: u8, width: usize, offset: &[u8]) -> bool {
+    let has_colon = if letter == b'X' { width == 3 || width == 5 } else { width == 5 };
+    match offset {
+        b"Z" => letter == b'X' || has_colon,
+        [b'+' | b'-', _, _] => letter == b'X' && width == 1,
+        [b'+' | b'-', _, _, b':', _, _] => has_colon,
+        [b'+' | b'-', _, _, _, _] => !has_colon,
+        // Four letters ask for `GMT+01:00`.
+        _ => letter == b'Z' && width == 4,
     }
 }
 
