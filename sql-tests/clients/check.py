@@ -163,6 +163,67 @@ class Clients(unittest.TestCase):
         self.assertLess(after - before, 64)
 
 
+class Shapes(unittest.TestCase):
+    """SHOW and DESCRIBE, cell for cell, since tools parse them."""
+
+    def setUp(self) -> None:
+        self.server = self.enterContext(serving())
+        self.connection = self.enterContext(self.server.connect())
+        self.cursor = self.enterContext(closing(self.connection.cursor()))
+        self.cursor.execute(r"""CREATE TABLE t (id INT NOT NULL COMMENT 'a\t"b"\nc') PARTITIONED BY (p STRING)""")
+        self.cursor.execute("INSERT INTO t VALUES (7, 'x')")
+        self.cursor.execute("CREATE VIEW v AS SELECT id\nFROM t")
+
+    def rows(self, statement: str) -> list[tuple[Any, ...]]:
+        return fetch(self.connection, statement)
+
+    def assert_holds(self, statement: str, wanted: list[tuple[Any, ...]]) -> None:
+        rows = self.rows(statement)
+        self.assertIn(wanted[0], rows)
+        self.assertEqual(rows[rows.index(wanted[0]) :][: len(wanted)], wanted)
+
+    def test_columns_are_escaped_and_not_padded(self) -> None:
+        first, second = ("id", "int", r"a\t\"b\"\nc"), ("p", "string", "")
+        blank, header = ("", None, None), ("# col_name", "data_type", "comment")
+        partitions = [blank, ("# Partition Information", None, None), header, second]
+        self.assertEqual(self.rows("DESCRIBE t"), [first, second, *partitions])
+        self.assert_holds("DESCRIBE EXTENDED t PARTITION (p='x')", [first, second, *partitions, blank])
+        self.assert_holds("DESCRIBE FORMATTED t", [header, first, *partitions, blank])
+        self.assertEqual(self.rows("DESCRIBE t id"), [("id", "int", "from deserializer")])
+        self.assertEqual(self.rows("SHOW COLUMNS IN t"), [("id",), ("p",)])
+
+    def test_sections_stay_padded(self) -> None:
+        def pair(label: str, value: str) -> tuple[Any, ...]:
+            return (label.ljust(20), value.ljust(20), None)
+
+        details = [("# Detailed Table Information", None, None), pair("Database:", "default")]
+        self.assert_holds("DESCRIBE FORMATTED t", [*details, pair("OwnerType:", "USER")])
+        self.assert_holds("DESCRIBE FORMATTED t", [("", "numPartitions".ljust(20), "1".ljust(20))])
+        not_null = [pair("Table:", "default.t"), pair("Constraint Name:", "nn_t_1"), pair("Column Name:", "id")]
+        self.assert_holds("DESCRIBE FORMATTED t", [("# Not Null Constraints", None, None), *not_null])
+        query = [pair("Original Query:", "SELECT id"), ("", " " * 20, "FROM t".ljust(20))]
+        self.assert_holds("DESCRIBE FORMATTED v", query)
+
+    def test_statistics_properties_and_compactions(self) -> None:
+        self.assert_holds("DESCRIBE FORMATTED t id", [(label, "7", *[None] * 10) for label in ["min", "max"]])
+        self.cursor.execute("ALTER TABLE t SET TBLPROPERTIES ('a'='b')")
+        self.assertEqual(self.rows("SHOW TBLPROPERTIES t('a')"), [("a", "b")])
+        self.assertEqual(self.rows("SHOW TBLPROPERTIES t('z')"), [("Table default.t does not have property: z", None)])
+        self.assertEqual([(row[0], len(row)) for row in self.rows("SHOW COMPACTIONS")], [("CompactionId", 10)])
+
+    def test_a_session_that_opens_as_sparks_clients_do(self) -> None:
+        spark = self.enterContext(self.server.connect(configuration={"spark.sql.ansi.enabled": "false"}))
+        self.assertEqual(fetch(spark, "SHOW TABLES LIKE 't|v'"), [("default", "t", False), ("default", "v", False)])
+        table, view = (row[3] for row in fetch(spark, "SHOW TABLE EXTENDED LIKE 't|v'"))
+        self.assertRegex(table, r"(?s)Type: MANAGED\n.*Statistics: 2 bytes, 1 rows\n.* \|-- p: string \(nullable")
+        self.assertIn("Type: VIEW\n", view)
+        self.assertEqual(fetch(spark, "DESCRIBE EXTENDED v")[:2], [("id", "int", None), ("", "", "")])
+        with self.assertRaisesRegex(hive.OperationalError, "TABLE_OR_VIEW_NOT_FOUND"):
+            fetch(spark, "DESCRIBE nope")
+        self.cursor.execute("SET spark.sql.ansi.enabled=false")
+        self.assertEqual(self.rows("SHOW TABLES LIKE 't'"), [("t",)])
+
+
 class Secured(unittest.TestCase):
     def test_tls_and_passwords(self) -> None:
         folder = self.enterContext(tempfile.TemporaryDirectory())

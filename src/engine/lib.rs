@@ -32,4 +32,4 @@ pub use base::settings::{SETTINGS, Setting};
 pub use base::{Error, ErrorKind, Message, Monitor, Report, Result};
 pub use operators::{Failure, Frame, release_memory_with};
 pub use run::{run_executor, run_scheduler};
-pub use session::{Function, Outcome, Rows, Session, Warehouse, WarehouseOptions};
+pub use session::{Client, Function, Outcome, Rows, Session, Warehouse, WarehouseOptions};

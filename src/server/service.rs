@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use chrono_tz::Tz;
-use combdb_engine::{Monitor, Outcome, Session};
+use combdb_engine::{Client, Monitor, Outcome, Session};
 use combdb_hiveql::ast::{Command, Statement};
 use combdb_hiveql::{parse_statement, split_script};
 use combdb_types::Column;
@@ -32,6 +32,9 @@ const EXECUTE_STATEMENT: i32 = 0;
 
 /// The `fetch_type` that asks for the log, and not for rows.
 const FETCH_LOG: i16 = 1;
+
+/// dbt-spark gives this whenever it opens a session, and it means nothing to Hive.
+const MARK_OF_SPARK_CLIENT: &str = "spark.sql.ansi.enabled";
 
 pub(crate) struct Service<'a> {
     shared: &'a Shared,
@@ -86,6 +89,12 @@ impl<'a> Service<'a> {
         let full = || Fault::in_state("08004", format!("the server has its limit of {limit} sessions open"));
         let place = Place::take(&self.shared.sessions, limit).ok_or_else(full)?;
         let mut session = self.shared.warehouse.session()?;
+        if request.configuration.iter().any(|(key, _)| key.ends_with(MARK_OF_SPARK_CLIENT)) {
+            session.set_client(Client::Spark);
+            session.set("hive.resultset.use.unique.column.names", "false")?;
+        } else {
+            session.set_client(Client::Hive);
+        }
         for (key, value) in request.configuration {
             if key == "use:database" {
                 session.execute(&format!("USE `{}`", value.replace('`', "``")))?;

@@ -21,7 +21,7 @@ use combdb_hiveql::ast::{Command, CreateMacro, ResourceKind, Statement};
 use combdb_metastore::{DEFAULT_DATABASE, Durability, Metastore, Table, TableName};
 use combdb_s3::is_secret;
 
-pub use outcome::{Outcome, Rows};
+pub use outcome::{Client, Outcome, Rows};
 pub use registered::Function;
 pub use warehouse::{Warehouse, WarehouseOptions};
 
@@ -41,8 +41,11 @@ pub struct Session {
     /// Only a server's sessions have one.
     confinement: Option<Arc<Confinement>>,
     settings: Settings,
+    client: Client,
     database: String,
     temporary_views: BTreeMap<String, TemporaryView>,
+    /// The materialized view that a DROP TABLE IF EXISTS last passed over.
+    passed_over: Option<TableName>,
     macros: BTreeMap<String, CreateMacro>,
     /// Temporary functions, each with the Java class that it stands for.
     java_functions: BTreeMap<String, String>,
@@ -62,8 +65,10 @@ impl Session {
             paths,
             confinement,
             settings,
+            client: Client::CommandLine,
             database: DEFAULT_DATABASE.to_owned(),
             temporary_views: BTreeMap::new(),
+            passed_over: None,
             macros: BTreeMap::new(),
             java_functions: BTreeMap::new(),
             resources: HashMap::new(),
@@ -155,6 +160,11 @@ impl Session {
     /// As `SET key=value`, but takes both as they are. The key may begin with `hivevar:`.
     pub fn set(&mut self, key: &str, value: &str) -> Result<()> {
         self.settings.set(key, value)
+    }
+
+    /// Chooses the shape of what SHOW and DESCRIBE return. At first it is the command line's.
+    pub fn set_client(&mut self, client: Client) {
+        self.client = client;
     }
 
     /// As `RESET key`.

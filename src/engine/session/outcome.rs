@@ -10,6 +10,17 @@ use combdb_types::{Column, HiveType};
 use crate::Result;
 use crate::operators::{Collector, Running};
 
+/// Who reads the results of SHOW and DESCRIBE. Tools parse them, so each gets the shape that it knows.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Client {
+    /// Padded, as Hive 2's command line prints them.
+    CommandLine,
+    /// As Hive 3's HiveServer2 sends them.
+    Hive,
+    /// As Spark's Thrift server lists and describes tables, and otherwise as HiveServer2 does.
+    Spark,
+}
+
 pub enum Outcome {
     /// The statement has no result, and is complete.
     Done,
@@ -129,6 +140,15 @@ impl Outcome {
     ) -> Result<Self> {
         let rows: Vec<_> = rows.into_iter().collect();
         Self::columns((0..N).map(|column| texts(names[column], &rows, |row| row[column].clone())))
+    }
+
+    /// A result of STRING columns, whose rows may end early. A missing cell is NULL, which Hive's command line prints
+    /// here as a space.
+    pub(crate) fn ragged(names: &[&str], rows: &[Vec<String>], client: Client) -> Result<Self> {
+        let missing = (client == Client::CommandLine).then(|| " ".to_owned());
+        let column =
+            |(at, name): (usize, &&str)| optional_texts(name, rows, |row| row.get(at).or(missing.as_ref()).cloned());
+        Self::columns(names.iter().enumerate().map(column))
     }
 
     /// A result of one STRING column.

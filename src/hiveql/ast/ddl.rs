@@ -240,6 +240,12 @@ pub enum TableChange {
         place: Option<ColumnPlace>,
         cascade: bool,
     },
+    /// Spark's forms, which change one thing about a column and keep the rest.
+    AlterColumn {
+        name: Ident,
+        change: ColumnChange,
+        cascade: bool,
+    },
     DropColumn {
         name: Ident,
         if_exists: bool,
@@ -300,6 +306,14 @@ pub enum TableChange {
         major: bool,
         properties: Properties,
     },
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum ColumnChange {
+    Rename(Ident),
+    SetType(HiveType),
+    SetComment(String),
+    SetNotNull,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]

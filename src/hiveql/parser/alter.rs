@@ -2,7 +2,8 @@
 
 use super::{Parser, Result};
 use crate::ParseError;
-use crate::ast::{AlterDatabase, AlterTable, ColumnPlace, Owner, Statement, TableChange};
+use crate::ast::{AlterDatabase, AlterTable, ColumnChange, ColumnPlace, Ident, Owner, Statement, TableChange};
+use crate::lexer::TokenKind;
 
 impl Parser<'_, '_> {
     pub(super) fn alter(&mut self) -> Result<Statement> {
@@ -192,10 +193,23 @@ impl Parser<'_, '_> {
         })
     }
 
+    fn alter_column(&mut self, name: Ident) -> Result<TableChange> {
+        let change = if self.eat("type") {
+            ColumnChange::SetType(self.column_type()?)
+        } else if self.eat("comment") {
+            ColumnChange::SetComment(self.string()?)
+        } else if self.eat("set not null") {
+            ColumnChange::SetNotNull
+        } else {
+            return Err(self.expected("TYPE, COMMENT or SET NOT NULL"));
+        };
+        Ok(TableChange::AlterColumn { name, change, cascade: self.cascade() })
+    }
+
     fn column_change(&mut self) -> Result<TableChange> {
         if self.eat_any(&["add columns", "add column"]) {
             let columns =
-                if self.at("(") { self.parenthesized_list(Self::column_def)? } else { vec![self.column_def()?] };
+                if self.at("(") { self.parenthesized_list(Self::column_def)? } else { self.list(Self::column_def)? };
             Ok(TableChange::AddColumns { columns, cascade: self.cascade() })
         } else if self.eat("replace columns") {
             Ok(TableChange::ReplaceColumns {
@@ -210,8 +224,19 @@ impl Parser<'_, '_> {
                 name: self.ident()?,
                 cascade: self.cascade(),
             })
+        } else if self.eat("rename column") {
+            let name = self.ident()?;
+            self.expect("to")?;
+            Ok(TableChange::AlterColumn { name, change: ColumnChange::Rename(self.ident()?), cascade: self.cascade() })
+        } else if self.eat_any(&["alter column", "alter"]) {
+            let name = self.ident()?;
+            self.alter_column(name)
         } else if self.eat_any(&["change column", "change"]) {
             let old = self.ident()?;
+            // In Hive's form, `comment` would be the column's new name, and a type would follow it.
+            if self.at("set not null") || self.at("comment") && matches!(self.kind(1), TokenKind::String(_)) {
+                return self.alter_column(old);
+            }
             let mut constraints = Vec::new();
             let new = self.constrained_column(&mut constraints)?;
             let place = match self.eat("first") {

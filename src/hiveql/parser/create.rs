@@ -206,13 +206,16 @@ impl Parser<'_, '_> {
 
     /// `name type [COMMENT '...']`
     pub(super) fn column_def(&mut self) -> Result<ColumnDef> {
-        let name = self.ident()?;
+        Ok(ColumnDef { name: self.ident()?, ty: self.column_type()?, comment: self.after("comment", Self::string)? })
+    }
+
+    pub(super) fn column_type(&mut self) -> Result<HiveType> {
         let position = self.position();
         let ty = self.data_type()?;
         if ty.contains(&|ty| matches!(ty, HiveType::Void | HiveType::IntervalYearMonth | HiveType::IntervalDayTime)) {
             return Err(ParseError::new(position, format!("a column cannot have the type {ty}")));
         }
-        Ok(ColumnDef { name, ty, comment: self.after("comment", Self::string)? })
+        Ok(ty)
     }
 
     /// A column whose constraints are added to `constraints`.

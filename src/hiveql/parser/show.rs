@@ -4,13 +4,14 @@ use super::{Parser, Result};
 use crate::ast::{Describe, DescribeDetail, Ident, Show};
 use crate::lexer::TokenKind;
 
-const UNSUPPORTED: [&str; 12] = [
+const UNSUPPORTED: [&str; 13] = [
     "connectors",
     "current roles",
     "extended tables",
     "formatted index",
     "formatted indexes",
     "grant",
+    "grants",
     "index",
     "indexes",
     "principals",
@@ -130,6 +131,9 @@ impl Parser<'_, '_> {
             let is_operator = *self.kind(0) == TokenKind::Symbol;
             let name = if is_operator { self.advance().to_owned() } else { self.name_or_string()?.to_lowercase() };
             return Ok(Describe::Function { name, extended });
+        }
+        if has_more {
+            self.eat("table");
         }
         let details = [("extended", DescribeDetail::Extended), ("formatted", DescribeDetail::Formatted)];
         let detail = has_more.then(|| self.choose(&details)).flatten().unwrap_or(DescribeDetail::Plain);

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use combdb_formats::{Classes, Container};
+use combdb_fs::Location;
 use combdb_hiveql::ast::{CreateTable, Ident, Properties, StoredAs, TableSource};
 use combdb_metastore::{Change, ConstraintKind, Field, Materialized, Storage, Table, TableKind};
 use combdb_types::Column;
@@ -45,7 +46,7 @@ pub(super) fn run_locked(
     let replaced = match context.transaction.read(&name)?.filter(|table| table.temporary || !statement.temporary) {
         None => None,
         Some(_) if statement.if_not_exists => return Ok(Outcome::Done),
-        Some(old) if statement.or_replace && old.query_texts().is_some() => {
+        Some(old) if statement.or_replace && old.query_texts().is_some() && materialized.is_none() => {
             let is = definition::kind_of(&old).noun();
             return Err(Error::semantic(format!("{name} is a {is}: use DROP {} first", is.to_uppercase())));
         }
@@ -60,6 +61,7 @@ pub(super) fn run_locked(
         TableSource::Like(other) => define(context, statement, like(context.table(&other)?))?,
         TableSource::LikeFile { format, path, properties } => like_file(context, statement, format, &path, properties)?,
         TableSource::Query { query, partitioned_by } => {
+            let may_move_aside = statement.location.is_none() && replaced.is_none();
             return insert::create_table_as(
                 context,
                 &query,
@@ -67,7 +69,11 @@ pub(super) fn run_locked(
                 replaced,
                 |context, columns, partition_columns| {
                     let model = Table { partition_columns: fields(partition_columns), ..listed(fields(columns)) };
-                    define(context, statement, Table { materialized, ..model })
+                    let mut table = define(context, statement, Table { materialized, ..model })?;
+                    if may_move_aside && table.kind == TableKind::External {
+                        table.location = folder_without_files(context, &table)?;
+                    }
+                    Ok(table)
                 },
             );
         }
@@ -79,6 +85,20 @@ pub(super) fn run_locked(
     let drop = replaced.map(|old| removal::drop_table(&old, false));
     context.commit(drop.into_iter().chain([Change::CreateTable(table)]).collect())?;
     Ok(Outcome::Done)
+}
+
+/// An external table's files outlive a DROP or a RENAME, so its default folder may still hold them. They are kept.
+fn folder_without_files(context: &Context, table: &Table) -> Result<Location> {
+    let (mut folder, mut number) = (table.location.clone(), 0);
+    while !context.files().data_files(&folder, true)?.is_empty() {
+        number += 1;
+        folder = table.location.folder().join(format!("{}-{number}", table.name.table));
+        context.files().grant(&folder)?;
+    }
+    if number > 0 {
+        context.warn(&format!("{} holds files, so {} is created in {folder}", table.location, table.name));
+    }
+    Ok(folder)
 }
 
 fn fields(columns: &[Column]) -> Vec<Field> {

@@ -29,6 +29,9 @@ pub(super) fn drop(
             let is = kind_of(&table).noun();
             return Err(Error::semantic(format!("{qualified} is a {is}: use DROP {}", is.to_uppercase())));
         }
+        Some(table) if table.materialized.is_some() && kind == ObjectKind::Table => {
+            context.session.passed_over = Some(qualified);
+        }
         None if !if_exists && !context.config.drops_what_is_missing => {
             context.table(name)?;
         }

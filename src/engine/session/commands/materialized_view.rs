@@ -7,19 +7,24 @@ use combdb_hiveql::ast::{
 use combdb_hiveql::parse_query;
 use combdb_metastore::{Change, Materialized, Table};
 
-use super::describe::padded;
+use super::describe::cell;
 use super::show_create::{backticked, joined};
 use super::{create_table, definition, insert, lock_table, show, view};
 use crate::session::Context;
 use crate::table::Mode;
-use crate::{Error, Outcome, Result};
+use crate::{Client, Error, Outcome, Result};
 
 pub(super) fn create(context: &mut Context, statement: CreateMaterializedView) -> Result<Outcome> {
     let CreateMaterializedView { mut table, allows_rewrite, partitioned_on, distributed_on, sorted_on, query } =
         statement;
     let name = context.qualify(&table.name);
     context.transaction.lock_for_write(std::slice::from_ref(&name))?;
+    // dbt-hive replaces a view by DROP TABLE IF EXISTS and CREATE ... IF NOT EXISTS. Hive ignores both, and keeps stale rows.
+    let was_to_be_dropped = context.session.passed_over.take().is_some_and(|passed_over| passed_over == name);
     match context.metastore.table(&name)? {
+        Some(old) if old.materialized.is_some() && table.if_not_exists && was_to_be_dropped => {
+            (table.or_replace, table.if_not_exists) = (true, false);
+        }
         Some(_) if table.if_not_exists => return Ok(Outcome::Done),
         Some(_) => return Err(Error::execution(format!("Table {name} already exists"))),
         None => {}
@@ -98,16 +103,19 @@ pub(super) fn allow_rewrite(context: &Context, name: &ast::TableName, allows: bo
 }
 
 pub(super) fn show(context: &Context, database: Option<&Ident>, pattern: Option<&str>) -> Result<Outcome> {
+    let client = context.session.client;
+    let row = |cells: [&str; 3]| cells.map(|text| cell(text, client)).to_vec();
     let mut rows = Vec::new();
     for name in show::table_names(context, database, pattern)? {
         if let Some(view) = context.metastore.table(&name)?.and_then(|table| table.materialized) {
-            rows.push(
-                [name.table.as_str(), if view.allows_rewrite { "Yes" } else { "No" }, "Manual refresh"].map(padded),
-            );
+            rows.push(row([&name.table, if view.allows_rewrite { "Yes" } else { "No" }, "Manual refresh"]));
         }
     }
     if !rows.is_empty() {
-        rows.insert(0, ["# MV Name", "Rewriting Enabled", "Mode"].map(padded));
+        rows.insert(0, row(["# MV Name", "Rewriting Enabled", "Mode"]));
+        if client != Client::CommandLine {
+            rows.push(vec![String::new()]);
+        }
     }
-    Outcome::strings(["mv_name", "rewrite_enabled", "mode"], rows)
+    Outcome::ragged(&["mv_name", "rewrite_enabled", "mode"], &rows, client)
 }

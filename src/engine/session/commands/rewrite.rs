@@ -7,12 +7,12 @@ use combdb_hiveql::ast::{self, PartitionSpec};
 use combdb_metastore::{Change, Table, TableName};
 use combdb_types::fit::survives_rewrite;
 
-use super::partition_spec;
+use super::{partition_spec, show};
 use crate::base::CountedFile;
 use crate::session::Context;
 use crate::table::{Layout, Statistics, foreign, manifests, partitions, reads_subfolders, removal};
 use crate::write::{LAST_COMPACTION, Scope, Sink, Staging, merge_files, rewriting_format};
-use crate::{Error, Outcome, Result, write};
+use crate::{Client, Error, Outcome, Result, write};
 
 pub(super) fn concatenate(context: &Context, table: Table, spec: &PartitionSpec) -> Result<Outcome> {
     if Layout::of(&table).is_transactional() {
@@ -105,11 +105,29 @@ pub(super) fn show_compactions(context: &Context) -> Result<Outcome> {
                     continue;
                 };
                 let time = time.parse().ok().and_then(|seconds| DateTime::from_timestamp(seconds, 0));
+                if context.session.client != Client::CommandLine {
+                    let (partition, start) = (table.partition_name(&part.values), time.unwrap_or_default());
+                    rows.push(show::compaction_row(
+                        rows.len() + 1,
+                        &table.name,
+                        &partition,
+                        scope,
+                        start.timestamp_millis(),
+                    ));
+                    continue;
+                }
                 let time = time.map(|time| time.with_timezone(&context.config.time_zone).naive_local());
                 let (partition, time) = (table.partition_name(&part.values), time.unwrap_or_default().to_string());
-                rows.push([database.clone(), name.clone(), partition, scope.to_owned(), "succeeded".to_owned(), time]);
+                rows.push(vec![
+                    database.clone(),
+                    name.clone(),
+                    partition,
+                    scope.to_owned(),
+                    "succeeded".to_owned(),
+                    time,
+                ]);
             }
         }
     }
-    Outcome::strings(["dbname", "tabname", "partname", "type", "state", "time"], rows)
+    show::compactions(rows, context.session.client)
 }

@@ -1,16 +1,18 @@
 //! The SHOW statements that list names and properties.
 
+use std::collections::BTreeSet;
+
 use arrow::compute::{SortColumn, SortOptions, lexsort_to_indices};
 use combdb_hiveql::ast::{self, Ident, PartitionFilter, PartitionSpec};
 use combdb_metastore::{Table, TableName};
 use regex::RegexBuilder;
 
 use super::definition::visible_properties;
-use super::describe::padded;
-use super::{database, partition_spec};
+use super::describe::cell;
+use super::{database, partition_spec, spark_shapes};
 use crate::session::Context;
 use crate::table::partitions::typed_values;
-use crate::{Error, Outcome, Result};
+use crate::{Client, Error, Outcome, Result};
 
 /// The names that match a pattern with `*` and `|`, as Hive 3 has them, or with `%` and `_`, as Hive 4 has.
 pub(super) fn matching(names: impl IntoIterator<Item = String>, pattern: Option<&str>) -> Result<Vec<String>> {
@@ -56,16 +58,16 @@ pub(super) fn tables(
     let mut names = Vec::new();
     for name in table_names(context, database, pattern)? {
         if !only_views || context.metastore.table(&name)?.as_ref().is_some_and(Table::is_view) {
-            names.push(name.table);
+            names.push(name);
         }
     }
     // A client that names a database wants to qualify what it is given.
-    if database.is_none() {
-        names.extend(matching(context.session.temporary_views.keys().cloned(), pattern)?);
-        names.sort_unstable();
-        names.dedup();
+    let temporary_views = context.session.temporary_views.keys().filter(|_| database.is_none());
+    let temporary_views = matching(temporary_views.cloned(), pattern)?;
+    if context.session.client == Client::Spark {
+        return spark_shapes::tables(context, &names, &temporary_views, only_views);
     }
-    Outcome::lines("tab_name", names)
+    Outcome::lines("tab_name", BTreeSet::from_iter(names.into_iter().map(|name| name.table).chain(temporary_views)))
 }
 
 pub(super) fn columns(
@@ -78,7 +80,7 @@ pub(super) fn columns(
     if sorted {
         names.sort_unstable();
     }
-    Outcome::lines("field", names.iter().map(|name| padded(name)))
+    Outcome::lines("field", names.iter().map(|name| cell(name, context.session.client)))
 }
 
 pub(super) fn partitions(
@@ -109,15 +111,44 @@ pub(super) fn partitions(
 
 pub(super) fn table_properties(context: &Context, name: &ast::TableName, key: Option<&str>) -> Result<Outcome> {
     let table = context.table(name)?;
-    let mut properties = visible_properties(&table);
-    let rows = match key {
-        None => properties.into_iter().map(<[String; 2]>::from).collect(),
-        Some(key) => {
-            let missing = || format!("Table {} does not have property: {key}", table.name);
-            vec![[properties.remove(key).unwrap_or_else(missing), " ".to_owned()]]
-        }
+    let (mut properties, client) = (visible_properties(&table), context.session.client);
+    let rows = match key.map(|key| (key, properties.remove(key))) {
+        None => properties.into_iter().map(|(key, value)| vec![key, value]).collect(),
+        Some((key, None)) => vec![vec![format!("Table {} does not have property: {key}", table.name)]],
+        Some((_, Some(value))) if client == Client::CommandLine => vec![vec![value]],
+        Some((key, Some(value))) => vec![vec![key.to_owned(), value]],
     };
-    Outcome::strings(["prpt_name", "prpt_value"], rows)
+    Outcome::ragged(&["prpt_name", "prpt_value"], &rows, client)
+}
+
+/// A row of HiveServer2's SHOW COMPACTIONS, for one that has ended.
+pub(super) fn compaction_row(id: usize, table: &TableName, partition: &str, scope: &str, millis: i64) -> Vec<String> {
+    const NONE: &str = " --- ";
+    let (id, scope, start) = (id.to_string(), scope.to_uppercase(), millis.to_string());
+    let partition = if partition.is_empty() { NONE } else { partition };
+    let cells = [&id, &table.database, &table.table, partition, &scope, "succeeded", NONE, &start, NONE, NONE];
+    cells.map(str::to_owned).to_vec()
+}
+
+pub(super) fn compactions(mut rows: Vec<Vec<String>>, client: Client) -> Result<Outcome> {
+    if client == Client::CommandLine {
+        return Outcome::ragged(&["dbname", "tabname", "partname", "type", "state", "time"], &rows, client);
+    }
+    let columns = [
+        ("compactionid", "CompactionId"),
+        ("dbname", "Database"),
+        ("tabname", "Table"),
+        ("partname", "Partition"),
+        ("type", "Type"),
+        ("state", "State"),
+        ("workerid", "Worker"),
+        ("starttime", "Start Time"),
+        ("duration", "Duration(ms)"),
+        ("hadoopjobid", "HadoopJobId"),
+    ];
+    // HiveServer2 sends a row of titles first, which its clients skip.
+    rows.insert(0, columns.map(|(_, title)| title.to_owned()).to_vec());
+    Outcome::ragged(&columns.map(|(name, _)| name), &rows, client)
 }
 
 /// Always empty: a statement's changes appear at once, so none is ever open or aborted.

@@ -11,13 +11,14 @@ use combdb_hiveql::ast::{self, Ident, PartitionSpec};
 use combdb_metastore::{Field, Partition, Storage, Table};
 use combdb_types::HiveType;
 
+use super::describe::format_classes;
 use super::show_create::joined;
-use super::{partition_spec, show};
+use super::{partition_spec, show, spark_shapes};
 use crate::base::{CORES, CountedFile};
 use crate::scan::split_size;
 use crate::session::Context;
 use crate::session::outcome::{numbers, texts};
-use crate::{Error, Outcome, Result};
+use crate::{Client, Error, Outcome, Result};
 
 pub(super) fn codecs() -> Result<Outcome> {
     let row = |codec: Codec| {
@@ -125,6 +126,10 @@ pub(super) fn table_extended(
     pattern: &str,
     spec: &PartitionSpec,
 ) -> Result<Outcome> {
+    let client = context.session.client;
+    if client == Client::Spark && spec.is_empty() {
+        return spark_shapes::table_extended(context, database, pattern);
+    }
     let mut lines = Vec::new();
     for name in show::table_names(context, database, Some(pattern))? {
         let Some(table) = context.transaction.read(&name)? else { continue };
@@ -135,17 +140,19 @@ pub(super) fn table_extended(
             true => thrift_struct("partition_columns", &table.partition_columns),
             false => String::new(),
         };
+        let [input, output] = format_classes(&storage, client);
         lines.extend([
             format!("tableName:{}", name.table),
             format!("owner:{}", table.owner),
             format!("location:{}", if table.is_view() { "null".to_owned() } else { location.uri() }),
-            format!("inputformat:{}", storage.input_format),
-            format!("outputformat:{}", storage.output_format),
+            format!("inputformat:{input}"),
+            format!("outputformat:{output}"),
             format!("columns:{}", thrift_struct("columns", &storage.columns)),
             format!("partitioned:{}", table.is_partitioned()),
             format!("partitionColumns:{partition_columns}"),
         ]);
-        if !table.is_view() {
+        let has_no_folder = table.is_partitioned() && context.metastore.partition_values(&table)?.is_empty();
+        if !table.is_view() && (client == Client::CommandLine || !has_no_folder) {
             lines.extend(file_totals(context, &table, spec)?);
         }
         lines.push(String::new());

@@ -4,15 +4,52 @@ use std::sync::Arc;
 
 use combdb_formats::SerDe;
 use combdb_formats::scan::evolve::FORMER_NAMES;
-use combdb_hiveql::ast::{ColumnPlace, TableChange};
+use combdb_hiveql::ast::{ColumnChange, ColumnDef, ColumnPlace, Constraint, ConstraintKind, Ident, TableChange};
+use combdb_hiveql::parse_query;
 use combdb_metastore::{Change, Field, Storage, Table};
 
 use super::old_files;
 use crate::session::Context;
 use crate::session::commands::definition::find_field;
-use crate::session::commands::{definition, partition_spec};
+use crate::session::commands::show_create::{backticked, qualified};
+use crate::session::commands::{definition, partition_spec, query};
 use crate::table::AVRO_SCHEMA;
 use crate::{Error, Result};
+
+/// The CHANGE COLUMN that makes one change, and restates the rest of the column.
+pub(super) fn in_full(
+    context: &Context,
+    table: &Table,
+    old: Ident,
+    change: ColumnChange,
+    cascade: bool,
+) -> Result<TableChange> {
+    let ty = find_field(&table.storage.columns, &old.name)?.ty.clone();
+    let (mut new, mut constraints) = (ColumnDef { name: old.clone(), ty, comment: None }, Vec::new());
+    match change {
+        ColumnChange::Rename(name) => new.name = name,
+        ColumnChange::SetType(ty) => new.ty = ty,
+        ColumnChange::SetComment(comment) => new.comment = Some(comment),
+        ColumnChange::SetNotNull => {
+            refuse_nulls(context, table, &old)?;
+            let (columns, kind) = (vec![old.clone()], ConstraintKind::NotNull);
+            constraints.push(Constraint { name: None, columns, kind, enabled: true, validate: true, rely: false });
+        }
+    }
+    Ok(TableChange::ChangeColumn { old, new, constraints, place: None, cascade })
+}
+
+fn refuse_nulls(context: &Context, table: &Table, column: &Ident) -> Result<()> {
+    let text = format!("SELECT 1 FROM {} WHERE {} IS NULL LIMIT 1", qualified(&table.name), backticked(&column.name));
+    for batch in query::start(context, &parse_query(&text)?)? {
+        if batch?.num_rows() > 0 {
+            return Err(
+                Error::semantic(format!("The column {column} of {} holds NULLs", table.name)).at(column.position)
+            );
+        }
+    }
+    Ok(())
+}
 
 pub(super) fn apply(storage: &mut Storage, change: TableChange) -> Result<()> {
     let columns = &mut storage.columns;

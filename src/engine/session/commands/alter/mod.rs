@@ -44,6 +44,10 @@ pub(super) fn run(context: &Context, statement: AlterTable) -> Result<Outcome> {
             table.name
         )));
     }
+    let change = match change {
+        TableChange::AlterColumn { name, change, cascade } => columns::in_full(context, &table, name, change, cascade)?,
+        change => change,
+    };
     let changes = match change {
         TableChange::Rename(new) => rename::table(context, table, context.qualify(&new))?,
         TableChange::RenamePartition(new) => rename::partition(context, &table, &spec, &new)?,

@@ -6,12 +6,12 @@ use combdb_hiveql::parse_query;
 use combdb_metastore::{DEFAULT_PARTITION, Field, Partition, Table};
 use combdb_types::{Column, HiveType};
 
-use super::{COLUMNS, Rows, padded};
+use super::{Rows, cell};
 use crate::session::Context;
 use crate::session::commands::definition::{FROM_DESERIALIZER, find_field};
 use crate::session::commands::show_create::{backticked, joined, qualified, quoted};
 use crate::session::commands::{partition_spec, query};
-use crate::{Error, Outcome, Result};
+use crate::{Client, Error, Outcome, Result};
 
 pub(super) fn describe(
     context: &Context,
@@ -31,9 +31,9 @@ pub(super) fn describe(
     };
     let comment = || Some(FROM_DESERIALIZER.to_owned());
     let field = |Column { name, ty }| Field { name: name.to_lowercase(), ty, comment: comment() };
-    let mut rows = Rows::default();
+    let mut rows = Rows::new(context.session.client);
     rows.fields(&columns.into_iter().map(field).collect::<Vec<_>>());
-    Outcome::strings(COLUMNS, rows.0)
+    rows.finish()
 }
 
 fn inside(ty: HiveType, step: &Ident) -> Result<Column> {
@@ -81,6 +81,14 @@ fn with_statistics(context: &Context, table: &Table, partition: Option<&Partitio
     let ty = ty.to_string();
     let rows = [("col_name", field.name.as_str()), ("data_type", &ty)].into_iter();
     let rows = rows.chain(figures.iter().map(|(label, ..)| *label).zip(values));
-    let rows = rows.chain([("comment", field.comment.as_deref().unwrap_or(FROM_DESERIALIZER))]);
-    Outcome::strings(["column_property", "value"], rows.map(|(label, value)| [label, value].map(padded)))
+    let client = context.session.client;
+    let rows = rows.chain((client != Client::CommandLine).then_some(("bitVector", "")));
+    let rows = Vec::from_iter(rows.chain([("comment", field.comment.as_deref().unwrap_or(FROM_DESERIALIZER))]));
+    let cells = Vec::from_iter(rows.iter().map(|(label, value)| vec![cell(label, client), cell(value, client)]));
+    if client == Client::CommandLine {
+        return Outcome::ragged(&["column_property", "value"], &cells, client);
+    }
+    // HiveServer2 announces a column for each figure, and then sends them as rows of two cells.
+    let names = Vec::from_iter(rows.iter().map(|(label, _)| label.to_lowercase()));
+    Outcome::ragged(&Vec::from_iter(names.iter().map(String::as_str)), &cells, client)
 }

@@ -3,26 +3,26 @@
 use chrono::TimeZone;
 use combdb_metastore::{Constraint, Partition, Properties, Storage, Table, TableKind};
 
-use super::{Rows, bucket_texts, java_list, padded, skew_texts};
+use super::rows::padded;
+use super::{Rows, bucket_texts, constraints, format_classes, java_list, or_null, properties_with_totals, skew_texts};
 use crate::Result;
 use crate::session::Context;
-use crate::session::commands::definition::{visible_properties, without_internal};
-use crate::session::commands::partition_spec;
-use crate::session::commands::show_create::{constraint_text, escaped};
+use crate::session::commands::definition::without_internal;
+use crate::session::commands::show_create::{constraint_text, escaped, joined};
 
-impl Rows {
-    fn pair(&mut self, label: &str, value: &str) {
-        let mut lines = value.lines();
-        self.0.push([padded(label), padded(lines.next().unwrap_or_default()), " ".to_owned()]);
-        self.0.extend(lines.map(|line| [padded(""), padded(line), " ".to_owned()]));
+fn parameters(rows: &mut Rows, title: &str, properties: &Properties, escapes_unicode: bool) {
+    if !properties.is_empty() {
+        rows.push(&[title]);
     }
-
-    fn parameters(&mut self, title: &str, properties: &Properties) {
-        if !properties.is_empty() {
-            self.heading(title);
+    for (key, value) in properties {
+        let mut value = escaped(value, "\"");
+        if escapes_unicode && rows.is_for_server() {
+            value = joined(value.encode_utf16(), "", |unit| match u8::try_from(unit) {
+                Ok(byte) if byte.is_ascii() => char::from(byte).to_string(),
+                _ => format!("\\u{unit:04X}"),
+            });
         }
-        self.0
-            .extend(properties.iter().map(|(key, value)| [String::new(), padded(key), padded(&escaped(value, "\""))]));
+        rows.push(&["", &padded(key), &padded(&value)]);
     }
 }
 
@@ -31,12 +31,20 @@ pub(super) fn details(context: &Context, rows: &mut Rows, table: &Table, partiti
         Some(partition) => partition_section(context, rows, table, partition),
         None => table_section(context, rows, table)?,
     }
+    if rows.is_for_server() && partition.is_some() && table.is_view() {
+        return Ok(());
+    }
     storage_section(rows, partition.map_or(&table.storage, |partition| &partition.storage));
     if let TableKind::View { original_text, expanded_text, .. } = &table.kind {
         rows.section("View Information");
-        rows.pair("View Original Text:", original_text);
-        rows.pair("View Expanded Text:", expanded_text);
-        rows.pair("View Rewrite Enabled:", "No");
+        if rows.is_for_server() {
+            rows.pair("Original Query:", original_text);
+            rows.pair("Expanded Query:", expanded_text);
+        } else {
+            rows.pair("View Original Text:", original_text);
+            rows.pair("View Expanded Text:", expanded_text);
+            rows.pair("View Rewrite Enabled:", "No");
+        }
     }
     if let Some(view) = &table.materialized {
         rows.section("Materialized View Information");
@@ -48,8 +56,12 @@ pub(super) fn details(context: &Context, rows: &mut Rows, table: &Table, partiti
     if !table.constraints.is_empty() {
         rows.section("Constraints");
     }
-    for constraint @ Constraint { columns, .. } in &table.constraints {
-        rows.pair(&columns.join(", "), &constraint_text(constraint));
+    if rows.is_for_server() {
+        constraints::sections(rows, table);
+    } else {
+        for constraint @ Constraint { columns, .. } in &table.constraints {
+            rows.pair(&columns.join(", "), &constraint_text(constraint));
+        }
     }
     Ok(())
 }
@@ -63,6 +75,9 @@ fn times(context: &Context, rows: &mut Rows, created: i64) {
 fn table_section(context: &Context, rows: &mut Rows, table: &Table) -> Result<()> {
     rows.section("Detailed Table Information");
     rows.pair("Database:", &table.name.database);
+    if rows.is_for_server() {
+        rows.pair("OwnerType:", "USER");
+    }
     rows.pair("Owner:", &table.owner);
     times(context, rows, table.created);
     rows.pair("Retention:", "0");
@@ -70,17 +85,7 @@ fn table_section(context: &Context, rows: &mut Rows, table: &Table) -> Result<()
         rows.pair("Location:", &table.location.uri());
     }
     rows.pair("Table Type:", table.type_name());
-    let mut properties = visible_properties(table);
-    if table.is_partitioned() {
-        let partitions = partition_spec::covered(context, table, &Vec::new())?;
-        properties.insert("numPartitions".to_owned(), partitions.len().to_string());
-        for key in ["numFiles", "numRows", "totalSize"] {
-            let figures = partitions.iter().map(|partition| partition.properties.get(key)?.parse::<u64>().ok());
-            let total = figures.map(|figure| figure.map(u128::from)).sum::<Option<u128>>();
-            properties.extend(total.map(|total| (key.to_owned(), total.to_string())));
-        }
-    }
-    rows.parameters("Table Parameters:", &properties);
+    parameters(rows, "Table Parameters:", &properties_with_totals(context, table)?, false);
     Ok(())
 }
 
@@ -91,14 +96,15 @@ fn partition_section(context: &Context, rows: &mut Rows, table: &Table, partitio
     rows.pair("Table:", &table.name.table);
     times(context, rows, partition.created);
     rows.pair("Location:", &if table.is_view() { "null".to_owned() } else { partition.location.uri() });
-    rows.parameters("Partition Parameters:", &without_internal(&partition.properties));
+    parameters(rows, "Partition Parameters:", &without_internal(&partition.properties), true);
 }
 
 fn storage_section(rows: &mut Rows, storage: &Storage) {
     rows.section("Storage Information");
-    let classes = [&storage.serde, &storage.input_format, &storage.output_format];
+    let [input, output] = format_classes(storage, rows.client);
+    let classes = [&storage.serde, input, output];
     for (label, class) in ["SerDe Library:", "InputFormat:", "OutputFormat:"].into_iter().zip(classes) {
-        rows.pair(label, if class.is_empty() { "null" } else { class });
+        rows.pair(label, or_null(class));
     }
     rows.pair("Compressed:", "No");
     for (label, text) in ["Num Buckets:", "Bucket Columns:", "Sort Columns:"].into_iter().zip(bucket_texts(storage)) {
@@ -112,5 +118,5 @@ fn storage_section(rows: &mut Rows, storage: &Storage) {
         rows.pair("Skewed Columns:", &columns);
         rows.pair("Skewed Values:", &values);
     }
-    rows.parameters("Storage Desc Params:", &storage.serde_properties);
+    parameters(rows, "Storage Desc Params:", &storage.serde_properties, true);
 }

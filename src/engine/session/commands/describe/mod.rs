@@ -1,58 +1,48 @@
-//! DESCRIBE of databases, tables, partitions and columns, padded and spaced as Hive 2's command line prints them.
+//! DESCRIBE of databases, tables, partitions and columns.
 
 mod column;
+mod constraints;
 mod extended;
 mod formatted;
+mod rows;
 
+use combdb_formats::Container;
 use combdb_hiveql::ast::{self, DescribeDetail, Ident, PartitionSpec};
-use combdb_metastore::{Field, Properties, Storage, Table};
+use combdb_metastore::{Field, Properties, Storage, Table, TableName};
 
-use super::show_create::{joined, quoted};
-use super::{database, partition_spec};
+pub(super) use rows::{Rows, cell};
+
+use super::definition::visible_properties;
+use super::show_create::{escaped, joined, quoted};
+use super::{database, partition_spec, spark_shapes};
 use crate::session::Context;
-use crate::{Error, Outcome, Result};
+use crate::{Client, Error, Outcome, Result};
 
-const COLUMNS: [&str; 3] = ["col_name", "data_type", "comment"];
-
-pub(super) fn padded(text: &str) -> String {
-    format!("{text:20}")
+/// A partitioned table's properties, with the totals of its partitions.
+pub(super) fn properties_with_totals(context: &Context, table: &Table) -> Result<Properties> {
+    let mut properties = visible_properties(table);
+    if table.is_partitioned() {
+        let partitions = partition_spec::covered(context, table, &Vec::new())?;
+        properties.insert("numPartitions".to_owned(), partitions.len().to_string());
+        for key in ["numFiles", "numRows", "totalSize"] {
+            let figures = partitions.iter().map(|partition| partition.properties.get(key)?.parse::<u64>().ok());
+            let total = figures.map(|figure| figure.map(u128::from)).sum::<Option<u128>>();
+            properties.extend(total.map(|total| (key.to_owned(), total.to_string())));
+        }
+    }
+    Ok(properties)
 }
 
-#[derive(Default)]
-struct Rows(Vec<[String; 3]>);
-
-impl Rows {
-    /// A line of one cell. Hive shows each missing cell as a space.
-    fn heading(&mut self, text: &str) {
-        self.0.push([text, " ", " "].map(str::to_owned));
+/// The input and output formats. Hive records those of text for a view, and its server sends them.
+pub(super) fn format_classes(storage: &Storage, client: Client) -> [&str; 2] {
+    if storage.input_format.is_empty() && client != Client::CommandLine {
+        return [Container::Text.input_format(), Container::Text.output_format()];
     }
+    [&storage.input_format, &storage.output_format]
+}
 
-    /// A blank line, and a heading.
-    fn section(&mut self, title: &str) {
-        self.heading("");
-        self.heading(&format!("# {title}"));
-    }
-
-    fn column_header(&mut self) {
-        self.0.push([format!("# {}", padded("col_name")), padded("data_type"), padded("comment")]);
-        self.heading("");
-    }
-
-    fn fields<'a>(&mut self, fields: impl IntoIterator<Item = &'a Field>) {
-        for Field { name, ty, comment } in fields {
-            let mut lines = comment.as_deref().unwrap_or_default().lines();
-            self.0.push([name, &ty.to_string(), lines.next().unwrap_or_default()].map(padded));
-            self.0.extend(lines.map(|line| ["", "", line].map(padded)));
-        }
-    }
-
-    fn partition_columns(&mut self, table: &Table) {
-        if table.is_partitioned() {
-            self.section("Partition Information");
-            self.column_header();
-            self.fields(&table.partition_columns);
-        }
-    }
+fn or_null(text: &str) -> &str {
+    if text.is_empty() { "null" } else { text }
 }
 
 fn java_list<T>(items: impl IntoIterator<Item = T>, show: impl FnMut(T) -> String) -> String {
@@ -81,7 +71,10 @@ pub(super) fn database(context: &Context, name: &Ident, extended: bool) -> Resul
     let database = database::existing(context, &name.name)?;
     let parameters =
         if extended && !database.properties.is_empty() { java_map(&database.properties) } else { String::new() };
-    let (comment, location) = (database.comment.unwrap_or_default(), database.location.uri());
+    let (mut comment, location) = (database.comment.unwrap_or_default(), database.location.uri());
+    if context.session.client != Client::CommandLine {
+        comment = escaped(&comment, "\"");
+    }
     Outcome::strings(
         ["db_name", "comment", "location", "owner_name", "owner_type", "parameters"],
         [[database.name, comment, location, database.owner, database.owner_type, parameters]],
@@ -95,25 +88,30 @@ pub(super) fn table(
     path: &[Ident],
     detail: DescribeDetail,
 ) -> Result<Outcome> {
+    let client = context.session.client;
+    let mut rows = Rows::new(client);
     if let Some(table) =
         context.rows_without_files(&context.qualify(name))?.filter(|_| spec.is_empty() && path.is_empty())
     {
-        let mut rows = Rows::default();
         rows.fields(&Vec::from_iter(table.columns.into_iter().map(Field::from)));
-        return Outcome::strings(COLUMNS, rows.0);
+        return rows.finish();
+    }
+    if client == Client::Spark && spec.is_empty() && path.is_empty() {
+        return spark_shapes::describe(context, name, detail);
     }
     // Here Hive writes the name without quotes, and SQLAlchemy knows a missing table by that.
-    let unquoted = |error: Error| match error.code() {
-        Some(code @ 10001) => Error::semantic(error.message().replacen('\'', "", 2)).with_code(code),
-        _ => error,
+    let unquoted = |error: Error| Error::semantic(error.message().replacen('\'', "", 2)).with_code(10001);
+    let table = match context.table(name) {
+        Err(error) if error.code() == Some(10001) => {
+            temporary_namesake(context, name)?.ok_or_else(|| unquoted(error))?
+        }
+        found => found?,
     };
-    let table = context.table(name).map_err(unquoted)?;
     let partition = (!spec.is_empty()).then(|| partition_spec::one(context, &table, spec)).transpose()?;
     if let Some((name, path)) = path.split_first() {
         return column::describe(context, &table, partition.as_ref(), name, path, detail);
     }
     let storage = partition.as_ref().map_or(&table.storage, |partition| &partition.storage);
-    let mut rows = Rows::default();
     if detail == DescribeDetail::Formatted {
         rows.column_header();
         rows.fields(&storage.columns);
@@ -123,25 +121,32 @@ pub(super) fn table(
     rows.partition_columns(&table);
     match detail {
         DescribeDetail::Plain => {}
-        DescribeDetail::Extended => extended::details(&mut rows, &table, partition.as_ref()),
+        DescribeDetail::Extended => extended::details(context, &mut rows, &table, partition.as_ref())?,
         DescribeDetail::Formatted => formatted::details(context, &mut rows, &table, partition.as_ref())?,
     }
-    Outcome::strings(COLUMNS, rows.0)
+    rows.finish()
+}
+
+/// For a unit test, dbt-hive creates a temporary table without naming a database, and describes it under the model's.
+fn temporary_namesake(context: &Context, name: &ast::TableName) -> Result<Option<Table>> {
+    let in_current_database = TableName::new(&context.session.database, &name.name.name);
+    let table = context.metastore.table(&in_current_database)?;
+    Ok(table.filter(|table| table.temporary && context.session.client == Client::Hive))
 }
 
 /// Beyond the columns, the details are the format and the properties by which the files are read.
 pub(super) fn files(context: &Context, path: &str, given: &ast::Properties, detail: DescribeDetail) -> Result<Outcome> {
     let found = context.path_tables.at(context, path, given)?;
-    let (table, mut rows) = (&found.table, Rows::default());
+    let (table, mut rows) = (&found.table, Rows::new(context.session.client));
     rows.fields(table.fields());
     rows.partition_columns(table);
     if detail != DescribeDetail::Plain {
         let files: usize = found.partitions.values().map(|(_, files)| files.len()).sum();
         rows.section("Storage Information");
         let facts = [("Format:", found.format_name()?.to_owned()), ("Files:", files.to_string())];
-        rows.0.extend(facts.map(|(name, value)| [name, &value, ""].map(padded)));
+        facts.iter().for_each(|(name, value)| rows.aligned(&[name, value, ""]));
         let properties = table.storage.serde_properties.iter().chain(&table.properties);
-        rows.0.extend(properties.map(|(key, value)| [key, &quoted(value), ""].map(padded)));
+        properties.for_each(|(key, value)| rows.aligned(&[key, &quoted(value), ""]));
     }
-    Outcome::strings(COLUMNS, rows.0)
+    rows.finish()
 }

@@ -1,0 +1,1 @@
+"""Runs a dbt project against `combdb serve`."""
