@@ -2,6 +2,7 @@
 
 use arrow::datatypes::Decimal128Type;
 use combdb_types::HiveType;
+use combdb_types::value::truncate_chars;
 
 use crate::call::Call;
 use crate::error::bail;
@@ -16,6 +17,14 @@ define! { Scalar:
         "The start of the year, quarter, month, week, day, hour, minute or second, as a timestamp." => date_trunc;
     "ifnull", "ifnull(a, b)", "a unless it is NULL, and then b."
         => |mut call| crate::call("coalesce", call.take::<2>()?.into(), call.environment);
+    "left", "left(text, n)", "The first n characters." => |call| call.slice((Text, INT), |text, count| {
+        Some(truncate_chars(text, count.max(0) as usize))
+    });
+    "position", "position(part IN text)", "As locate." => |call| crate::call("locate", call.arguments, call.environment);
+    "right", "right(text, n)", "The last n characters." => |call| call.slice((Text, INT), |text, count| {
+        let kept = text.char_indices().rev().take(count.max(0) as usize).last();
+        Some(kept.map_or("", |(start, _)| &text[start..]))
+    });
     "split_part", "split_part(text, delimiter, n)",
         "The nth part of the text, counted from 1, or for a negative n from the end. It is empty if there is none."
         => |call| call.slice((Text, INT), |text, (delimiter, place)| Some(split_part(text, delimiter, place)));
