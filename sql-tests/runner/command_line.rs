@@ -174,7 +174,7 @@ fn bad_arguments_are_refused() -> Tested {
     for (arguments, cause) in [
         (["-f", "missing.hql"], "missing.hql: No such file"),
         (["--hivevar", "novalue"], "expected KEY=VALUE"),
-        (["--hiveconf", "hive.cli.print.header=maybe"], "expects true or false"),
+        (["--hiveconf", "combdb.optimize=maybe"], "expects true or false"),
     ] {
         let ran = home.run(&arguments)?;
         assert!(ran.status != Some(0) && ran.stderr.contains(cause), "{ran:?}");

@@ -48,7 +48,8 @@ impl Home {
 
     pub fn command(&self, program: &str) -> Command {
         let mut command = Command::new(program);
-        for name in ["COMBDB_WAREHOUSE", "HADOOP_CONF_DIR", "HIVE_CONF_DIR", "NO_COLOR"] {
+        for name in ["COMBDB_WAREHOUSE", "COMBDB_FS_ROOT", "HADOOP_CONF_DIR", "HIVE_CONF_DIR", "HIVE_OPTS", "NO_COLOR"]
+        {
             command.env_remove(name);
         }
         // A cluster's roles and its sessions have different homes.

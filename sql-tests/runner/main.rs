@@ -17,6 +17,7 @@ mod home;
 mod processes;
 mod prompt;
 mod server;
+mod shims;
 mod suites;
 
 use std::path::Path;
@@ -55,9 +56,16 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
         return Err(format!("there are no .slt files in {}", folder.display()).into());
     }
     trials.extend(
-        [command_line::trials(), processes::trials(), prompt::trials(), server::trials(), suites::trials()]
-            .into_iter()
-            .flatten(),
+        [
+            command_line::trials(),
+            processes::trials(),
+            prompt::trials(),
+            server::trials(),
+            shims::trials(),
+            suites::trials(),
+        ]
+        .into_iter()
+        .flatten(),
     );
     #[cfg(feature = "cluster")]
     trials.extend(cluster::trials());

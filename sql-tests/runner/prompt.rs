@@ -134,8 +134,10 @@ fn the_prompt_shows_the_database_and_the_codec() -> Tested {
     let home = Home::new()?;
     let mut terminal = Terminal::plain(&home)?;
     terminal.send("CREATE DATABASE sales; USE sales;\r", "combdb (sales)> ")?;
-    terminal
-        .send("SET hive.exec.compress.output=true; SET mapred.output.compression.codec=gzip;\r", "(sales, gzip)> ")?;
+    terminal.send(
+        "SET hive.exec.compress.output=true; SET mapred.output.compression.codec=gzip;\r",
+        "(sales, text gzip)> ",
+    )?;
     terminal.send("RESET; SET orc.compress=ZSTD;\r", "(sales, orc zstd)> ")?;
     terminal.leave("\x04")
 }

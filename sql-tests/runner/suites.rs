@@ -3,7 +3,12 @@
 use crate::Tested;
 use crate::home::Home;
 
-trials![failures_show_a_diff_and_reach_the_report, updating_records_results_only, finding_no_test_fails];
+trials![
+    failures_show_a_diff_and_reach_the_report,
+    updating_records_results_only,
+    the_number_of_columns_is_checked,
+    finding_no_test_fails,
+];
 
 const SETUP: &str = "statement ok\nCREATE TABLE t (a INT, b STRING); INSERT INTO t VALUES (1, '<'), (2, '')\n\n";
 
@@ -40,6 +45,19 @@ fn updating_records_results_only() -> Tested {
     assert_eq!(home.run(&["test", "--update", "b.slt"])?.status, Some(1));
     assert_eq!(home.read("b.slt")?, broken);
     Ok(())
+}
+
+fn the_number_of_columns_is_checked() -> Tested {
+    let home = Home::new()?;
+    let file = |types: &str| format!("query {types}\nSELECT 'a b', 1\n----\na b 1\n");
+    for wrong in ["T", "TTI"] {
+        home.write("a.slt", &file(wrong))?;
+        let ran = home.run(&["test", "a.slt"])?;
+        assert!(ran.status == Some(1) && ran.stdout.contains("columns mismatch"), "{ran:?}");
+    }
+    home.output(&["test", "--update", "a.slt"])?;
+    assert_eq!(home.read("a.slt")?, file("TI"));
+    home.output(&["test", "a.slt"]).map(drop)
 }
 
 fn finding_no_test_fails() -> Tested {

@@ -1,16 +1,20 @@
 //! The flags, which are Hive's own where Hive has them.
 
+use std::env;
 use std::ffi::OsString;
 use std::num::{NonZeroU64, NonZeroUsize};
-use std::path::PathBuf;
+use std::path::{self, Path, PathBuf};
 
 use clap::error::ContextKind;
 use clap::{Args, Parser, ValueEnum, ValueHint};
 use combdb_engine::{Warehouse, WarehouseOptions};
 
+pub const WAREHOUSE_VARIABLE: &str = "COMBDB_WAREHOUSE";
+pub const FS_ROOT_VARIABLE: &str = "COMBDB_FS_ROOT";
+
 /// Apache Hive in one binary. With no script, it reads statements from a prompt or from stdin.
 #[derive(Debug, Parser)]
-#[command(name = "combdb", version, args_conflicts_with_subcommands = true)]
+#[command(name = "combdb", version, args_conflicts_with_subcommands = true, args_override_self = true)]
 pub struct Arguments {
     #[command(subcommand)]
     pub subcommand: Option<Subcommand>,
@@ -53,11 +57,12 @@ pub struct Arguments {
 #[derive(Debug, Args)]
 pub struct Location {
     /// The folder of the tables, made on first use
-    #[arg(long, value_name = "DIR", env = "COMBDB_WAREHOUSE", default_value = "warehouse")]
+    #[arg(long, value_name = "DIR", env = WAREHOUSE_VARIABLE, default_value = "warehouse")]
     #[arg(value_hint = ValueHint::DirPath)]
     warehouse: PathBuf,
 
     /// The folder that stands for the root of hdfs:// paths and of absolute paths that are not LOCAL
+    /// [env: COMBDB_FS_ROOT]
     #[arg(long, value_name = "DIR", value_hint = ValueHint::DirPath)]
     fs_root: Option<PathBuf>,
 
@@ -81,6 +86,10 @@ pub struct Definitions {
     /// Define a variable, for ${KEY}
     #[arg(short = 'd', long, visible_alias = "define", value_name = "KEY=VALUE", value_parser = key_and_value)]
     hivevar: Vec<(String, String)>,
+
+    /// Jars for Java functions, or folders of them, with commas or colons between them
+    #[arg(long, value_name = "JARS")]
+    auxpath: Option<String>,
 }
 
 #[derive(Debug, clap::Subcommand)]
@@ -93,10 +102,27 @@ pub enum Subcommand {
     Scheduler(SchedulerOptions),
     /// Run tasks for a cluster's scheduler
     Executor(ExecutorOptions),
+    /// Make links named hive, beeline, hdfs and hadoop, for the shell jobs that call those
+    Shims(ShimsOptions),
     /// Read a password from stdin, and print the line for the server's password file
     Password { user: String },
     /// Print the completion script for a shell
     Completions { shell: clap_complete::Shell },
+}
+
+#[derive(Debug, Args)]
+pub struct ShimsOptions {
+    /// The folder for the links
+    #[arg(value_name = "DIR", value_hint = ValueHint::DirPath)]
+    pub folder: PathBuf,
+
+    /// The warehouse that they use where $COMBDB_WAREHOUSE is not set
+    #[arg(long, value_name = "DIR", value_hint = ValueHint::DirPath)]
+    pub warehouse: Option<PathBuf>,
+
+    /// The root of HDFS that they use where $COMBDB_FS_ROOT is not set
+    #[arg(long, value_name = "DIR", value_hint = ValueHint::DirPath)]
+    pub fs_root: Option<PathBuf>,
 }
 
 #[derive(Debug, Args)]
@@ -237,18 +263,22 @@ fn usual_spelling(argument: OsString) -> OsString {
     }
 }
 
-fn key_and_value(text: &str) -> Result<(String, String), &'static str> {
+pub fn key_and_value(text: &str) -> Result<(String, String), &'static str> {
     let (key, value) = text.split_once('=').filter(|(key, _)| !key.is_empty()).ok_or("expected KEY=VALUE")?;
     Ok((key.to_owned(), value.to_owned()))
 }
 
 impl Location {
+    pub fn fs_root(&self) -> Option<PathBuf> {
+        self.fs_root.clone().or_else(|| env::var_os(FS_ROOT_VARIABLE).filter(|root| !root.is_empty()).map(Into::into))
+    }
+
     pub fn open(
         &self,
         settings: Vec<(String, String)>,
         confined_to: Option<Vec<PathBuf>>,
     ) -> combdb_engine::Result<Warehouse> {
-        let (fs_root, cluster) = (self.fs_root.clone(), self.cluster.scheduler.clone());
+        let (fs_root, cluster) = (self.fs_root(), self.cluster.scheduler.clone());
         let options = WarehouseOptions { fs_root, confined_to, settings, throw_away: false, cluster };
         Warehouse::open_with(&self.warehouse, options)
     }
@@ -258,6 +288,16 @@ impl Definitions {
     /// Each key as SET takes it, with its value.
     pub fn settings(&self) -> Vec<(String, String)> {
         let variables = self.hivevar.iter().map(|(key, value)| (format!("hivevar:{key}"), value.clone()));
-        self.hiveconf.iter().cloned().chain(variables).collect()
+        let jars = self.auxpath.iter().map(|list| ("hive.aux.jars.path".to_owned(), jar_uris(list).join(",")));
+        jars.chain(self.hiveconf.iter().cloned()).chain(variables).collect()
     }
+}
+
+fn jar_uris(list: &str) -> Vec<String> {
+    let uri = |path: &Path| format!("file://{}", path::absolute(path).as_deref().unwrap_or(path).display());
+    let uris = |part: &str| match part.starts_with("file:") || part.contains("://") {
+        true => vec![part.to_owned()],
+        false => part.split(':').filter(|path| !path.is_empty()).map(|path| uri(path.as_ref())).collect(),
+    };
+    list.split(',').flat_map(uris).collect()
 }

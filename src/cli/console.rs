@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use combdb_engine::{Monitor, Report};
+use combdb_engine::{Message, Monitor, Report, Session};
 use combdb_hiveql::ast::Position;
 use unicode_width::UnicodeWidthStr;
 
@@ -53,6 +53,18 @@ impl Console {
         if !self.is_silent() {
             self.say(Style::Dim, text);
         }
+    }
+
+    pub fn warn(&self, text: &str) {
+        self.say(Style::Yellow, &format!("WARNING: {text}"));
+    }
+
+    pub fn listen_to(&self, session: &mut Session) {
+        let console = self.clone();
+        session.on_message(move |message| match message {
+            Message::Info(text) => console.info(text),
+            Message::Warning(text) => console.warn(text),
+        });
     }
 
     pub fn say(&self, style: Style, text: &str) {

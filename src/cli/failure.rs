@@ -4,6 +4,7 @@ use std::fmt::Display;
 use std::io::{self, Write};
 use std::path::Path;
 
+use crate::interrupt::INTERRUPTED;
 use crate::terminal::printable;
 
 pub type Result<T, E = Failure> = std::result::Result<T, E>;
@@ -12,6 +13,8 @@ pub type Result<T, E = Failure> = std::result::Result<T, E>;
 pub enum Failure {
     Statement(combdb_engine::Error),
     Other(String),
+    /// A script cannot be read.
+    Unreadable(String),
     /// The cause is already printed, and this is the exit status.
     Exit(u8),
     /// The user quit, which is no error.
@@ -28,7 +31,7 @@ impl Failure {
     pub fn exit_code(&self) -> u8 {
         match self {
             Self::Statement(error) => error.exit_code(),
-            Self::Other(_) => 1,
+            Self::Other(_) | Self::Unreadable(_) => 1,
             Self::Exit(code) => *code,
             Self::Quit | Self::OutputClosed => 0,
         }
@@ -38,7 +41,7 @@ impl Failure {
     pub fn message(&self) -> Option<String> {
         match self {
             Self::Statement(error) => Some(format!("FAILED: {error}")),
-            Self::Other(message) => Some(format!("FAILED: {message}")),
+            Self::Other(message) | Self::Unreadable(message) => Some(format!("FAILED: {message}")),
             Self::Exit(_) | Self::Quit | Self::OutputClosed => None,
         }
     }
@@ -48,6 +51,14 @@ impl Failure {
             let _ = writeln!(io::stderr(), "{}", printable(&message));
         }
         self.exit_code()
+    }
+
+    /// Reports it, and gives it another program's exit status. Success and Ctrl-C keep theirs.
+    pub fn reported_as(self, code: u8) -> Self {
+        match self.report() {
+            own @ (0 | INTERRUPTED) => Self::Exit(own),
+            _ => Self::Exit(code),
+        }
     }
 }
 

@@ -6,6 +6,7 @@
 //! 3. `output` prints each result on stdout, and `console` has everything that goes to stderr.
 //!
 //! `combdb test` is in `suite`, `combdb serve` in `serve`, and `combdb scheduler` and `executor` in `cluster`.
+//! Under the name `hive`, `beeline`, `hdfs` or `hadoop`, a run starts in `shims`.
 
 mod arguments;
 mod cluster;
@@ -16,6 +17,7 @@ mod output;
 mod prompt;
 mod serve;
 mod shell;
+mod shims;
 mod suite;
 mod terminal;
 
@@ -48,18 +50,22 @@ pub fn tune_allocator() {
 
 /// Takes the program's name and its arguments, and returns the exit code.
 pub fn main(words: impl IntoIterator<Item = OsString>) -> u8 {
-    let arguments = Arguments::from_words(words);
-    let worker = thread::Builder::new().stack_size(STACK_BYTES).spawn(move || run(arguments));
+    let words = Vec::from_iter(words);
+    let worker =
+        thread::Builder::new().stack_size(STACK_BYTES).spawn(move || shims::run(&words).unwrap_or_else(|| run(words)));
     let result = worker.map_err(Failure::from).and_then(|worker| worker.join().unwrap_or(Err(Failure::Exit(101))));
     result.map_or_else(Failure::report, |()| 0)
 }
 
-fn run(arguments: Arguments) -> Result<()> {
+fn run(words: Vec<OsString>) -> Result<()> {
+    let program = words.first().cloned().unwrap_or_default();
+    let arguments = Arguments::from_words(words);
     match &arguments.subcommand {
         Some(Subcommand::Test(options)) => suite::run(options),
         Some(Subcommand::Serve(options)) => serve::run(options),
         Some(Subcommand::Scheduler(options)) => cluster::scheduler(options),
         Some(Subcommand::Executor(options)) => cluster::executor(options),
+        Some(Subcommand::Shims(options)) => shims::links::make(&program, options),
         Some(Subcommand::Password { user }) => serve::print_password_line(user),
         Some(Subcommand::Completions { shell }) => {
             let mut script = Vec::new();

@@ -6,8 +6,9 @@ use std::time::Instant;
 use std::{env, fs};
 
 use clap::ValueEnum;
-use combdb_engine::{Message, Outcome, Report, Session};
-use combdb_hiveql::{is_command, is_complete, split_script};
+use combdb_engine::{Outcome, Report, Session};
+use combdb_hiveql::ast::{Command, Statement};
+use combdb_hiveql::{is_command, is_complete, parse_statement, split_script};
 
 use crate::arguments::{Arguments, Format};
 use crate::console::Console;
@@ -26,6 +27,7 @@ pub struct Shell {
     /// The flag, which holds while `combdb.cli.format` is `auto` and so outlasts a RESET.
     format: Option<Format>,
     verbose: bool,
+    reads_stdin: bool,
     source_depth: usize,
 }
 
@@ -38,17 +40,21 @@ impl Shell {
         }
         let mut session = arguments.location.open(settings, None)?.session()?;
         let console = Console::default();
-        let listener = console.clone();
-        session.on_message(move |message| match message {
-            Message::Info(text) => listener.info(text),
-            Message::Warning(text) => listener.say(Style::Yellow, &format!("WARNING: {text}")),
-        });
+        console.listen_to(&mut session);
         if let Some(database) = &arguments.database {
-            session.execute(&format!("USE `{}`", database.replace('`', "``")))?;
+            use_database(&mut session, database)?;
         }
         let interrupt = Interrupt::watch(session.monitor())?;
         let format = arguments.outputformat.or(arguments.silent.then_some(Format::Tsv));
-        let mut shell = Self { session, console, interrupt, format, verbose: arguments.verbose, source_depth: 0 };
+        let mut shell = Self {
+            session,
+            console,
+            interrupt,
+            format,
+            verbose: arguments.verbose,
+            reads_stdin: false,
+            source_depth: 0,
+        };
         shell.console.set_silent(true);
         start_up_files(&arguments.init).iter().try_for_each(|path| shell.run_file(path))?;
         shell.console.set_silent(arguments.silent);
@@ -56,12 +62,13 @@ impl Shell {
     }
 
     pub fn run_file(&mut self, path: &Path) -> Result<()> {
-        let script = self.interrupt.while_idle(|| fs::read_to_string(path))?;
-        self.run_script(&script.map_err(|cause| Failure::at(path, cause))?, Some(&path.display().to_string()), 1)
+        let script = read_script(&mut self.session, &self.interrupt, path)?;
+        self.run_script(&script, Some(&path.display().to_string()), 1)
     }
 
     /// Runs each statement as soon as its line has arrived, so that another program can hold a dialogue.
     pub fn run_stdin(&mut self) -> Result<()> {
+        self.reads_stdin = true;
         let mut script = String::new();
         let mut first_line = 1;
         loop {
@@ -101,6 +108,9 @@ impl Shell {
         if self.verbose {
             self.console.say(Style::Plain, &self.session.hide_secrets(text));
         }
+        if self.reads_stdin {
+            refuse_stdin(text)?;
+        }
         let started = Instant::now();
         let (console, monitor) = (self.console.clone(), self.session.monitor());
         let is_sql = !is_command(text);
@@ -125,7 +135,7 @@ impl Shell {
             Outcome::Done => {}
             Outcome::Bytes(mut bytes) => match output.copy(&mut bytes, &self.interrupt) {
                 // A shell command may do more than print, so it is not cut short.
-                Err(Failure::OutputClosed) if text.starts_with('!') => self.drain(bytes)?,
+                Err(Failure::OutputClosed) if text.starts_with('!') => drain(bytes, &self.interrupt)?,
                 copied => copied?,
             },
             Outcome::Script { name, text } => self.source(&name, &text)?,
@@ -134,18 +144,8 @@ impl Shell {
         Ok(0)
     }
 
-    fn drain(&self, mut bytes: impl Read) -> Result<()> {
-        let mut unwanted = vec![0; 1 << 16];
-        while bytes.read(&mut unwanted)? > 0 {
-            self.interrupt.check()?;
-        }
-        Ok(())
-    }
-
     fn source(&mut self, name: &str, script: &str) -> Result<()> {
-        if self.source_depth == MAX_SOURCE_DEPTH {
-            return Err(Failure::Other(format!("{name}: SOURCE is nested more than {MAX_SOURCE_DEPTH} deep")));
-        }
+        check_depth(name, self.source_depth)?;
         self.source_depth += 1;
         let result = self.run_script(script, Some(name), 1);
         self.source_depth -= 1;
@@ -153,7 +153,7 @@ impl Shell {
     }
 
     fn report_success(&self, report: &Report, started: Instant, fetched: usize) {
-        report.notices.iter().for_each(|notice| self.console.say(Style::Yellow, &format!("WARNING: {notice}")));
+        report.notices.iter().for_each(|notice| self.console.warn(notice));
         let Report { bytes_read, bytes_written, bytes_spilled, .. } = *report;
         if bytes_read + bytes_written + bytes_spilled > 0 {
             // What is spilled is read back once.
@@ -181,6 +181,45 @@ impl Shell {
             self.console.say(Style::Dim, &format!("  at {name}:{line}"));
         }
     }
+}
+
+pub fn use_database(session: &mut Session, name: &str) -> Result<()> {
+    Ok(session.execute(&format!("USE `{}`", name.replace('`', "``"))).map(drop)?)
+}
+
+/// From a local path, or from a URI such as `file:///job.hql`.
+pub fn read_script(session: &mut Session, interrupt: &Interrupt, path: &Path) -> Result<String> {
+    let read = || match path.to_str().filter(|text| text.contains(":/") && !path.exists()) {
+        Some(uri) => session.read_script(uri).map_err(|error| error.message().to_owned()),
+        None => fs::read_to_string(path).map_err(|cause| format!("{}: {cause}", path.display())),
+    };
+    interrupt.while_idle(read)?.map_err(Failure::Unreadable)
+}
+
+/// `depth` is the number of scripts around the one called `name`.
+pub fn check_depth(name: &str, depth: usize) -> Result<()> {
+    if depth >= MAX_SOURCE_DEPTH {
+        return Err(Failure::Other(format!("{name}: SOURCE is nested more than {MAX_SOURCE_DEPTH} deep")));
+    }
+    Ok(())
+}
+
+/// For a script on stdin, whose later statements `dfs -put -` would take for data.
+pub fn refuse_stdin(text: &str) -> Result<()> {
+    match is_command(text).then(|| parse_statement(text)) {
+        Some(Ok(Statement::Command(Command::Dfs(words)))) if words.iter().any(|word| word == "-") => {
+            Err(Failure::Other("dfs cannot read stdin, which holds the script: run it with -e or -f".into()))
+        }
+        _ => Ok(()),
+    }
+}
+
+pub fn drain(mut bytes: impl Read, interrupt: &Interrupt) -> Result<()> {
+    let mut unwanted = vec![0; 1 << 16];
+    while bytes.read(&mut unwanted)? > 0 {
+        interrupt.check()?;
+    }
+    Ok(())
 }
 
 /// The `-i` files, or without any, each `.hiverc` that there is.

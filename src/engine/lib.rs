@@ -28,7 +28,7 @@ mod session;
 mod table;
 mod write;
 
-pub use base::settings::{SETTINGS, Setting};
+pub use base::settings::{SETTINGS, Setting, user_name};
 pub use base::{Error, ErrorKind, Message, Monitor, Report, Result};
 pub use operators::{Failure, Frame, release_memory_with};
 pub use run::{run_executor, run_scheduler};

@@ -84,7 +84,8 @@ fn set(text: &str) -> Result<Command, String> {
         _ if !text.contains(char::is_whitespace) => Ok(Command::ShowSetting(text.to_owned())),
         ("time", "zone") => Ok(Command::Set { key: "hive.local.time.zone".into(), value: arguments(zone)?.join(" ") }),
         ("role" | "autocommit", _) => Err(format!("SET {} is not supported", word.to_uppercase())),
-        _ => Err("expected SET name=value".into()),
+        // Hive takes `SET name value` for a question about a name with a blank in it.
+        _ => Ok(Command::ShowSetting(text.to_owned())),
     }
 }
 

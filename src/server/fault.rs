@@ -57,6 +57,12 @@ impl From<combdb_engine::Error> for Fault {
     }
 }
 
+/// What a JDBC client shows when a statement fails with this error.
+pub fn as_jdbc_reports(error: combdb_engine::Error) -> String {
+    let Fault { sql_state, code, message } = error.into();
+    format!("{message} (state={sql_state},code={code})")
+}
+
 impl From<combdb_types::Error> for Fault {
     fn from(error: combdb_types::Error) -> Self {
         combdb_engine::Error::from(error).into()

@@ -33,6 +33,7 @@ use std::time::Duration;
 
 use combdb_engine::Warehouse;
 
+pub use fault::as_jdbc_reports;
 pub use passwords::password_line;
 
 use crate::operation::Operations;

@@ -56,7 +56,7 @@ def test_many_rows_are_one_file(warehouse):
 def test_errors_are_typed(warehouse):
     for text, kind in [
         ("SELEC 1", combdb.ParseError),
-        ("SET hive.exec.compress.output=perhaps", combdb.SettingError),
+        ("SET hive.default.fileformat=perhaps", combdb.SettingError),
         ("SELECT assert_true(false)", combdb.ExecutionError),
     ]:
         with pytest.raises(kind):

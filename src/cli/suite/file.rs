@@ -7,7 +7,7 @@ use std::{fs, future};
 
 use sqllogictest::{
     DefaultColumnType, Injected, QueryExpect, Record, RecordOutput, Runner, StatementExpect, default_normalizer,
-    default_validator, strict_column_validator, update_record_with_output,
+    default_validator, update_record_with_output,
 };
 
 use super::connection::Sandbox;
@@ -22,6 +22,7 @@ pub fn run(path: &Path, options: &TestOptions) -> Result<Vec<String>, Box<dyn Er
     let mut records: Vec<TestRecord> = sqllogictest::parse_file(path)?;
     let sandbox = Sandbox::new(path, options)?;
     let mut runner = Runner::new(|| future::ready(sandbox.connect()));
+    runner.with_column_validator(|actual, declared| declared.is_empty() || declared.len() == actual.len());
     for label in sandbox.labels()? {
         runner.add_label(label);
     }
@@ -86,8 +87,7 @@ fn update(record: &mut TestRecord, output: &RecordOutput<DefaultColumnType>) -> 
         None if !expects_rows => return Err(format!("expected an error, but there was none\n[SQL] {sql}\nat {loc}")),
         _ => {}
     }
-    let has_types =
-        |actual: &Vec<_>, expected: &Vec<_>| !expected.is_empty() || strict_column_validator(actual, expected);
+    let has_types = |actual: &Vec<_>, declared: &Vec<_>| declared.len() == actual.len();
     let updated = update_record_with_output(record, output, " ", default_validator, default_normalizer, has_types);
     Ok(updated.filter(|updated| updated.to_string() != record.to_string()).map(|updated| *record = updated).is_some())
 }

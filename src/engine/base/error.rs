@@ -68,6 +68,10 @@ impl Error {
         Self { kind, code: None, position: None, message: message.to_string() }
     }
 
+    pub(crate) fn parse(message: impl Display) -> Self {
+        Self::new(ErrorKind::Parse, message)
+    }
+
     pub(crate) fn semantic(message: impl Display) -> Self {
         Self::new(ErrorKind::Semantic, message)
     }

@@ -10,6 +10,9 @@ use crate::{Error, Result};
 /// Hive's usual place for the warehouse, which names ours wherever it is.
 const HIVE_WAREHOUSE: &str = "/user/hive/warehouse";
 
+const NAME_A_ROOT: &str =
+    "name the folder that stands for the root of HDFS with --fs-root DIR, $COMBDB_FS_ROOT or a program's fs_root";
+
 #[derive(Clone, Debug)]
 pub(crate) struct Paths {
     /// Where new tables go.
@@ -37,11 +40,39 @@ impl Paths {
             (Ok(rest), _) => Ok(below(self.warehouse.clone(), rest)),
             (Err(_), Some(root)) => Ok(below(Location::Local(root.clone()), path.strip_prefix("/").unwrap_or(&path))),
             (Err(_), None) if scheme.is_none() => Ok(Location::Local(path)),
-            (Err(_), None) => Err(Error::semantic(format!(
-                "'{text}' is an HDFS path: start combdb with --fs-root DIR to name the folder that stands for its root"
-            ))),
+            (Err(_), None) => Err(Error::semantic(format!("'{text}' is an HDFS path: {NAME_A_ROOT}"))),
         }
     }
+
+    /// Without a root, a cluster's path such as `/warehouse/x` would make folders at the root of this machine.
+    pub(super) fn check_top_folder(&self, text: &str) -> Result<()> {
+        let path = without_dots(Path::new(text));
+        if self.fs_root.is_some() || !text.starts_with('/') || path.starts_with(HIVE_WAREHOUSE) {
+            return Ok(());
+        }
+        let top: PathBuf = path.components().take(2).collect();
+        if top.exists() {
+            return Ok(());
+        }
+        let top = top.display();
+        Err(Error::semantic(format!(
+            "'{text}': this machine has no {top}, and combdb makes no new top-level folder: {NAME_A_ROOT}"
+        )))
+    }
+
+    /// For a path whose removal or change of mode is meant for HDFS, and would hit this machine's `/` or `/tmp`.
+    pub fn check_not_top(&self, text: &str) -> Result<()> {
+        let (scheme, path) = split_scheme(text);
+        let depth = without_dots(Path::new(path)).components().count().saturating_sub(1);
+        if self.fs_root.is_none() && scheme.is_none() && path.starts_with('/') && depth <= 1 {
+            return Err(Error::semantic(format!("'{text}' is at the top of this machine's files: {NAME_A_ROOT}")));
+        }
+        Ok(())
+    }
+}
+
+pub(super) fn is_relative(text: &str) -> bool {
+    matches!(split_scheme(text), (None, path) if !path.starts_with('/'))
 }
 
 /// The scheme of a URI such as `hdfs://host:9000/a` or `file:/a`, and its path.
@@ -83,6 +114,23 @@ mod tests {
         assert_eq!(resolve("/user/hive/warehouse", false, None).unwrap(), "/w");
         assert_eq!(resolve("hdfs://master:9000/user/hive/warehouse/t/", false, Some("/r")).unwrap(), "/w/t");
         assert_eq!(resolve("/user/hive/warehouse/t", true, None).unwrap(), "/user/hive/warehouse/t");
+    }
+
+    #[test]
+    fn without_a_root_the_top_of_the_machine_is_left_alone() {
+        let paths = |root: Option<&str>| Paths { warehouse: Location::new("/w"), fs_root: root.map(PathBuf::from) };
+        for text in ["/", "/tmp", "/tmp/", "/tmp/a/.."] {
+            assert!(paths(None).check_not_top(text).is_err() && paths(Some("/r")).check_not_top(text).is_ok());
+        }
+        for text in ["/tmp/a", "tmp", "file:///tmp", "/user/hive/warehouse"] {
+            paths(None).check_not_top(text).unwrap();
+        }
+        for text in ["/no such folder/x", "/tmp/../no such folder"] {
+            assert!(paths(None).check_top_folder(text).is_err() && paths(Some("/r")).check_top_folder(text).is_ok());
+        }
+        for text in ["/", "/tmp/a/b", "a/b", "file:///no such folder", "/user/hive/warehouse/t"] {
+            paths(None).check_top_folder(text).unwrap();
+        }
     }
 
     #[test]

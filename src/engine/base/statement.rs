@@ -6,6 +6,7 @@ use combdb_fs::{FileSystem, Glob, Location};
 use combdb_functions::Environment;
 use combdb_metastore::{Metastore, Partition, Transaction};
 
+use super::paths::is_relative;
 use super::settings::Config;
 use super::{Activity, Paths};
 use crate::{Error, Result};
@@ -46,7 +47,21 @@ impl Statement {
 
     /// The location for a path or URI in the statement. `local` says that the statement called it LOCAL.
     pub fn resolve(&self, text: &str, local: bool) -> Result<Location> {
-        let location = self.paths.locate(text, local)?;
+        let location = self.locate(text, local)?;
+        if !local {
+            self.paths.check_top_folder(text)?;
+        }
+        Ok(location)
+    }
+
+    /// As [`Self::resolve`], for a path at which nothing will be made, and which may well be missing.
+    pub fn locate(&self, text: &str, local: bool) -> Result<Location> {
+        let location = match &self.paths.fs_root {
+            Some(_) if self.config.starts_paths_at_home && !local && is_relative(text) => {
+                self.paths.locate(&format!("/user/{}/{text}", self.environment.user), false)?
+            }
+            _ => self.paths.locate(text, local)?,
+        };
         if !self.files().may_name(&location) {
             let message = format!("the path '{text}' is not allowed: it is outside the folders that the server opens");
             return Err(Error::semantic(message));
@@ -57,14 +72,14 @@ impl Statement {
     /// The start of `text` that holds no wildcard, and the sorted locations that all of it matches. A path that exists
     /// is taken as it stands, whatever its name holds.
     pub fn expand<'a>(&self, text: &'a str, local: bool) -> Result<(&'a str, Vec<Location>)> {
-        let literal = self.resolve(text, local)?;
+        let literal = self.locate(text, local)?;
         self.transaction.will_use([&literal])?;
         if self.files().status(&literal)?.is_some() {
             return Ok((text, vec![literal]));
         }
         let Some(wildcard) = text.find(Glob::WILDCARDS) else { return Ok((text, Vec::new())) };
         let (base, rest) = text.split_at(text[..wildcard].rfind('/').map_or(0, |slash| slash + 1));
-        let folder = self.resolve(if base.is_empty() { "." } else { base }, local)?;
+        let folder = self.locate(if base.is_empty() { "." } else { base }, local)?;
         let glob =
             Glob::new(rest).map_err(|cause| Error::semantic(format!("'{text}' is not a valid glob: {cause}")))?;
         Ok((base, self.files().matching(&folder, &glob)?))

@@ -159,7 +159,13 @@ impl Session {
 
     /// As `SET key=value`, but takes both as they are. The key may begin with `hivevar:`.
     pub fn set(&mut self, key: &str, value: &str) -> Result<()> {
-        self.settings.set(key, value)
+        self.settings.set(key, value)?;
+        self.warn_of_settings();
+        Ok(())
+    }
+
+    fn warn_of_settings(&mut self) {
+        self.settings.take_warnings().iter().for_each(|warning| (self.listener)(Message::Warning(warning)));
     }
 
     /// Chooses the shape of what SHOW and DESCRIBE return. At first it is the command line's.
@@ -220,5 +226,6 @@ impl Session {
     /// Without a listener, messages are dropped.
     pub fn on_message(&mut self, listener: impl Fn(Message<'_>) + Send + Sync + 'static) {
         self.listener = Arc::new(listener);
+        self.warn_of_settings();
     }
 }

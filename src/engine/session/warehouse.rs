@@ -23,7 +23,8 @@ pub struct Warehouse {
 
 #[derive(Clone, Debug, Default)]
 pub struct WarehouseOptions {
-    /// The folder that stands for the root of `hdfs://` paths and of absolute paths that are not LOCAL.
+    /// The folder that stands for the root of `hdfs://` paths and of absolute paths that are not LOCAL. Without
+    /// one, such a path must lie in a top-level folder that exists.
     pub fs_root: Option<PathBuf>,
     /// Confines sessions, as a server's must be. They cannot run programs, `dfs` or SOURCE, read the environment, or
     /// name a path outside the warehouse, `fs_root` and these folders.

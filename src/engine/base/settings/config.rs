@@ -25,6 +25,7 @@ pub(crate) struct Config {
     pub text_rules: TextRules,
     /// Where new tables go, if not in the warehouse's folder.
     pub remote_warehouse: Option<Location>,
+    pub starts_paths_at_home: bool,
     pub for_formats: Properties,
     /// Each statement fills in its own start, database and user.
     pub binding: Options,
@@ -92,6 +93,7 @@ impl Config {
             time_zone,
             text_rules,
             remote_warehouse: Location::parse_remote(text(WAREHOUSE_DIR)).and_then(Result::ok),
+            starts_paths_at_home: is("combdb.relative.paths", "home"),
             for_formats,
             binding: Options {
                 temporary_views: Vec::new(),

@@ -2,13 +2,15 @@
 //! completions, and `docs/settings.md` its rows.
 
 use std::collections::BTreeMap;
-use std::ops::RangeInclusive;
 use std::sync::LazyLock;
 
 use combdb_formats::codec::Codec;
-use combdb_formats::{Container, FileFormat, SerDe};
-use combdb_s3::{DEFAULT_ATTEMPTS, DEFAULT_CONNECTIONS, DEFAULT_PART_SIZE, parse_size};
-use combdb_types::{Column, HiveType};
+use combdb_formats::{Container, SerDe};
+use combdb_metastore::DEFAULT_PARTITION;
+use combdb_s3::{DEFAULT_ATTEMPTS, DEFAULT_CONNECTIONS, DEFAULT_PART_SIZE};
+
+use super::values::Otherwise::{self, Default, FailsLater, Means, Nearest, Refused};
+use super::values::Values;
 
 /// A setting that combdb honours or checks.
 #[derive(Debug)]
@@ -18,37 +20,29 @@ pub struct Setting {
     pub default: Option<&'static str>,
     pub description: &'static str,
     values: Values,
+    otherwise: Otherwise,
 }
 
-#[derive(Debug)]
-enum Values {
-    Boolean,
-    Integer(RangeInclusive<i64>),
-    /// In any case.
-    OneOf(&'static [&'static str]),
-    Codec,
-    Codecs,
-    /// Checked by the format that takes it. The list is for completion.
-    ForFormat(Container, SerDe, &'static [&'static str]),
-    Size,
-    /// One that starts as S3's do must be well formed.
-    Location,
-    Zone,
-    Text,
-    /// Another value would change results in a way that is not implemented.
-    OnlyDefault,
+/// What SET makes of a value.
+pub(super) struct Reading {
+    /// `None` leaves the setting unset.
+    pub value: Option<String>,
+    pub warning: Option<String>,
 }
 
+/// Hive reads a boolean that is neither true nor false as its default.
 const fn setting(
     names: &'static [&'static str],
     default: &'static str,
     values: Values,
     description: &'static str,
 ) -> Setting {
-    Setting { names, default: if default.is_empty() { None } else { Some(default) }, description, values }
+    let otherwise = if matches!(values, Values::Boolean) { Default } else { Refused };
+    Setting { names, default: if default.is_empty() { None } else { Some(default) }, description, values, otherwise }
 }
 
 const POSITIVE: Values = Values::Integer(1..=i32::MAX as i64);
+const NOT_NEGATIVE: Values = Values::Integer(0..=i32::MAX as i64);
 const ORC: Values = Values::ForFormat(Container::Orc, SerDe::Orc, &[]);
 const PARQUET: Values = Values::ForFormat(Container::Parquet, SerDe::Parquet, &[]);
 const DEFAULT_CODEC: &str = "org.apache.hadoop.io.compress.DefaultCodec";
@@ -58,15 +52,17 @@ pub static SETTINGS: &[Setting] = &[
     setting(&["hive.exec.compress.output"], "false", Values::Boolean,
         "Compress the text, SequenceFile, RCFile and Avro files that a statement writes. ORC and Parquet ignore it."),
     setting(&["mapreduce.output.fileoutputformat.compress.codec", "mapred.output.compression.codec"], DEFAULT_CODEC,
-        Values::Codec, "The codec that `hive.exec.compress.output` uses: a class name, or a short name such as `gzip`."),
+        Values::Codec, "The codec that `hive.exec.compress.output` uses: a class name, or a short name such as `gzip`.")
+        .otherwise(FailsLater),
     setting(&["mapreduce.output.fileoutputformat.compress.type", "mapred.output.compression.type",
         "io.seqfile.compression.type"], "BLOCK", Values::OneOf(&["NONE", "RECORD", "BLOCK"]),
-        "Whether a SequenceFile compresses each RECORD, each BLOCK of rows, or NONE."),
+        "Whether a SequenceFile compresses each RECORD, each BLOCK of rows, or NONE.").otherwise(FailsLater),
     setting(&["mapreduce.output.fileoutputformat.compress", "mapred.output.compress"], "false", Values::Boolean,
         "As in Hive, this compresses nothing by itself. Use `hive.exec.compress.output`."),
     setting(&["io.compression.codecs"], "", Values::Codecs,
-        "All built-in codecs are always available, so this list is only checked for unknown names."),
-    setting(&["io.seqfile.compress.blocksize"], "1000000", POSITIVE, "Bytes of rows in a SequenceFile block."),
+        "All built-in codecs are always available, so this list is only checked for unknown names.").otherwise(Default),
+    setting(&["io.seqfile.compress.blocksize"], "1000000", POSITIVE, "Bytes of rows in a SequenceFile block.")
+        .otherwise(Default),
     setting(&["hive.default.fileformat"], "TextFile",
         Values::OneOf(&["TextFile", "SequenceFile", "RCfile", "ORC", "Parquet", "Avro", "JsonFile"]),
         "The format of a table that is created without STORED AS."),
@@ -83,47 +79,54 @@ pub static SETTINGS: &[Setting] = &[
         "Give new external tables `external.table.purge`, so that DROP removes their files."),
     setting(&["hive.default.rcfile.serde"], "org.apache.hadoop.hive.serde2.columnar.LazyBinaryColumnarSerDe",
         Values::OneOf(&["org.apache.hadoop.hive.serde2.columnar.LazyBinaryColumnarSerDe",
-            "org.apache.hadoop.hive.serde2.columnar.ColumnarSerDe"]), "The SerDe of a new RCFILE table."),
+            "org.apache.hadoop.hive.serde2.columnar.ColumnarSerDe"]), "The SerDe of a new RCFILE table.")
+        .otherwise(FailsLater),
     setting(&["orc.compress", "hive.exec.orc.default.compress"], "ZLIB",
         Values::ForFormat(Container::Orc, SerDe::Orc, &["NONE", "ZLIB", "SNAPPY", "LZO", "LZ4", "ZSTD"]),
-        "The codec of ORC files, unless the table names one."),
-    setting(&["orc.compress.size", "hive.exec.orc.default.buffer.size"], "", ORC, "See [ORC](orc.md)."),
-    setting(&["orc.stripe.size", "hive.exec.orc.default.stripe.size"], "", ORC, "See [ORC](orc.md)."),
-    setting(&["orc.row.index.stride", "hive.exec.orc.default.row.index.stride"], "", ORC, "See [ORC](orc.md)."),
-    setting(&["orc.create.index"], "", ORC, "See [ORC](orc.md)."),
-    setting(&["orc.bloom.filter.fpp", "orc.default.bloom.fpp"], "", ORC, "See [ORC](orc.md)."),
-    setting(&["orc.stripe.row.count"], "", ORC, "See [ORC](orc.md)."),
+        "The codec of ORC files, unless the table names one.").otherwise(FailsLater),
+    setting(&["orc.compress.size", "hive.exec.orc.default.buffer.size"], "", ORC, "See [ORC](orc.md).")
+        .otherwise(Default),
+    setting(&["orc.stripe.size", "hive.exec.orc.default.stripe.size"], "", ORC, "See [ORC](orc.md).")
+        .otherwise(Default),
+    setting(&["orc.row.index.stride", "hive.exec.orc.default.row.index.stride"], "", ORC, "See [ORC](orc.md).")
+        .otherwise(Default),
+    setting(&["orc.create.index"], "", ORC, "See [ORC](orc.md).").otherwise(Means("false")),
+    setting(&["orc.bloom.filter.fpp", "orc.default.bloom.fpp"], "", ORC, "See [ORC](orc.md).").otherwise(Default),
+    setting(&["orc.stripe.row.count"], "", ORC, "See [ORC](orc.md).").otherwise(Default),
     setting(&["orc.dictionary.key.threshold", "hive.exec.orc.dictionary.key.size.threshold"], "", ORC,
-        "See [ORC](orc.md)."),
-    setting(&["orc.write.format", "hive.exec.orc.write.format"], "", ORC, "See [ORC](orc.md)."),
-    setting(&["orc.proleptic.gregorian"], "", ORC, "See [ORC](orc.md)."),
-    setting(&["orc.proleptic.gregorian.default"], "", ORC, "See [ORC](orc.md)."),
-    setting(&["orc.force.positional.evolution"], "", ORC, "See [ORC](orc.md)."),
-    setting(&["orc.force.positional.evolution.level"], "", ORC, "See [ORC](orc.md)."),
+        "See [ORC](orc.md).").otherwise(Default),
+    setting(&["orc.write.format", "hive.exec.orc.write.format"], "", ORC, "See [ORC](orc.md).").otherwise(FailsLater),
+    setting(&["orc.proleptic.gregorian"], "", ORC, "See [ORC](orc.md).").otherwise(Means("false")),
+    setting(&["orc.proleptic.gregorian.default"], "", ORC, "See [ORC](orc.md).").otherwise(Means("false")),
+    setting(&["orc.force.positional.evolution"], "", ORC, "See [ORC](orc.md).").otherwise(Means("false")),
+    setting(&["orc.force.positional.evolution.level"], "", ORC, "See [ORC](orc.md).").otherwise(FailsLater),
     setting(&["parquet.compression"], "",
         Values::ForFormat(Container::Parquet, SerDe::Parquet, &["UNCOMPRESSED", "SNAPPY", "GZIP", "LZO", "LZ4", "LZ4_RAW", "ZSTD"]),
-        "The codec of Parquet files, unless the table names one. Unset, they are not compressed."),
-    setting(&["parquet.block.size"], "", PARQUET, "See [Parquet and Avro](parquet-avro.md)."),
-    setting(&["parquet.page.size"], "", PARQUET, "See [Parquet and Avro](parquet-avro.md)."),
+        "The codec of Parquet files, unless the table names one. Unset, they are not compressed.")
+        .otherwise(FailsLater),
+    setting(&["parquet.block.size"], "", PARQUET, "See [Parquet and Avro](parquet-avro.md).").otherwise(Default),
+    setting(&["parquet.page.size"], "", PARQUET, "See [Parquet and Avro](parquet-avro.md).").otherwise(Default),
     setting(&["avro.output.codec"], "",
         Values::ForFormat(Container::Avro, SerDe::Avro, &["deflate", "snappy", "bzip2", "xz", "zstandard"]),
-        "The codec of Avro files when `hive.exec.compress.output` is on."),
+        "The codec of Avro files when `hive.exec.compress.output` is on.").otherwise(FailsLater),
     setting(&["combdb.text.exact"], "false", Values::Boolean,
-        "Read and write text exactly as Hive does, even where it loses data. See [text](text.md)."),
+        "Read and write text exactly as Hive does, even where it loses data. See [text](text.md).").otherwise(Refused),
     setting(&["mapreduce.input.fileinputformat.input.dir.recursive", "mapred.input.dir.recursive"], "false",
         Values::Boolean, "Read the subfolders of a table or partition. Without it, a subfolder fails the query."),
     setting(&["hive.exec.dynamic.partition"], "true", Values::Boolean, "Allow inserts into dynamic partitions."),
     setting(&["hive.exec.dynamic.partition.mode"], "nonstrict", Values::OneOf(&["strict", "nonstrict"]),
-        "`strict` refuses an insert that has no static partition column."),
-    setting(&["hive.exec.max.dynamic.partitions"], "100000", POSITIVE, "The most partitions that one insert may fill."),
+        "`strict` refuses an insert that has no static partition column.").otherwise(Means("nonstrict")),
+    setting(&["hive.exec.max.dynamic.partitions"], "100000", POSITIVE,
+        "The most partitions that one insert may fill.").otherwise(Nearest),
     setting(&["hive.merge.smallfiles.avgsize"], "16000000", Values::Integer(0..=i64::MAX),
-        "On a cluster, each task of a write makes its own files if the tasks read this many bytes each."),
+        "On a cluster, each task of a write makes its own files if the tasks read this many bytes each.")
+        .otherwise(Nearest),
     setting(&["hive.tez.bucket.pruning"], "false", Values::Boolean,
         "Trust that loaded files are bucketed as their table says. Buckets that combdb wrote are always pruned."),
-    setting(&["hive.compactor.delta.num.threshold"], "10", POSITIVE,
-        "A write compacts a transactional table or partition that has more deltas than this."),
+    setting(&["hive.compactor.delta.num.threshold"], "10", NOT_NEGATIVE,
+        "A write compacts a transactional table or partition that has more deltas than this.").otherwise(Nearest),
     setting(&["mapreduce.job.reduces", "mapred.reduce.tasks"], "-1", Values::Integer(-1..=100_000),
-        "How many files DISTRIBUTE BY and CLUSTER BY write. Unless it is positive, they write one."),
+        "How many files DISTRIBUTE BY and CLUSTER BY write. Unless it is positive, they write one.").otherwise(Default),
     setting(&["hive.typecheck.on.insert"], "true", Values::Boolean,
         "If false, a constant in a PARTITION clause names its partition as it is written, and is not checked."),
     setting(&["hive.exec.drop.ignorenonexistent"], "true", Values::Boolean,
@@ -153,7 +156,7 @@ pub static SETTINGS: &[Setting] = &[
     setting(&["hive.int.timestamp.conversion.in.seconds"], "false", Values::Boolean,
         "An integer that is cast to TIMESTAMP counts seconds, not milliseconds."),
     setting(&["hive.compat"], "0.12", Values::OneOf(&["0.12", "0.13", "latest"]),
-        "With `0.13` or `latest`, `/` of two integers gives a DECIMAL, not a DOUBLE."),
+        "With `0.13` or `latest`, `/` of two integers gives a DECIMAL, not a DOUBLE.").otherwise(Default),
     setting(&["hive.datetime.formatter"], "DATETIME", Values::OneOf(&["DATETIME", "SIMPLE"]),
         "With `SIMPLE`, `unix_timestamp` rolls fields over and ignores text after its pattern, as Hive 2 does."),
     setting(&["hive.masking.algo"], "sha256", Values::OneOf(&["sha256", "sha512"]), "The digest of `mask_hash`."),
@@ -178,21 +181,26 @@ pub static SETTINGS: &[Setting] = &[
         "The most rounds of a [recursive CTE](queries.md#sql-that-hive-lacks). One that needs more fails."),
     setting(&["combdb.optimize"], "true", Values::Boolean,
         "With `false`, a query runs as written: on one core, with no optional pass, and skipping no partition or stripe. \
-         See [ways of running](testing.md#ways-of-running)."),
+         See [ways of running](testing.md#ways-of-running).").otherwise(Refused),
     setting(&["combdb.execution.partitions"], "0", Values::Integer(0..=64),
         "Run each query in this many parallel parts, however small its input. With 0, the size of the input decides."),
     setting(&["combdb.execution.batch.rows"], "8192", Values::Integer(1..=65_536),
         "The most rows that pass from one step of a query to the next at a time."),
     setting(&["combdb.execution.spill"], "false", Values::Boolean,
-        "Make sorts, groups and joins spill to disk, however few rows they hold."),
+        "Make sorts, groups and joins spill to disk, however few rows they hold.").otherwise(Refused),
     setting(&["hive.exec.compress.intermediate"], "false", Values::Boolean, "Compress what is spilled to disk."),
     setting(&["mapreduce.map.output.compress", "mapred.compress.map.output"], "false", Values::Boolean,
         "Compress what is spilled to disk, as `hive.exec.compress.intermediate` does."),
     setting(&["mapreduce.map.output.compress.codec", "mapred.map.output.compression.codec",
         "hive.intermediate.compression.codec"], "", Values::Codec,
-        "A spill is compressed with zstd if this names zstd, gzip, deflate or bzip2, and otherwise with LZ4."),
+        "A spill is compressed with zstd if this names zstd, gzip, deflate or bzip2, and otherwise with LZ4.")
+        .otherwise(Default),
     setting(&["hive.exec.local.scratchdir"], "", Values::Text, "Where to spill. Unset, it is `$TMPDIR`."),
-    setting(&["hive.exec.default.partition.name"], "__HIVE_DEFAULT_PARTITION__", Values::OnlyDefault,
+    setting(&["hive.aux.jars.path"], "", Values::Text,
+        "Jars for Java functions, as paths or URIs with commas between them. `--auxpath` sets it."),
+    setting(&["combdb.relative.paths"], "local", Values::OneOf(&["local", "home"]),
+        "With `home` and `--fs-root`, a relative path that is not LOCAL starts at `/user/NAME`, as on HDFS."),
+    setting(&["hive.exec.default.partition.name"], DEFAULT_PARTITION, Values::Only(DEFAULT_PARTITION),
         "The partition of NULL and empty values. It cannot be changed."),
     setting(&["hive.metastore.warehouse.dir"], "", Values::Location,
         "An `s3a://` folder for new tables and databases. A value from a site file, or one not on S3, is ignored."),
@@ -206,9 +214,10 @@ pub static SETTINGS: &[Setting] = &[
     setting(&["fs.s3a.path.style.access"], "", Values::Boolean,
         "Put the bucket into the URL's path, not its host name. Unset, it is true for any server but Amazon's."),
     setting(&["fs.s3a.connection.ssl.enabled"], "true", Values::Boolean, "Use HTTPS for an endpoint that names no scheme."),
-    setting(&["fs.s3a.connection.maximum"], DEFAULT_CONNECTIONS, POSITIVE, "The most requests to a bucket at one time."),
+    setting(&["fs.s3a.connection.maximum"], DEFAULT_CONNECTIONS, POSITIVE, "The most requests to a bucket at one time.")
+        .otherwise(Default),
     setting(&["fs.s3a.attempts.maximum"], DEFAULT_ATTEMPTS, Values::Integer(0..=i32::MAX as i64),
-        "How often a request is tried when S3 is busy or cannot be reached."),
+        "How often a request is tried when S3 is busy or cannot be reached.").otherwise(Default),
     setting(&["fs.s3a.multipart.size"], DEFAULT_PART_SIZE, Values::Text, "The size of an upload's parts: 5M or more."),
     setting(&["fs.s3a.encryption.algorithm", "fs.s3a.server-side-encryption-algorithm"], "", Values::Text,
         "Has S3 encrypt new objects: `AES256` or `SSE-KMS`."),
@@ -223,6 +232,10 @@ pub(super) fn find(key: &str) -> Option<&'static Setting> {
 }
 
 impl Setting {
+    const fn otherwise(self, otherwise: Otherwise) -> Self {
+        Self { otherwise, ..self }
+    }
+
     /// Values worth offering at a prompt.
     pub fn suggestions(&self) -> Vec<&'static str> {
         match &self.values {
@@ -241,45 +254,25 @@ impl Setting {
         }
     }
 
-    /// The value as it is kept, or what is wrong with it.
-    pub(super) fn check(&self, value: &str) -> Result<String, String> {
-        let expect = |is_valid: bool, wanted: String| is_valid.then_some(()).ok_or(format!("expects {wanted}"));
-        let is_one_of = |choices: &[&str]| choices.iter().any(|choice| choice.eq_ignore_ascii_case(value));
-        let codec = |name: &str| Codec::from_name(name).map(drop).map_err(|cause| cause.to_string());
-        match &self.values {
-            Values::Boolean => {
-                expect(is_one_of(&["true", "false"]), "true or false".to_owned())?;
-                return Ok(value.to_ascii_lowercase());
-            }
-            Values::Integer(range) => expect(
-                value.parse().is_ok_and(|number| range.contains(&number)),
-                format!("a whole number from {} to {}", range.start(), range.end()),
-            ),
-            Values::OneOf(choices) => expect(is_one_of(choices), format!("one of [{}]", choices.join(", "))),
-            Values::Codec => codec(value),
-            Values::Codecs => value.split(',').map(str::trim).filter(|name| !name.is_empty()).try_for_each(codec),
-            Values::ForFormat(container, serde, _) => self.check_with_format(*container, *serde, value),
-            Values::Size => {
-                expect(parse_size(value).is_some_and(|bytes| bytes >= 16 << 20), "a size of 16MB or more".to_owned())
-            }
-            Values::Location => combdb_fs::Location::parse_remote(value).transpose().map(drop).map_err(str::to_owned),
-            Values::Zone => expect(super::parse_zone(value).is_some(), "LOCAL or a zone such as Asia/Tokyo".to_owned()),
-            Values::Text => Ok(()),
-            Values::OnlyDefault => expect(self.default == Some(value), "its default: no other is supported".to_owned()),
-        }?;
-        Ok(value.to_owned())
-    }
-
-    fn check_with_format(&self, container: Container, serde: SerDe, value: &str) -> Result<(), String> {
-        let properties = [(self.names[0], value), ("hive.exec.compress.output", "true")];
-        let format = FileFormat {
-            container,
-            serde,
-            columns: vec![Column::new("value", HiveType::Int)],
-            properties: properties.into_iter().map(|(key, value)| (key.to_owned(), value.to_owned())).collect(),
-            time_zone: chrono_tz::UTC,
+    /// Fails with what is wrong with a value that is refused.
+    pub(super) fn read(&self, text: &str) -> Result<Reading, String> {
+        let fault = match self.values.check(self.names[0], text) {
+            Ok(value) => return Ok(Reading { value: Some(value), warning: None }),
+            Err(fault) => fault,
         };
-        format.validate().map_err(|cause| cause.to_string())
+        let value = match self.otherwise {
+            Refused => return Err(fault),
+            Default => self.default.map(str::to_owned),
+            Means(meaning) => Some(meaning.to_owned()),
+            Nearest => Some(self.values.nearest(text).ok_or(fault.as_str())?.to_string()),
+            FailsLater => Some(text.to_owned()),
+        };
+        let outcome = match (self.otherwise, &value) {
+            (FailsLater, _) => "A statement that needs it will fail".to_owned(),
+            (_, Some(value)) => format!("It is taken as {value}"),
+            (_, None) => "It is taken as unset".to_owned(),
+        };
+        Ok(Reading { value, warning: Some(format!("{fault}. {outcome}")) })
     }
 }
 
@@ -291,7 +284,7 @@ mod tests {
     fn every_default_and_suggestion_is_accepted() {
         for setting in SETTINGS {
             for value in setting.suggestions().into_iter().chain(setting.default) {
-                assert!(setting.check(value).is_ok(), "{}={value}: {:?}", setting.names[0], setting.check(value));
+                assert_eq!(setting.values.check(setting.names[0], value).err(), None, "{}", setting.names[0]);
             }
         }
     }

@@ -4,6 +4,7 @@ mod config;
 mod known;
 mod secrets;
 mod site;
+mod values;
 
 use std::collections::BTreeMap;
 use std::env;
@@ -32,6 +33,8 @@ pub(crate) struct Settings {
     /// `hivevar:` and `system:` names, with their prefixes.
     variables: BTreeMap<String, String>,
     is_confined: bool,
+    /// Of values that were taken only because Hive takes them, until somebody is told.
+    warnings: Vec<String>,
     /// Made from `values` when it is first needed.
     config: OnceLock<Arc<Config>>,
 }
@@ -80,18 +83,33 @@ impl Settings {
         }
         match key.split_once(':') {
             Some(("env", _)) => return Err(Error::setting("env:* variables can not be set")),
-            Some(("hivevar" | "system", _)) => self.variables.insert(key.to_owned(), value.to_owned()),
-            _ => {
-                let refusal = |cause| {
-                    Error::setting(self.hide_secrets(&format!("'SET {key}={value}' FAILED in validation: {cause}")))
-                };
-                let kept = known::find(canonical(key)).map_or(Ok(value.to_owned()), |known| known.check(value));
-                let kept = kept.map_err(refusal)?;
-                self.config.take();
-                self.values.insert(canonical(key).to_owned(), kept)
-            }
+            Some(("hivevar" | "system", _)) => drop(self.variables.insert(key.to_owned(), value.to_owned())),
+            _ => self.set_value(key, value)?,
+        }
+        Ok(())
+    }
+
+    fn set_value(&mut self, key: &str, value: &str) -> Result<()> {
+        let mut kept = Some(value.to_owned());
+        if let Some(known) = known::find(canonical(key)) {
+            let refusal = |cause| {
+                Error::setting(self.hide_secrets(&format!("'SET {key}={value}' FAILED in validation: {cause}")))
+            };
+            let reading = known.read(value).map_err(refusal)?;
+            let warning = reading.warning.map(|warning| self.hide_secrets(&format!("{key}={value}: {warning}")));
+            self.warnings.extend(warning);
+            kept = reading.value;
+        }
+        self.config.take();
+        match kept {
+            Some(kept) => self.values.insert(canonical(key).to_owned(), kept),
+            None => self.values.remove(canonical(key)),
         };
         Ok(())
+    }
+
+    pub fn take_warnings(&mut self) -> Vec<String> {
+        std::mem::take(&mut self.warnings)
     }
 
     /// With no keys, resets them all. Variables stay, as in Hive.
@@ -168,7 +186,8 @@ fn system_property(name: &str) -> Option<String> {
     }
 }
 
-pub(crate) fn user_name() -> String {
+/// `$HADOOP_USER_NAME`, or else the name of the account.
+pub fn user_name() -> String {
     let named = ["HADOOP_USER_NAME", "USER", "LOGNAME"].into_iter().find_map(|name| env::var(name).ok());
     named.unwrap_or_else(|| "hive".to_owned())
 }
@@ -178,5 +197,22 @@ fn parse_zone(name: &str) -> Option<Tz> {
         let named = env::var("TZ").ok().and_then(|name| name.trim_start_matches(':').parse().ok());
         named.or_else(|| iana_time_zone::get_timezone().ok()?.parse().ok()).unwrap_or(Tz::UTC)
     });
-    if name.eq_ignore_ascii_case("LOCAL") { Some(*LOCAL) } else { name.parse().ok() }
+    if name.is_empty() || name.eq_ignore_ascii_case("LOCAL") {
+        return Some(*LOCAL);
+    }
+    name.parse().ok().or_else(|| zone_of_offset(name))
+}
+
+/// Java's `Z`, `+08:00`, `GMT+8` or `UTC-0500`. Only whole hours have a zone, in whose name the sign is reversed.
+fn zone_of_offset(text: &str) -> Option<Tz> {
+    let offset = ["GMT", "UTC", "UT"].iter().find_map(|prefix| text.strip_prefix(prefix)).unwrap_or(text);
+    let hours = match offset.len() {
+        _ if text == "Z" => "+0",
+        ..=3 => offset,
+        _ => offset.strip_suffix(":00").or(offset.strip_suffix("00"))?,
+    };
+    if !hours.starts_with(['+', '-']) {
+        return None;
+    }
+    format!("Etc/GMT{:+}", -i32::from(hours.parse::<i8>().ok()?)).parse().ok()
 }

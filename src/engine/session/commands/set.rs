@@ -17,6 +17,9 @@ pub(super) fn reset(context: &mut Context, keys: &[String]) -> Result<Outcome> {
 
 pub(super) fn show(context: &Context, key: &str) -> Result<Outcome> {
     let settings = &context.session.settings;
+    if key.contains(char::is_whitespace) {
+        context.warn("This SET has no '=', so it changes nothing");
+    }
     let line = match settings.variable(key) {
         Some(value) => format!("{key}={}", settings.shown(key, &value)),
         None => format!("{} is undefined", settings.hide_secrets(key)),

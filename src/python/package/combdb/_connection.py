@@ -21,10 +21,11 @@ def connect(
     """Opens a session on the folder `warehouse`, which the first statement that writes to it makes.
 
     Without a folder it is `$COMBDB_WAREHOUSE`, or else `./warehouse`. `settings` are as SET takes them, and `fs_root`
-    stands for the root of `hdfs://` paths. With `throw_away` nothing is synced to disk, which suits tests.
+    stands for the root of `hdfs://` paths, or else `$COMBDB_FS_ROOT` does. With `throw_away` nothing is synced to disk,
+    which suits tests.
     """
     folder = os.environ.get("COMBDB_WAREHOUSE", "warehouse") if warehouse is None else os.fspath(warehouse)
-    root = None if fs_root is None else os.fspath(fs_root)
+    root = (os.environ.get("COMBDB_FS_ROOT") or None) if fs_root is None else os.fspath(fs_root)
     texts = [(key, str(it).lower() if isinstance(it, bool) else str(it)) for key, it in (settings or {}).items()]
     return Connection(_native.Session(folder, root, texts, throw_away))
 

@@ -1,15 +1,20 @@
-//! `-ls`, `-du`, `-count` and `-test`.
+//! `-ls`, `-du`, `-count`, `-stat` and `-test`.
 
 use std::cmp::Reverse;
 use std::os::unix::fs::MetadataExt;
 
 use chrono::{DateTime, Utc};
 use combdb_fs::Status;
+use rustix::fs::Access;
 
+use super::attributes::STICKY;
 use super::{Arguments, Item, printed};
 use crate::base::settings;
 use crate::session::Context;
 use crate::{Outcome, Result};
+
+const GROUP: &str = "supergroup";
+const BLOCK_BYTES: u64 = 128 << 20;
 
 /// With no path, the working folder.
 fn items(context: &Context, arguments: &Arguments) -> Result<Vec<Item>> {
@@ -77,18 +82,75 @@ fn ls_line(context: &Context, arguments: &Arguments, item: &Item) -> String {
     if arguments.has("-C") {
         return item.shown.clone();
     }
-    let Status { is_folder, size, modified, local } = &item.status;
-    // S3 has no modes, and Hadoop shows these in their place.
-    let (kind, replicas, usual_mode) = if *is_folder { ('d', '-', 0o777) } else { ('-', '1', 0o666) };
-    let mode = local.as_ref().map_or(usual_mode, MetadataExt::mode);
-    let allowed = |(bit, letter): (usize, char)| if mode & (0o400 >> bit) == 0 { '-' } else { letter };
-    let mode: String = "rwxrwxrwx".chars().enumerate().map(allowed).collect();
-    let other_owner = local.as_ref().map(MetadataExt::uid).filter(|owner| *owner != rustix::process::getuid().as_raw());
-    let owner = other_owner.map_or_else(settings::user_name, |owner| owner.to_string());
+    let status = &item.status;
+    let (kind, replicas) = if status.is_folder { ('d', '-') } else { ('-', '1') };
+    let (mode, owner, size) = (mode_letters(status), owner(status), size_text(arguments, status.size));
     let zone = context.config.time_zone;
-    let modified = DateTime::<Utc>::from(*modified).with_timezone(&zone).format("%Y-%m-%d %H:%M");
-    let size = size_text(arguments, *size);
-    format!("{kind}{mode}   {replicas} {owner} supergroup {size:>10} {modified} {}", item.shown)
+    let modified = DateTime::<Utc>::from(status.modified).with_timezone(&zone).format("%Y-%m-%d %H:%M");
+    format!("{kind}{mode}   {replicas} {owner} {GROUP} {size:>10} {modified} {}", item.shown)
+}
+
+fn mode(status: &Status) -> u32 {
+    // S3 has no modes, and Hadoop shows these in their place.
+    let usual = if status.is_folder { 0o777 } else { 0o666 };
+    status.local.as_ref().map_or(usual, MetadataExt::mode) & (STICKY | 0o777)
+}
+
+fn mode_letters(status: &Status) -> String {
+    let mode = mode(status);
+    let letter = |(bit, letter): (usize, char)| match (mode & (0o400 >> bit) != 0, bit == 8 && mode & STICKY != 0) {
+        (true, false) => letter,
+        (false, false) => '-',
+        (true, true) => 't',
+        (false, true) => 'T',
+    };
+    "rwxrwxrwx".chars().enumerate().map(letter).collect()
+}
+
+fn owner(status: &Status) -> String {
+    let other = status.local.as_ref().map(MetadataExt::uid).filter(|uid| *uid != rustix::process::getuid().as_raw());
+    other.map_or_else(settings::user_name, |uid| uid.to_string())
+}
+
+pub(super) fn stat(context: &Context, arguments: &Arguments) -> Result<Outcome> {
+    let (format, paths) = match arguments.paths {
+        [format] if format.contains('%') => return Err(arguments.misuse("Not enough arguments")),
+        [format, paths @ ..] if format.contains('%') => (format.as_str(), paths),
+        paths => ("%y", paths),
+    };
+    printed(arguments.existing(context, paths, false)?.iter().map(|item| {
+        let (mut line, mut letters) = (String::new(), format.chars());
+        while let Some(letter) = letters.next() {
+            match letter {
+                '%' => line.extend(letters.next().map(|field| stat_field(item, field))),
+                _ => line.push(letter),
+            }
+        }
+        line
+    }))
+}
+
+fn stat_field(item: &Item, field: char) -> String {
+    const TIME: &str = "%Y-%m-%d %H:%M:%S";
+    let status = &item.status;
+    let accessed = status.local.as_ref().and_then(|it| it.accessed().ok()).unwrap_or(status.modified);
+    let (modified, accessed) = (DateTime::<Utc>::from(status.modified), DateTime::<Utc>::from(accessed));
+    match field {
+        'a' => format!("{:o}", mode(status)),
+        'A' => mode_letters(status),
+        'b' => status.size.to_string(),
+        'F' => if status.is_folder { "directory" } else { "regular file" }.to_owned(),
+        'g' => GROUP.to_owned(),
+        'n' => item.path.name().display().to_string(),
+        'o' => if status.is_folder { 0 } else { BLOCK_BYTES }.to_string(),
+        'r' => u8::from(!status.is_folder).to_string(),
+        'u' => owner(status),
+        'x' => accessed.format(TIME).to_string(),
+        'X' => accessed.timestamp_millis().to_string(),
+        'y' => modified.format(TIME).to_string(),
+        'Y' => modified.timestamp_millis().to_string(),
+        other => other.to_string(),
+    }
 }
 
 #[derive(Default)]
@@ -118,34 +180,54 @@ impl Totals {
 pub(super) fn du(context: &Context, arguments: &Arguments) -> Result<Outcome> {
     let summary = arguments.has("-s") || arguments.command == "-dus";
     let mut rows = Vec::new();
+    if arguments.has("-v") {
+        rows.push(["SIZE", "DISK_SPACE_CONSUMED_WITH_ALL_REPLICAS", "FULL_PATH_NAME"].map(str::to_owned));
+    }
     for item in items(context, arguments)? {
         for item in if summary || !item.status.is_folder { vec![item] } else { item.children(context)? } {
-            rows.push((size_text(arguments, Totals::of(context, &item)?.bytes), item.shown));
+            let size = size_text(arguments, Totals::of(context, &item)?.bytes);
+            rows.push([size.clone(), size, item.shown]);
         }
     }
-    let width = rows.iter().map(|(size, _)| size.len()).max().unwrap_or(0);
-    printed(rows.iter().map(|(size, path)| format!("{size:width$}  {size:width$}  {path}")))
+    let [first, second] = [0, 1].map(|column| rows.iter().map(|row| row[column].len()).max().unwrap_or(0));
+    printed(rows.iter().map(|[size, all, path]| format!("{size:first$}  {all:second$}  {path}")))
 }
 
 pub(super) fn count(context: &Context, arguments: &Arguments) -> Result<Outcome> {
-    let line = |item: Item| {
-        let Totals { folders, files, bytes } = Totals::of(context, &item)?;
-        Ok(format!("{folders:>12} {files:>12} {:>18} {}", size_text(arguments, bytes), item.shown))
+    let (with_quotas, with_totals) =
+        (arguments.has("-q") || arguments.has("-u"), arguments.has("-q") || !arguments.has("-u"));
+    let line = |[names, names_left, space, space_left]: [&str; 4], [folders, files, bytes]: [&str; 3], path: &str| {
+        let quotas = with_quotas.then(|| format!("{names:>12} {names_left:>15} {space:>15} {space_left:>15} "));
+        let totals = with_totals.then(|| format!("{folders:>12} {files:>12} {bytes:>18} "));
+        format!("{}{}{path}", quotas.unwrap_or_default(), totals.unwrap_or_default())
     };
-    printed(items(context, arguments)?.into_iter().map(line).collect::<Result<Vec<_>>>()?)
+    let mut lines = Vec::new();
+    if arguments.has("-v") {
+        let quotas = ["QUOTA", "REM_QUOTA", "SPACE_QUOTA", "REM_SPACE_QUOTA"];
+        lines.push(line(quotas, ["DIR_COUNT", "FILE_COUNT", "CONTENT_SIZE"], "PATHNAME"));
+    }
+    for item in items(context, arguments)? {
+        let Totals { folders, files, bytes } = Totals::of(context, &item)?;
+        let totals = [folders.to_string(), files.to_string(), size_text(arguments, bytes)];
+        lines.push(line(["none", "inf", "none", "inf"], totals.each_ref().map(String::as_str), &item.shown));
+    }
+    printed(lines)
 }
 
 pub(super) fn test(context: &Context, arguments: &Arguments) -> Result<Outcome> {
     for item in items(context, arguments)? {
         let Status { is_folder, size, .. } = item.status;
+        let may = |access| item.path.local_path().ok().is_none_or(|path| rustix::fs::access(path, access).is_ok());
         let tests = [
             ("-d", is_folder, "Is not a directory"),
             ("-f", !is_folder, "Is not a file"),
             ("-s", size > 0, "Is empty"),
             ("-z", size == 0, "Is not empty"),
+            ("-r", may(Access::READ_OK), "Is not readable"),
+            ("-w", may(Access::WRITE_OK), "Is not writable"),
         ];
         if let Some((.., problem)) = tests.iter().find(|(option, holds, _)| arguments.has(option) && !holds) {
-            return Err(arguments.error(&item.shown, problem));
+            arguments.skip(&item.shown, problem)?;
         }
     }
     Ok(Outcome::Done)

@@ -1,6 +1,9 @@
 //! `dfs`: the commands of Hadoop's file system shell, on local files and on S3.
 
+mod arguments;
+mod attributes;
 mod change;
+mod copy;
 mod list;
 mod print;
 
@@ -10,62 +13,45 @@ use std::path::Path;
 use combdb_fs::{DataFile, Location, Status, map_files};
 use combdb_metastore::is_private;
 
+use self::arguments::{Arguments, generic_options, usage};
 use crate::session::Context;
-use crate::{Error, Outcome, Result};
+use crate::{Error, Outcome, Result, Session};
 
 type Words = &'static [&'static str];
 /// A command's names, its options, the paths that it takes, how many of them it needs at least, and its code.
 type Command = (Words, Words, &'static str, usize, fn(&Context, &Arguments) -> Result<Outcome>);
 
+/// `-d`, `-l`, `-t` and `-q` only say how Hadoop should go about a copy.
+const PUT_OPTIONS: Words = &["-f", "-p", "-d", "-l", "-t threads", "-q size"];
+const GET_OPTIONS: Words = &["-f", "-p", "-ignoreCrc", "-t threads", "-q size"];
+
 const COMMANDS: &[Command] = &[
     (&["-ls", "-lsr"], &["-C", "-d", "-h", "-R", "-S", "-t", "-r"], "[path ...]", 0, list::ls),
-    (&["-du", "-dus"], &["-s", "-h"], "[path ...]", 0, list::du),
-    (&["-count"], &["-h"], "path ...", 1, list::count),
-    (&["-test"], &["-e", "-d", "-f", "-s", "-z"], "path", 1, list::test),
-    (&["-cat"], &[], "file ...", 1, print::cat),
-    (&["-text"], &[], "file ...", 1, print::text),
+    (&["-du", "-dus"], &["-s", "-h", "-v", "-x"], "[path ...]", 0, list::du),
+    (&["-count"], &["-h", "-q", "-u", "-v", "-x"], "path ...", 1, list::count),
+    (&["-stat"], &[], "[format] path ...", 1, list::stat),
+    (&["-test"], &["-e", "-d", "-f", "-s", "-z", "-r", "-w"], "path", 1, list::test),
+    (&["-cat"], &["-ignoreCrc"], "file ...", 1, print::cat),
+    (&["-text"], &["-ignoreCrc"], "file ...", 1, print::text),
     (&["-head", "-tail"], &[], "file", 1, print::head_or_tail),
-    (&["-get", "-copyToLocal"], &["-f"], "source ... [local target]", 1, change::copy),
-    (&["-put", "-copyFromLocal"], &["-f"], "local source ... target", 2, change::copy),
-    (&["-cp"], &["-f"], "source ... target", 2, change::copy),
-    (&["-getmerge"], &[], "source ... local file", 2, change::get_merged),
+    (&["-get", "-copyToLocal"], GET_OPTIONS, "source ... [local target]", 1, copy::copy),
+    (&["-put", "-copyFromLocal"], PUT_OPTIONS, "local source ... [target]", 1, copy::put),
+    (&["-moveFromLocal"], PUT_OPTIONS, "local source ... [target]", 1, copy::copy),
+    (&["-cp"], PUT_OPTIONS, "source ... target", 2, copy::copy),
+    (&["-getmerge"], &["-nl", "-skip-empty-file"], "source ... local file", 2, copy::get_merged),
+    (&["-appendToFile"], &["-n"], "local source ... file", 2, copy::append),
     (&["-mv"], &[], "source ... target", 2, change::rename),
     (&["-mkdir"], &["-p"], "folder ...", 1, change::make_folders),
     (&["-touchz"], &[], "file ...", 1, change::make_empty_files),
-    (&["-rm", "-rmr"], &["-f", "-r", "-R", "-skipTrash"], "path ...", 1, change::remove),
-    (&["-rmdir"], &[], "folder ...", 1, change::remove),
+    (&["-touch"], &["-a", "-m", "-c", "-t yyyyMMdd:HHmmss"], "path ...", 1, attributes::touch),
+    (&["-chmod"], &["-R"], "mode path ...", 2, attributes::chmod),
+    (&["-chown", "-chgrp"], &["-R"], "name path ...", 2, attributes::chown),
+    (&["-setrep"], &["-R", "-w"], "replicas path ...", 2, attributes::setrep),
+    (&["-rm", "-rmr"], &["-f", "-r", "-R", "-skipTrash", "-safely"], "path ...", 1, change::remove),
+    (&["-rmdir"], &["--ignore-fail-on-non-empty"], "folder ...", 1, change::remove),
     (&["-expunge"], &["-immediate"], "", 0, change::empty_trash),
+    (&["-help", "-usage"], &[], "[command ...]", 0, help),
 ];
-
-struct Arguments<'a> {
-    command: &'a str,
-    options: &'a [String],
-    paths: &'a [String],
-}
-
-impl Arguments<'_> {
-    fn has(&self, option: &str) -> bool {
-        self.options.iter().any(|given| given == option)
-    }
-
-    /// Hadoop's form of an error.
-    fn error(&self, path: &str, cause: impl std::fmt::Display) -> Error {
-        Error::execution(format!("{}: `{path}': {cause}", &self.command[1..]))
-    }
-
-    /// What these paths or globs match. Each must match something.
-    fn existing(&self, context: &Context, paths: &[String], local: bool) -> Result<Vec<Item>> {
-        let mut items = Vec::new();
-        for text in paths {
-            let found = Item::matching(context, text, local)?;
-            if found.is_empty() {
-                return Err(self.error(text, "No such file or directory"));
-            }
-            items.extend(found);
-        }
-        Ok(items)
-    }
-}
 
 /// A file or folder, with its path as the user would write it.
 #[derive(Clone)]
@@ -78,7 +64,7 @@ struct Item {
 impl Item {
     fn matching(context: &Context, text: &str, local: bool) -> Result<Vec<Self>> {
         let (base, mut paths) = context.expand(text, local)?;
-        let base_path = context.resolve(if base.is_empty() { "." } else { base }, local)?;
+        let base_path = context.locate(if base.is_empty() { "." } else { base }, local)?;
         let item = |(path, status): (Location, Option<Status>)| {
             let below = path.below(&base_path);
             let shown =
@@ -125,18 +111,54 @@ fn printed(lines: impl IntoIterator<Item = String>) -> Result<Outcome> {
     Ok(Outcome::Bytes(Box::new(Cursor::new(lines.into_iter().map(|line| line + "\n").collect::<String>()))))
 }
 
+fn help(_: &Context, arguments: &Arguments) -> Result<Outcome> {
+    let is_wanted = |name: &str| arguments.paths.is_empty() || arguments.paths.iter().any(|it| *it == name[1..]);
+    printed(COMMANDS.iter().flat_map(|(names, options, paths, ..)| {
+        names.iter().filter(|name| is_wanted(name)).map(move |name| usage(name, options, paths))
+    }))
+}
+
 pub(super) fn run(context: &Context, words: &[String]) -> Result<Outcome> {
-    let (command, rest) = words.split_first().map_or(("", words), |(command, rest)| (command, rest));
-    let Some((_, known, usage, least, run)) = COMMANDS.iter().find(|(names, ..)| names.contains(&command)) else {
+    // Other settings, such as the number of replicas or the size of a block, mean nothing outside HDFS.
+    let (settings, words) = generic_options(words)?;
+    if let Some((key, _)) = settings.iter().find(|(key, _)| key.starts_with("fs.s3")) {
+        return Err(Error::semantic(format!("dfs -D does not take {key} in a statement: SET it first")));
+    }
+    run_command(context, words, None)
+}
+
+fn run_command(context: &Context, words: &[String], on_skipped: Option<&dyn Fn(&str)>) -> Result<Outcome> {
+    let (name, rest) = words.split_first().map_or(("", words), |(name, rest)| (name, rest));
+    let Some(command @ (.., run)) = COMMANDS.iter().find(|(names, ..)| names.contains(&name)) else {
         let known: Vec<_> = COMMANDS.iter().map(|(names, ..)| names[0]).collect();
-        return Err(Error::semantic(format!("dfs has no command '{command}'; it has {}", known.join(" "))));
+        return Err(Error::parse(format!("dfs has no command '{name}'; it has {}", known.join(" "))));
     };
-    let (options, paths) = rest.split_at(rest.iter().take_while(|word| word.starts_with('-')).count());
-    let problem = match options.iter().find(|option| !known.contains(&option.as_str())) {
-        Some(option) => format!("Illegal option {option}"),
-        None if paths.len() < *least => "Not enough arguments".to_owned(),
-        None => return run(context, &Arguments { command, options, paths }),
-    };
-    let known: String = known.iter().map(|option| format!("[{option}] ")).collect();
-    Err(Error::semantic(format!("{problem}. Usage: dfs {command} {known}{usage}")))
+    run(context, &Arguments::parse(name, command, rest, on_skipped)?)
+}
+
+impl Session {
+    /// Runs the arguments of `hdfs dfs` as that program does. They are taken as they stand, and `-D` changes the
+    /// session's settings. A path that fails is reported to `on_skipped`, and the command goes on with the others.
+    /// Wrong arguments give [`crate::ErrorKind::Parse`].
+    pub fn run_dfs(&mut self, words: &[String], on_skipped: &dyn Fn(&str)) -> Result<Outcome> {
+        if self.is_confined() {
+            return Err(Error::semantic("dfs is not allowed through the server"));
+        }
+        let (settings, words) = generic_options(words)?;
+        settings.into_iter().try_for_each(|(key, value)| self.set(key, value))?;
+        let outcome = run_command(&self.begin_command(), words, Some(on_skipped));
+        outcome.map_err(|error| error.reworded(|message| self.hide_secrets(message)))
+    }
+
+    /// The text of a script, at a local path or a URI.
+    pub fn read_script(&mut self, path: &str) -> Result<String> {
+        let context = self.begin_command();
+        Ok(context.files().read_to_string(&context.resolve(path, true)?)?)
+    }
+
+    fn begin_command(&mut self) -> Context<'_> {
+        self.monitor.begin_statement();
+        let activity = self.monitor.current();
+        Context::new(self, activity)
+    }
 }

@@ -8,6 +8,7 @@ use std::sync::Arc;
 use combdb_formats::codec::{Codec, SplitReader};
 use combdb_formats::hadoop::sequencefile;
 use combdb_formats::{ByteSource, Container};
+use combdb_fs::DataFile;
 
 use super::Arguments;
 use crate::base::CountedFile;
@@ -35,22 +36,38 @@ impl Read for ChunkReader {
     }
 }
 
-/// Prints what `decode` makes of each file, opening one at a time.
 fn print_each(
     context: &Context,
     arguments: &Arguments,
     decode: impl Fn(Arc<dyn ByteSource>) -> Result<Chunks> + Send + 'static,
 ) -> Result<Outcome> {
-    let items = arguments.existing(context, arguments.paths, false)?;
-    if let Some(folder) = items.iter().find(|item| item.status.is_folder) {
-        return Err(arguments.error(&folder.shown, "Is a directory"));
+    let mut files = Vec::new();
+    for item in arguments.existing(context, arguments.paths, false)? {
+        match item.status.is_folder {
+            true => arguments.skip(&item.shown, "Is a directory")?,
+            false => files.push(item.file()),
+        }
     }
+    Ok(print_files(context, files, decode))
+}
+
+/// Prints what `decode` makes of each file, opening one at a time.
+fn print_files(
+    context: &Context,
+    files: Vec<DataFile>,
+    decode: impl Fn(Arc<dyn ByteSource>) -> Result<Chunks> + Send + 'static,
+) -> Outcome {
     let activity = context.activity.clone();
-    let chunks = items.into_iter().flat_map(move |item| {
-        let chunks = CountedFile::open(&item.file(), &activity).and_then(|file| decode(Arc::new(file)));
+    let chunks = files.into_iter().flat_map(move |file| {
+        let chunks = CountedFile::open(&file, &activity).and_then(|file| decode(Arc::new(file)));
         chunks.unwrap_or_else(|error| Box::new(iter::once(Err(error))))
     });
-    Ok(Outcome::Bytes(Box::new(ChunkReader { current: Cursor::default(), rest: Box::new(chunks) })))
+    Outcome::Bytes(Box::new(ChunkReader { current: Cursor::default(), rest: Box::new(chunks) }))
+}
+
+/// Prints each file's bytes, and `ending` after them.
+pub(super) fn concatenated(context: &Context, files: Vec<DataFile>, ending: &'static [u8]) -> Outcome {
+    print_files(context, files, |file| Ok(Box::new(decompressed(file, None)?.chain([Ok(ending.to_vec())]))))
 }
 
 fn whole(file: &Arc<dyn ByteSource>) -> Range<u64> {
