@@ -8,6 +8,7 @@ trials![
     links_replace_no_other_program,
     dfs_answers_with_exit_statuses,
     dfs_reads_stdin,
+    hadoop_jar_indexes_lzop_files,
     hive_takes_its_start_scripts_flags,
     beeline_prints_its_formats,
     beeline_reads_its_url,
@@ -47,6 +48,17 @@ fn a_job_finds_its_warehouse_from_any_folder() -> Tested {
         COMBDB_WAREHOUSE=other hive -S -e 'SHOW TABLES'"#;
     assert_eq!(output(&home, script)?, "sum 12\n6 /data/t/old\n6 /data/t/rows\n12\n");
     assert_eq!((home.read("a/rows")?, home.read("root/data/t/rows")?), ("1\n2\n3\n".into(), "1\n2\n3\n".into()));
+    Ok(())
+}
+
+fn hadoop_jar_indexes_lzop_files() -> Tested {
+    let home = home_with_links()?;
+    let script = r#"
+        hive -S --hiveconf hive.exec.compress.output=true --hiveconf mapred.output.compression.codec=lzop \
+          -e "INSERT OVERWRITE DIRECTORY '/data/day=1' SELECT 1"
+        hadoop jar /missing/hadoop-lzo.jar com.hadoop.compression.lzo.DistributedLzoIndexer /data
+        hadoop jar other.jar Main 2>/dev/null || hdfs dfs -ls -C /data/day=1"#;
+    assert_eq!(output(&home, script)?, "/data/day=1/000000_0.lzo\n/data/day=1/000000_0.lzo.index\n");
     Ok(())
 }
 

@@ -12,6 +12,9 @@ use crate::terminal::Style;
 
 /// The release whose commands and layouts `dfs` follows.
 const VERSION: &str = "3.4.1";
+/// Jobs run one of these after each load of lzop files. The jar that they name is not read.
+const LZO_INDEXERS: [&str; 2] =
+    ["com.hadoop.compression.lzo.LzoIndexer", "com.hadoop.compression.lzo.DistributedLzoIndexer"];
 const WRONG_ARGUMENTS: u8 = 255;
 
 pub(super) fn run(words: Vec<String>) -> Result<()> {
@@ -24,6 +27,9 @@ pub(super) fn run(words: Vec<String>) -> Result<()> {
             }
             [flag, _, rest @ ..] if flag == "--loglevel" => rest,
             [command, rest @ ..] if command == "dfs" || command == "fs" => return run_dfs(rest),
+            [command, _, class, paths @ ..] if command == "jar" && LZO_INDEXERS.contains(&class.as_str()) => {
+                return run_dfs(&[&["-indexLzo".to_owned()], paths].concat());
+            }
             [command] if command == "version" => return print_version("Hadoop", VERSION),
             _ => {
                 let asked = words.first().map(|word| format!("'{word}' is not supported: ")).unwrap_or_default();

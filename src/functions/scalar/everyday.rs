@@ -17,11 +17,11 @@ define! { Scalar:
         "The start of the year, quarter, month, week, day, hour, minute or second, as a timestamp." => date_trunc;
     "ifnull", "ifnull(a, b)", "a unless it is NULL, and then b."
         => |mut call| crate::call("coalesce", call.take::<2>()?.into(), call.environment);
-    "left", "left(text, n)", "The first n characters." => |call| call.slice((Text, INT), |text, count| {
+    "left", "left(text, n)", "The first n characters." => |call| call.slice(INT, |text, count| {
         Some(truncate_chars(text, count.max(0) as usize))
     });
     "position", "position(part IN text)", "As locate." => |call| crate::call("locate", call.arguments, call.environment);
-    "right", "right(text, n)", "The last n characters." => |call| call.slice((Text, INT), |text, count| {
+    "right", "right(text, n)", "The last n characters." => |call| call.slice(INT, |text, count| {
         let kept = text.char_indices().rev().take(count.max(0) as usize).last();
         Some(kept.map_or("", |(start, _)| &text[start..]))
     });

@@ -1,6 +1,6 @@
 //! Function calls, the functions that have a syntax of their own, and windows.
 
-use super::operators::call;
+use super::operators::{COMPARISON, call};
 use super::{Parser, Result, parse_type};
 use crate::ParseError;
 use crate::ast::{Call, Expr, Frame, FrameBound, FrameUnits, Ident, Literal, Position, Window};
@@ -64,6 +64,11 @@ impl Parser<'_, '_> {
             let (_, function) = self.time_unit()?;
             self.expect("from")?;
             call(function, position, vec![self.expression()?])
+        } else if self.at("position (") && self.holds(self.index() + 1, "in") {
+            self.expect("position (")?;
+            let part = self.nested(|parser| parser.operators(COMPARISON))?;
+            self.expect("in")?;
+            call("position", position, vec![part, self.expression()?])
         } else if self.eat("trim (") {
             self.trim(position)?
         } else {

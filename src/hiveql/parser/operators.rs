@@ -18,7 +18,7 @@ use crate::script::is_word;
 
 const IS: u8 = 1;
 const EQUALITY: u8 = 2;
-const COMPARISON: u8 = 3;
+pub(super) const COMPARISON: u8 = 3;
 
 /// From the loosest to the tightest, in the order of Hive 4's grammar.
 const LEVELS: [&[&str]; 9] = [

@@ -8,7 +8,7 @@ use std::io::{self, BufRead, BufReader, BufWriter, IsTerminal, Write};
 use std::path::Path;
 use std::time::Instant;
 
-use combdb_engine::{Outcome, Rows, Session};
+use combdb_engine::{Client, Outcome, Rows, Session};
 use combdb_hiveql::{is_complete, split_script};
 
 use self::flags::{Flags, Options, USAGE};
@@ -71,6 +71,7 @@ impl BeeLine {
         let mut settings = vec![(HDFS_PATHS.0.to_owned(), HDFS_PATHS.1.to_owned())];
         settings.extend(url.settings.iter().chain(&flags.settings).cloned());
         let mut session = location().open(settings, None)?.session()?;
+        session.set_client(Client::Hive);
         console.set_silent(flags.options.silent);
         console.listen_to(&mut session);
         let mut beeline = Self {

@@ -96,7 +96,7 @@ fn read(
     Ok((counts.iter().sum(), std::mem::take(&mut lock(&of_all))))
 }
 
-fn stage_missing_index(context: &Context, file: &DataFile) -> Result<Option<Change>> {
+pub(super) fn stage_missing_index(context: &Context, file: &DataFile) -> Result<Option<Change>> {
     let index = file.path.with_suffix(Codec::LZOP_INDEX_SUFFIX);
     if Codec::from_path(&file.path.to_string()) != Some(Codec::Lzop) || context.files().exists(&index)? {
         return Ok(None);

@@ -1,13 +1,14 @@
 //! The `dfs` commands that make, move and remove files. Each is one commit, under the locks of the tables that it
 //! touches.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use combdb_fs::{Location, Status};
 use combdb_metastore::Change;
 
 use super::{Arguments, Item, printed};
 use crate::session::Context;
+use crate::session::commands::analyze::stage_missing_index;
 use crate::session::commands::lock_with_owners;
 use crate::{Error, Outcome, Result};
 
@@ -89,6 +90,18 @@ pub(super) fn create_empty(context: &Context, files: Vec<Location>) -> Result<Ou
         }
     }
     commit(context, changes)
+}
+
+pub(super) fn index_lzop_files(context: &Context, arguments: &Arguments) -> Result<Outcome> {
+    let items = arguments.existing(context, arguments.paths, false)?;
+    lock_with_owners(context, [], items.iter().map(|item| &item.path))?;
+    let mut files = BTreeMap::new();
+    for item in items {
+        let found = context.files().data_files(&item.path, true)?.into_iter().filter(|file| file.size > 0);
+        files.extend(found.map(|file| (file.path.clone(), file)));
+    }
+    let indexes = files.values().filter_map(|file| stage_missing_index(context, file).transpose());
+    commit(context, indexes.collect::<Result<_>>()?)
 }
 
 pub(super) fn rename(context: &Context, arguments: &Arguments) -> Result<Outcome> {

@@ -49,6 +49,7 @@ const COMMANDS: &[Command] = &[
     (&["-setrep"], &["-R", "-w"], "replicas path ...", 2, attributes::setrep),
     (&["-rm", "-rmr"], &["-f", "-r", "-R", "-skipTrash", "-safely"], "path ...", 1, change::remove),
     (&["-rmdir"], &["--ignore-fail-on-non-empty"], "folder ...", 1, change::remove),
+    (&["-indexLzo"], &[], "path ...", 1, change::index_lzop_files),
     (&["-expunge"], &["-immediate"], "", 0, change::empty_trash),
     (&["-help", "-usage"], &[], "[command ...]", 0, help),
 ];
