@@ -19,6 +19,7 @@ mod cast;
 mod decimal;
 mod environment;
 mod error;
+mod java;
 mod java_random;
 mod kernel;
 mod literal;
@@ -33,12 +34,17 @@ mod window;
 pub use aggregate::edge::edge_in_order;
 pub use aggregate::everyday::string_agg_of;
 pub use aggregate::extreme::ORDINAL;
+pub use aggregate::java::java_aggregate;
 pub use aggregate::{Aggregator, Frames, Groups, aggregate};
 pub use call::call;
 pub use canonical::{CANONICAL, canonical, is_canonical, sort_form};
 pub use cast::{cast, cast_array, condition, java_text};
 pub use environment::Environment;
 pub use error::{Error, Result};
+pub use java::{
+    Callee, SurrogateKeys, calls_java, generator_of, is_java, java_call, java_generator, may_remember_rows, own_class,
+    remembers_rows, row_sequence,
+};
 pub use kernel::fold;
 pub use literal::{decimal_literal, literal};
 pub use recipe::Recipe;

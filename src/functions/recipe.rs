@@ -22,15 +22,24 @@ use crate::{BucketingVersion, Environment, Kind, Over, Result, Typed, registry};
 /// Which of this crate's public functions was called, and with what besides its arguments.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) enum Entry {
-    Named { name: Cow<'static, str>, distinct: bool, is_windowed: bool },
+    Named {
+        name: Cow<'static, str>,
+        distinct: bool,
+        is_windowed: bool,
+    },
     Cast(HiveType),
     Field(String),
     JavaText,
     Canonical,
-    SortForm { nulls_are_least: bool },
+    SortForm {
+        nulls_are_least: bool,
+    },
     Bucket(u32, BucketingVersion),
     SortBytes(Vec<(bool, bool)>),
     Lambdas(Form),
+    RowSequence,
+    /// It needs its session's JVM, so it cannot be bound again.
+    Java,
 }
 
 impl Entry {
@@ -158,6 +167,7 @@ impl Recipe {
                 let bodies = self.origin.lambdas.iter().map(Postfix::expression).collect::<Result<_>>()?;
                 lambda::kernel(*form, &self.binding.name, arguments, bodies, self.binding.result.clone(), environment)
             }
+            (Entry::RowSequence, _) => crate::row_sequence(arguments, environment),
             (Entry::Cast(to), 1) => crate::cast(arguments.remove(0), to, environment),
             (Entry::Field(name), 1) => crate::field(arguments.remove(0), name),
             (Entry::JavaText, 1) => crate::java_text(arguments.remove(0), environment),
@@ -251,6 +261,8 @@ mod tests {
             "flatten" => vec![Typed::new(ident("column"), HiveType::array(HiveType::array(HiveType::Int)))],
             "cast_format" => vec![Typed::string("YYYY-MM-DD"), Typed::string("date")],
             "width_bucket" => vec![Typed::double(9.5), Typed::int(3)],
+            "reflect" => ["java.lang.Long", "parseLong", "x"].map(Typed::string).into(),
+            "reflect2" => vec![Typed::string("length")],
             "sort_array_by" => vec![Typed::string("y")],
             "context_ngrams" => {
                 let context = vec![Typed::string("a"), Typed::null(&HiveType::String).unwrap()];
@@ -288,7 +300,7 @@ mod tests {
         // These fail whatever they are given.
         assert_eq!(
             Vec::from_iter(unbound.map(|function| function.name)),
-            ["grouping", "reflect", "in_file", "get_sql_schema"]
+            ["grouping", "surrogate_key", "in_file", "get_sql_schema"]
         );
     }
 

@@ -276,4 +276,8 @@ pub struct Function {
     pub class: String,
     /// The kind (JAR, FILE or ARCHIVE) and address of each resource.
     pub resources: Vec<(String, String)>,
+    /// The SHA-256 of each resource that was there, by its address. `None` if a server's client may have created the
+    /// function, which then never runs.
+    #[serde(default)]
+    pub digests: Option<BTreeMap<String, String>>,
 }

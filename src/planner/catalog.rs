@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use arrow::array::RecordBatch;
-use combdb_functions::{BucketingVersion, Environment, Typed};
+use combdb_functions::{BucketingVersion, Callee, Environment, SurrogateKeys, Typed};
 use combdb_hiveql::ast::{CreateMacro, Properties};
 use combdb_types::Column;
 use datafusion_expr::TableSource;
@@ -31,8 +31,12 @@ pub trait Catalog {
     /// A scalar function that the program around the session has registered.
     fn find_function(&self, name: &str) -> Option<&dyn RegisteredFunction>;
 
-    /// The class of a function that CREATE FUNCTION declared. `name` is as it is called: `f` or `database.f`.
-    fn java_class(&self, name: &str) -> Option<String>;
+    /// What CREATE FUNCTION has made `name` stand for, unless a built-in function hides that. It may start a JVM. `name`
+    /// is as it is called: `other.f`, or `f` for a temporary function or one of `database`.
+    fn find_declared(&self, database: &str, name: &str) -> Result<Option<Callee>>;
+
+    /// The same for the whole statement.
+    fn surrogate_keys(&self) -> Result<Arc<SurrogateKeys>>;
 
     /// A source that yields exactly `rows`.
     fn constant_rows(&self, rows: RecordBatch) -> Result<Arc<dyn TableSource>>;

@@ -22,7 +22,7 @@ pub(crate) struct Paths {
 
 impl Paths {
     /// `local` says that the statement called the path LOCAL.
-    pub(super) fn locate(&self, text: &str, local: bool) -> Result<Location> {
+    pub fn locate(&self, text: &str, local: bool) -> Result<Location> {
         if let Some(location) = Location::parse_remote(text) {
             return location.map_err(Error::semantic);
         }

@@ -46,7 +46,7 @@ fn wrap_parts(expression: &Expression, schema: &Schema) -> Result<(Reads, bool, 
         .iter()
         .map(|(reads, ..)| reads.clone())
         .collect::<Option<Vec<_>>>()
-        .filter(|_| !expression.is_volatile_node());
+        .filter(|_| !expression.is_volatile_node() && !is_java(expression));
     let is_text = |column: &usize| *schema.field(*column).data_type() == DataType::Utf8View;
     let reads = all.map(|all| Vec::from_iter(all.into_iter().flatten().sorted().dedup()));
     let reads = reads.filter(|columns| columns.len() < 2 || (columns.len() == 2 && columns.iter().all(is_text)));
@@ -57,6 +57,11 @@ fn wrap_parts(expression: &Expression, schema: &Schema) -> Result<(Reads, bool, 
     let part = |(own, calls, part)| if calls && own != reads { wrapped(part, own, schema) } else { Ok(part) };
     let parts = parts.into_iter().map(part).collect::<Result<_>>()?;
     Ok((reads, true, expression.clone().with_new_children(parts)?))
+}
+
+/// Many a Java function counts its rows without saying so.
+fn is_java(expression: &Expression) -> bool {
+    expression.downcast_ref::<ScalarFunctionExpr>().is_some_and(|call| combdb_functions::is_java(call.fun()))
 }
 
 fn wrapped(expression: Expression, reads: Reads, schema: &Schema) -> Result<Expression> {

@@ -280,7 +280,8 @@ impl Finder {
             }
             LogicalPlan::Join(join) if join.on.is_empty() => Detail::Join(join.join_type),
             LogicalPlan::Extension(extension) => {
-                Detail::IsOuter(extension.node.as_any().downcast_ref::<Explode>()?.outer)
+                let explode = extension.node.as_any().downcast_ref::<Explode>()?;
+                explode.function.is_none().then_some(Detail::IsOuter(explode.outer))?
             }
             LogicalPlan::Aggregate(aggregate) => Detail::Keys(aggregate.group_expr.len()),
             LogicalPlan::Projection(_) | LogicalPlan::Filter(_) | LogicalPlan::Window(_) => Detail::None,

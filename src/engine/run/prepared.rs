@@ -5,9 +5,10 @@ use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
 
 use arrow::array::RecordBatch;
-use datafusion::common::tree_node::TreeNodeRecursion;
+use combdb_functions::{may_remember_rows, remembers_rows};
+use datafusion::common::tree_node::{TreeNode, TreeNodeRecursion};
 use datafusion::execution::TaskContext;
-use datafusion::logical_expr::LogicalPlan;
+use datafusion::logical_expr::{Expr, LogicalPlan};
 use futures::executor::block_on;
 use futures::{StreamExt, TryStreamExt, stream};
 use tokio::runtime::Runtime;
@@ -51,6 +52,14 @@ fn may_multiply_work(node: &LogicalPlan) -> bool {
     }
 }
 
+/// Whether a node calls a function that counts its rows, or gives sorted rows to one that may compare each with the last.
+fn needs_rows_in_turn(node: &LogicalPlan) -> bool {
+    let is_sorted = || matches!(node.exists(|below| Ok(matches!(below, LogicalPlan::Sort(_)))), Ok(true));
+    let needs = |expr: &Expr| remembers_rows(expr) || (may_remember_rows(expr) && is_sorted());
+    let visit = |expr: &Expr| Ok(if needs(expr) { TreeNodeRecursion::Stop } else { TreeNodeRecursion::Continue });
+    matches!(node.apply_expressions(visit), Ok(TreeNodeRecursion::Stop))
+}
+
 fn task_count(input_bytes: u64, slots: usize) -> usize {
     let wanted = (input_bytes.div_ceil(USUAL_TASK_BYTES) as usize).next_multiple_of(slots);
     wanted.min(slots * MOST_TASKS_PER_SLOT).min((2 * input_bytes / LEAST_PARALLEL_BYTES) as usize)
@@ -76,7 +85,7 @@ impl Prepared {
         let slots = runner.cluster.as_ref().map(Cluster::slots).transpose()?;
         let input_bytes = listed_bytes + kept_bytes(plan)?;
         let partitions = match (config.partitions, slots) {
-            _ if !config.optimizes => 1,
+            _ if !config.optimizes || has_node(plan, needs_rows_in_turn)? => 1,
             (Some(count), _) => count,
             _ if input_bytes < LEAST_PARALLEL_BYTES => 1,
             (None, Some(slots)) => task_count(input_bytes, slots),

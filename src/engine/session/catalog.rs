@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use arrow::array::RecordBatch;
 use combdb_formats::SerDe;
-use combdb_functions::Environment;
+use combdb_functions::{Callee, Environment, SurrogateKeys};
 use combdb_hiveql::ast::CreateMacro;
 use combdb_metastore::{Field, Table, TableName};
 use combdb_planner::{Catalog, Entry, Error, Options, Planner, Read, RegisteredFunction, Result, View};
@@ -97,11 +97,12 @@ impl Catalog for Context<'_> {
         self.session.macros.get(name)
     }
 
-    fn java_class(&self, name: &str) -> Option<String> {
-        self.session.java_functions.get(name).cloned().or_else(|| {
-            let (database, name) = name.split_once('.').unwrap_or((&self.session.database, name));
-            Some(self.metastore.function(database, name).ok()??.class)
-        })
+    fn find_declared(&self, database: &str, name: &str) -> Result<Option<Callee>> {
+        self.declared_function(database, name).map_err(|error| Error::new(error.message()))
+    }
+
+    fn surrogate_keys(&self) -> Result<Arc<SurrogateKeys>> {
+        Context::surrogate_keys(self).map_err(|error| Error::new(error.message()))
     }
 
     fn constant_rows(&self, rows: RecordBatch) -> Result<Arc<dyn TableSource>> {

@@ -4,13 +4,13 @@ use std::cell::RefCell;
 use std::collections::BTreeSet;
 use std::ops::Deref;
 use std::path::PathBuf;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::time::{SystemTime, UNIX_EPOCH};
 
 use arrow::array::RecordBatch;
 use combdb_formats::FileFormat;
 use combdb_fs::{FileSystem, Location};
-use combdb_functions::Environment;
+use combdb_functions::{Environment, SurrogateKeys};
 use combdb_hiveql::ast::{self, ResourceKind};
 use combdb_metastore::{Change, Storage, Table, TableName, Transaction, Waiter};
 use combdb_planner::Strict;
@@ -31,6 +31,7 @@ pub(super) struct Context<'a> {
     pub strict: Strict,
     pub path_tables: PathTables,
     pub temporary_views_read: RefCell<BTreeSet<String>>,
+    pub surrogate_keys: OnceLock<Arc<SurrogateKeys>>,
 }
 
 impl Deref for Context<'_> {
@@ -67,6 +68,7 @@ impl<'a> Context<'a> {
             strict: Strict::default(),
             path_tables: PathTables::default(),
             temporary_views_read: RefCell::default(),
+            surrogate_keys: OnceLock::new(),
         }
     }
 

@@ -4,6 +4,7 @@ mod catalog;
 mod commands;
 mod context;
 mod information_schema;
+mod java;
 mod outcome;
 mod paths;
 mod registered;
@@ -18,6 +19,7 @@ use std::sync::Arc;
 use combdb_fs::Confinement;
 use combdb_hiveql::Parameter;
 use combdb_hiveql::ast::{Command, CreateMacro, ResourceKind, Statement};
+use combdb_java::Java;
 use combdb_metastore::{DEFAULT_DATABASE, Durability, Metastore, Table, TableName};
 use combdb_s3::is_secret;
 
@@ -49,6 +51,7 @@ pub struct Session {
     macros: BTreeMap<String, CreateMacro>,
     /// Temporary functions, each with the Java class that it stands for.
     java_functions: BTreeMap<String, String>,
+    java: Java,
     resources: HashMap<ResourceKind, Vec<String>>,
     frames: BTreeMap<TableName, Arc<dyn Frame>>,
     functions: BTreeMap<String, Registered>,
@@ -71,6 +74,7 @@ impl Session {
             passed_over: None,
             macros: BTreeMap::new(),
             java_functions: BTreeMap::new(),
+            java: Java::default(),
             resources: HashMap::new(),
             frames: BTreeMap::new(),
             functions: BTreeMap::new(),
@@ -87,7 +91,8 @@ impl Session {
         let metastore = Metastore::open(self.metastore.root(), Durability::Unsynced)?;
         let fresh = Self::new(metastore, self.paths.clone(), self.confinement.clone(), self.settings.clone());
         let (macros, functions) = (self.macros.clone(), self.functions.clone());
-        Ok(Self { database: self.database.clone(), macros, functions, ..fresh })
+        let (java_functions, resources) = (self.java_functions.clone(), self.resources.clone());
+        Ok(Self { database: self.database.clone(), macros, functions, java_functions, resources, ..fresh })
     }
 
     /// Runs one statement, without its semicolon. A statement that fails changes nothing.

@@ -48,6 +48,11 @@ pub(crate) trait Accumulators: Send + Sync {
         false
     }
 
+    /// Whether it is so dear to ask for values that a window should ask for many frames at once.
+    fn has_slow_values(&self) -> bool {
+        false
+    }
+
     fn groups(self: Arc<Self>) -> Result<Box<dyn Groups>>;
 
     /// If a value is its own state.
@@ -129,7 +134,7 @@ impl Aggregator {
     pub fn frames(&self, rows_leave: bool) -> Result<Box<dyn Frames>> {
         Ok(match self.accumulators.clone().frames(rows_leave, self.is_distinct) {
             Some(frames) => frames,
-            None if rows_leave => Box::new(Moving::new(self.clone())),
+            None if rows_leave || self.accumulators.has_slow_values() => Box::new(Moving::new(self.clone())),
             None => Box::new(Growing::new(self.clone())?),
         })
     }

@@ -10,6 +10,7 @@ pub mod extreme;
 mod fold;
 mod frame;
 mod histogram;
+pub mod java;
 pub mod moments;
 pub mod ngrams;
 mod percentile;

@@ -154,7 +154,15 @@ impl Call<'_> {
 
     /// A function that can give another value in each row, whatever its arguments.
     pub fn volatile(self, result: HiveType, kernel: impl Fn(usize) -> ArrayRef + Send + Sync + 'static) -> Typed {
-        self.builtin(result, Volatility::Volatile, vec![], Box::new(move |_, rows| Ok(kernel(rows))))
+        self.fallible_volatile(result, move |rows| Ok(kernel(rows)))
+    }
+
+    pub fn fallible_volatile(
+        self,
+        result: HiveType,
+        kernel: impl Fn(usize) -> Result<ArrayRef> + Send + Sync + 'static,
+    ) -> Typed {
+        self.builtin(result, Volatility::Volatile, vec![], Box::new(move |_, rows| kernel(rows)))
     }
 
     /// As [`Self::kernel`], for one that evaluates `lambdas`.

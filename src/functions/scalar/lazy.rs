@@ -12,7 +12,7 @@ use crate::call::Call;
 use crate::kernel::lambdas_of;
 use crate::{Recipe, Result, Typed};
 
-/// The functions that fail on some values of their first argument. So do all those that read XML.
+/// The functions that fail on some values of their first argument.
 const FAIL_BY_VALUE: &[&str] = &[
     "assert_true",
     "create_union",
@@ -26,6 +26,9 @@ const FAIL_BY_VALUE: &[&str] = &[
     "strict from_json",
     "transform_keys",
 ];
+
+/// So do those that read XML or run Java's code.
+const FAILING_PREFIXES: &[&str] = &["java ", "reflect2", "xpath"];
 
 /// The functions that fail on a bad pattern, size or divisor, which follows their first argument.
 const FAIL_BY_PARAMETER: &[&str] = &[
@@ -76,7 +79,11 @@ fn fails_on_a_row(name: &str, arguments: &[Expr]) -> bool {
         ("printf", [format, ..]) if varies(format) => true,
         (_, [_, parameters @ ..]) if FAIL_BY_PARAMETER.contains(&name) && parameters.iter().any(varies) => true,
         // A call of constants would be a constant itself, had it not failed.
-        _ => FAIL_BY_VALUE.contains(&name) || name.starts_with("xpath") || !arguments.iter().any(varies),
+        _ => {
+            FAIL_BY_VALUE.contains(&name)
+                || FAILING_PREFIXES.iter().any(|it| name.starts_with(it))
+                || !arguments.iter().any(varies)
+        }
     }
 }
 

@@ -8,6 +8,7 @@ use datafusion_common::ScalarValue;
 
 use crate::call::Call;
 use crate::error::bail;
+use crate::java::reflect::{reflect, reflect2};
 use crate::registry::define;
 use crate::{Result, Typed, cast};
 
@@ -24,8 +25,12 @@ define! { Scalar:
         => |mut call| call.take().map(|[]| Typed::string(concat!("3.1.3 combdb-", env!("CARGO_PKG_VERSION"))));
     "typeof", "typeof(x)", "The name of x's type."
         => |mut call| call.take().map(|[value]| Typed::string(value.ty.to_string()));
-    "reflect" | "reflect2" | "java_method", "reflect(class, method, ...)", "Fails: it calls Java."
-        => |_| bail!("combdb does not run Java");
+    "reflect" | "java_method", "reflect(class, method, ...)",
+        "The result of one of [these static methods](java-functions.md#reflect), as text; NULL if it throws." => reflect;
+    "reflect2", "reflect2(x, method, ...)", "The result of one of [these methods](java-functions.md#reflect) of x." => reflect2;
+    "surrogate_key", "surrogate_key([write_id_bits, task_bits])",
+        "A BIGINT that no other row of the transactional table being written has got from this function."
+        => |_| bail!("only a statement's binder can call it");
     "in_file", "in_file(text, path)", "Fails: functions read no files. Use `IN (SELECT ...)` on an external table."
         => |_| bail!("functions read no files; make the file an external table, and use IN (SELECT ...)");
     "uuid", "uuid()", "A random UUID, as text." => |mut call| {

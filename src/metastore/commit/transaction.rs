@@ -89,6 +89,11 @@ impl Transaction {
         self.clear_leftovers(&mut state)
     }
 
+    /// The tables that are locked for writing.
+    pub fn written(&self) -> Vec<TableName> {
+        lock(&self.state).tables.written.clone()
+    }
+
     /// Fetches a table or view, and keeps it as it is until [`Self::finish_listing`]. Tables may be read in any
     /// order, and more than once; together they are one snapshot.
     pub fn read(&self, name: &TableName) -> Result<Option<Table>> {

@@ -1,6 +1,8 @@
 //! Calls: built-in functions, aggregates and macros.
 
-use combdb_functions::{self as functions, Kind, Typed};
+use std::borrow::Cow;
+
+use combdb_functions::{self as functions, Callee, Kind, Typed};
 use combdb_hiveql::ast::{self, Call, CreateMacro};
 use combdb_types::HiveType;
 use combdb_types::arrays::arrow_type;
@@ -35,7 +37,24 @@ impl Binder<'_> {
             refuse_modifiers(call)?;
             return self.grouping(call, block, place);
         }
-        match self.function_kind(name)? {
+        match self.callee(name)? {
+            Callee::Builtin(function) => self.call_builtin(&named_as(call, function), function.kind(), block, place),
+            Callee::Java(class) => self.call_java(call, &class, block, place),
+            Callee::RowSequence => {
+                refuse_modifiers(call)?;
+                Ok(functions::row_sequence(self.arguments(call, block, place)?, self.environment())?)
+            }
+        }
+    }
+
+    fn call_builtin(&mut self, call: &Call, kind: Kind, block: &mut Block, place: Place) -> Result<Typed> {
+        let name = call.name.name.as_str();
+        match kind {
+            Kind::Scalar if name == "surrogate_key" => {
+                refuse_modifiers(call)?;
+                let keys = self.catalog.surrogate_keys()?.bind(self.arguments(call, block, place)?, self.environment());
+                keys.map_err(Error::wrong_arguments)
+            }
             Kind::Scalar => {
                 refuse_modifiers(call)?;
                 let mut arguments = self.arguments(call, block, place)?;
@@ -48,10 +67,7 @@ impl Binder<'_> {
                 self.call_aggregate(call, block, place)
             }
             Kind::Aggregate | Kind::Window => self.call_window(call, block, place),
-            Kind::Table => Err(Error::coded(
-                10081,
-                format!("UDTF's are not supported outside the SELECT clause, nor nested in expressions: {name}"),
-            )),
+            Kind::Table => Err(misplaced_table_function(name)),
         }
     }
 
@@ -79,16 +95,13 @@ impl Binder<'_> {
         if self.catalog.find_function(name).is_some() {
             return Ok(Kind::Scalar);
         }
-        let is_scripts_own = !functions::is_hives(name) && self.catalog.java_class(name).is_some();
-        if let Some(function) = functions::lookup(name).filter(|_| !is_scripts_own) {
-            return Ok(function.kind());
-        }
-        Err(match self.catalog.java_class(name) {
-            Some(class) => {
-                Error::new(format!("Function {name} is the Java class {class}, and combdb does not run Java"))
-            }
-            None => Error::coded(10011, format!("Invalid function {name}")).suggest(functions::nearest(name)),
-        })
+        Ok(self.callee(name)?.kind())
+    }
+
+    pub(crate) fn callee(&self, name: &str) -> Result<Callee> {
+        let declared = self.catalog.find_declared(&self.names.database, name)?;
+        let callee = declared.or_else(|| functions::lookup(name).map(Callee::Builtin));
+        callee.ok_or_else(|| Error::coded(10011, format!("Invalid function {name}")).suggest(functions::nearest(name)))
     }
 
     /// `*` stands for all columns, except in `count(*)`, which has no arguments.
@@ -105,6 +118,37 @@ impl Binder<'_> {
     }
 
     fn call_aggregate(&mut self, call: &Call, block: &mut Block, place: Place) -> Result<Typed> {
+        let (name, environment) = (&call.name.name, self.environment());
+        self.in_groups(call, block, place, |binder, block, inner| {
+            let order = binder.collecting_order(call, block, inner)?;
+            let collect = |value: &Typed| {
+                let list = collect_in_order(value, order.clone())?;
+                match call.distinct || name == "collect_set" {
+                    true => functions::call("array_distinct", vec![list], environment),
+                    false => Ok(list),
+                }
+            };
+            binder.with_ordered_set(call, block, inner, |arguments| match (name.as_str(), arguments.as_slice()) {
+                ("collect_list" | "collect_set", [value]) if !order.is_empty() && value.ty != HiveType::Void => {
+                    collect(value)
+                }
+                ("first" | "last", _) if !order.is_empty() => {
+                    functions::edge_in_order(name, arguments, &order, environment)
+                }
+                ("string_agg", _) if !order.is_empty() => functions::string_agg_of(arguments, environment, collect),
+                _ => functions::aggregate(name, arguments, call.distinct, environment),
+            })
+        })
+    }
+
+    /// Gives `bind` the place of an aggregate's arguments, and hands what it binds to the query that groups the rows.
+    pub(super) fn in_groups(
+        &mut self,
+        call: &Call,
+        block: &mut Block,
+        place: Place,
+        bind: impl FnOnce(&mut Self, &mut Block, Place) -> Result<Typed>,
+    ) -> Result<Typed> {
         let name = &call.name.name;
         let misplaced = || Error::coded(10128, format!("Not yet supported place for UDAF '{name}': {}", place.clause));
         if !place.aggregates && (self.names.outer.is_empty() || !place.subqueries) {
@@ -114,27 +158,7 @@ impl Binder<'_> {
             return Err(Error::new(format!("IGNORE NULLS needs OVER: {name}")));
         }
         let aliases = if place.aliases == Aliases::Never { Aliases::Never } else { Aliases::Fallback };
-        let inner = Place { aliases, ..Place::row("the argument of an aggregate") };
-        let environment = self.environment();
-        let order = self.collecting_order(call, block, inner)?;
-        let collect = |value: &Typed| {
-            let list = collect_in_order(value, order.clone())?;
-            match call.distinct || name == "collect_set" {
-                true => functions::call("array_distinct", vec![list], environment),
-                false => Ok(list),
-            }
-        };
-        let bound =
-            self.with_ordered_set(call, block, inner, |arguments| match (name.as_str(), arguments.as_slice()) {
-                ("collect_list" | "collect_set", [value]) if !order.is_empty() && value.ty != HiveType::Void => {
-                    collect(value)
-                }
-                ("first" | "last", _) if !order.is_empty() => {
-                    functions::edge_in_order(name, arguments, &order, environment)
-                }
-                ("string_agg", _) if !order.is_empty() => functions::string_agg_of(arguments, environment, collect),
-                _ => functions::aggregate(name, arguments, call.distinct, environment),
-            })?;
+        let bound = bind(self, block, Place { aliases, ..Place::row("the argument of an aggregate") })?;
         if place.aggregates {
             return self.defer_aggregates(bound, name, block);
         }
@@ -182,6 +206,23 @@ impl Binder<'_> {
         caller.deferred.append(&mut block.deferred);
         Ok(bound)
     }
+}
+
+/// The call under the name of `function`, if it is made by a name that CREATE FUNCTION gave that.
+fn named_as<'c>(call: &'c Call, function: &functions::Function) -> Cow<'c, Call> {
+    if function.names().any(|name| name.eq_ignore_ascii_case(&call.name.name)) {
+        return Cow::Borrowed(call);
+    }
+    let mut renamed = call.clone();
+    function.name.clone_into(&mut renamed.name.name);
+    Cow::Owned(renamed)
+}
+
+pub(super) fn misplaced_table_function(name: &str) -> Error {
+    Error::coded(
+        10081,
+        format!("UDTF's are not supported outside the SELECT clause, nor nested in expressions: {name}"),
+    )
 }
 
 /// `collect_list` that keeps each value's sort keys, so that the lists of several cores merge in order.

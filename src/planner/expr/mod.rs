@@ -2,6 +2,7 @@
 
 pub(crate) mod call;
 pub(crate) mod ensure;
+mod java;
 mod lambda;
 mod spark;
 pub(crate) mod window;

@@ -36,7 +36,7 @@ impl Binder<'_> {
         let catalog = self.catalog;
         catalog.find_macro(name).is_some()
             || catalog.find_function(name).is_some()
-            || catalog.java_class(name).is_some()
+            || !matches!(catalog.find_declared(&self.names.database, name), Ok(None))
     }
 
     /// Leaves a call whose second argument says whether it skips NULLs.

@@ -14,6 +14,20 @@ use crate::{Error, Result, nodes};
 
 impl Binder<'_> {
     pub(crate) fn call_window(&mut self, call: &Call, block: &mut Block, place: Place) -> Result<Typed> {
+        let (name, environment) = (call.name.name.as_str(), self.environment());
+        self.in_window(call, block, place, |binder, over, block, place| {
+            binder.with_ordered_set(call, block, place, |args| functions::window(name, args, over, environment))
+        })
+    }
+
+    /// Gives `bind` the call's window and the place of its arguments, and puts what it binds in columns.
+    pub(super) fn in_window(
+        &mut self,
+        call: &Call,
+        block: &mut Block,
+        place: Place,
+        bind: impl FnOnce(&mut Self, &Over, &mut Block, Place) -> Result<Typed>,
+    ) -> Result<Typed> {
         let name = call.name.name.as_str();
         if !place.windows {
             return Err(Error::new(format!("The window function {name} is not allowed in {}", place.clause)));
@@ -27,9 +41,8 @@ impl Binder<'_> {
         over.distinct = call.distinct;
         over.ignore_nulls = call.ignore_nulls;
 
-        let environment = self.environment();
         let enclosing = block.enclosing_window.replace(over.clone());
-        let bound = self.with_ordered_set(call, block, place, |args| functions::window(name, args, &over, environment));
+        let bound = bind(self, &over, block, place);
         block.enclosing_window = enclosing;
         let Typed { expr, ty } = bound?;
         Ok(Typed::new(self.defer_windows(expr, name, block)?, ty))

@@ -6,10 +6,11 @@ use std::fmt;
 use std::sync::Arc;
 
 use arrow::datatypes::DataType;
-use combdb_functions::{self as functions, Kind, Typed};
+use combdb_functions::{self as functions, Callee, Kind, Typed};
 use combdb_hiveql::ast::{Call, Ident, LateralView};
 use combdb_hiveql::parse_query;
 use combdb_types::HiveType;
+use combdb_types::arrays::arrow_type;
 use datafusion_common::{DFSchema, DFSchemaRef, ScalarValue, internal_err};
 use datafusion_expr::{Expr, Extension, LogicalPlan, UserDefinedLogicalNodeCore};
 
@@ -27,7 +28,7 @@ impl Binder<'_> {
         let mut block = Block::new(fields.as_slice().into());
         let rows = self.table_function(call, &mut block, Place::row("LATERAL VIEW"))?;
         let plan = self.provide(plan, [&rows.expr], &block)?;
-        let (plan, mut generated) = self.generate(plan, rows, *outer, call, columns)?;
+        let (plan, mut generated) = self.generate(plan, &arrangement, rows, *outer, call, columns)?;
         qualify(&mut generated, Some(Qualifier { database: None, name: alias.name.clone() }));
         Ok(Relation { plan, fields: [fields, generated].concat(), arrangement })
     }
@@ -43,7 +44,9 @@ impl Binder<'_> {
         let mut fields = input.fields;
         let at = fields.iter().position(|field| field.name.is_empty());
         let at = at.ok_or_else(|| Error::new("A table function has no input"))?;
-        let (plan, generated) = self.generate(input.plan, fields[at].typed(), false, call, aliases)?;
+        let mut rows = fields[at].typed();
+        let plan = without_generator(input.plan, &mut rows.expr)?;
+        let (plan, generated) = self.generate(plan, &input.arrangement, rows, false, call, aliases)?;
         fields.splice(at..=at, generated);
         let arrangement = if distinct { Arrangement::default() } else { input.arrangement };
         self.project(plan, fields.iter().map(Item::from).collect(), arrangement, distinct)
@@ -57,7 +60,15 @@ impl Binder<'_> {
         }
         refuse_modifiers(call)?;
         let arguments = self.arguments(call, block, place)?;
-        if let ("get_sql_schema", [query]) = (name.as_str(), &arguments[..])
+        let name = match self.callee(name)? {
+            Callee::Java(class) => {
+                let rows = functions::java_generator(&class, arguments, self.environment());
+                return rows.map_err(|error| Error::wrong_arguments(error).at(*position));
+            }
+            Callee::Builtin(function) => function.name,
+            Callee::RowSequence => name,
+        };
+        if let ("get_sql_schema", [query]) = (name, &arguments[..])
             && let Some(Some(text)) = query.constant().and_then(ScalarValue::try_as_str)
         {
             return self.sql_schema(text).map_err(|error| error.within("get_sql_schema").at(*position));
@@ -79,6 +90,7 @@ impl Binder<'_> {
     fn generate(
         &mut self,
         plan: LogicalPlan,
+        arrangement: &Arrangement,
         rows: Typed,
         outer: bool,
         call: &Call,
@@ -97,8 +109,13 @@ impl Binder<'_> {
             return Err(Error::coded(10083, message).at(name.position));
         }
         let row = self.fresh(&name.name);
-        let plan = nodes::extend(plan, vec![rows.expr.alias(&row.name)])?;
-        let plan = LogicalPlan::Extension(Extension { node: Arc::new(Explode::new(plan, row.clone(), outer)?) });
+        let (plan, read, function) = match functions::generator_of(&rows.expr) {
+            Some((function, arguments)) => (arrangement.sort_as_seen(plan), arguments, Some(function)),
+            None => (plan, rows.expr, None),
+        };
+        let plan = nodes::extend(plan, vec![read.alias(&row.name)])?;
+        let plan =
+            LogicalPlan::Extension(Extension { node: Arc::new(Explode::new(plan, row.clone(), outer, function)?) });
 
         let (mut fields, mut computed) = (vec![], vec![]);
         for (index, column) in columns.iter().enumerate() {
@@ -108,6 +125,23 @@ impl Binder<'_> {
         }
         Ok((nodes::extend(plan, computed)?, fields))
     }
+}
+
+/// A Java table function makes no array. If the select list has put one in the column `rows`, that column gets its arguments
+/// instead, and `rows` becomes the call on them.
+fn without_generator(plan: LogicalPlan, rows: &mut Expr) -> Result<LogicalPlan> {
+    let LogicalPlan::Projection(projection) = &plan else { return Ok(plan) };
+    let mut exprs = projection.expr.clone();
+    for expr in &mut exprs {
+        if let Expr::Alias(alias) = expr
+            && let Some((_, arguments)) = functions::generator_of(&alias.expr)
+            && let Expr::ScalarFunction(call) = std::mem::replace(&mut *alias.expr, arguments)
+        {
+            *rows = call.func.call(vec![rows.clone()]);
+            return nodes::project(projection.input.as_ref().clone(), exprs);
+        }
+    }
+    Ok(plan)
 }
 
 /// Repeats each row for every element of an array, and puts the element in the array's place.
@@ -121,20 +155,29 @@ pub struct Explode {
     pub index: usize,
     /// A row whose array is NULL or empty is kept, with a NULL element.
     pub outer: bool,
+    /// With one, the elements are its rows, and the column holds its arguments as [`functions::generator_of`] gives them.
+    pub function: Option<Arc<combdb_java::Call>>,
     schema: DFSchemaRef,
 }
 
 impl Explode {
-    fn new(input: LogicalPlan, array: PlanColumn, outer: bool) -> datafusion_common::Result<Self> {
+    fn new(
+        input: LogicalPlan,
+        array: PlanColumn,
+        outer: bool,
+        function: Option<Arc<combdb_java::Call>>,
+    ) -> datafusion_common::Result<Self> {
         let index = input.schema().index_of_column(&array)?;
         let mut fields: Vec<_> =
             input.schema().iter().map(|(table, field)| (table.cloned(), Arc::clone(field))).collect();
-        let DataType::List(element) = input.schema().field(index).data_type() else {
-            return internal_err!("{array} is not an array");
+        let element = match (&function, input.schema().field(index).data_type()) {
+            (Some(function), _) => arrow_type(&function.result),
+            (None, DataType::List(element)) => element.data_type().clone(),
+            (None, _) => return internal_err!("{array} is not an array"),
         };
-        fields[index].1 = Arc::new(arrow::datatypes::Field::new(&array.name, element.data_type().clone(), true));
+        fields[index].1 = Arc::new(arrow::datatypes::Field::new(&array.name, element, true));
         let schema = Arc::new(DFSchema::new_with_metadata(fields, HashMap::new())?);
-        Ok(Self { input, array, index, outer, schema })
+        Ok(Self { input, array, index, outer, function, schema })
     }
 }
 
@@ -175,6 +218,6 @@ impl UserDefinedLogicalNodeCore for Explode {
 
     fn with_exprs_and_inputs(&self, _: Vec<Expr>, mut inputs: Vec<LogicalPlan>) -> datafusion_common::Result<Self> {
         let Some(input) = inputs.pop() else { return internal_err!("Explode has one input") };
-        Self::new(input, self.array.clone(), self.outer)
+        Self::new(input, self.array.clone(), self.outer, self.function.clone())
     }
 }

@@ -45,6 +45,9 @@ impl Binder<'_> {
         let block = &mut Block { named_windows: windows.clone(), input_order, ..Block::new(fields.into()) };
         let filter = self.clause(filter, block, Place::row("WHERE"))?;
         plan = self.row_samples.narrow(plan, &filter)?;
+        if filter.iter().any(combdb_functions::may_remember_rows) {
+            plan = inherited.sort(plan);
+        }
         plan = self.restrict(plan, filter, block)?;
         if let Some(group_by) = group_by {
             self.group_by(&self.with_implied_keys(group_by, items, block)?, items, block)?;
@@ -68,6 +71,9 @@ impl Binder<'_> {
             inherited = Arrangement::default();
         }
         plan = self.restrict(plan, having, block)?;
+        if outputs.iter().any(|item| combdb_functions::may_remember_rows(&item.value.expr)) {
+            plan = inherited.sort(plan);
+        }
         let values = outputs.iter().map(|item| &item.value.expr).chain(own.iter().flat_map(Arrangement::exprs));
         // QUALIFY removes rows only after every window has seen them.
         plan = self.provide(plan, values.chain(&qualify), block)?;

@@ -29,7 +29,7 @@ use super::sharing::SharedRows;
 use super::unaliased;
 use crate::base::Activity;
 use crate::operators::{
-    Explode, Expression, Filter, FrameRows, Host, Kept, KeptRows, Plan, Shared, Step, TransformExec, Union,
+    Explode, Expression, Filter, FrameRows, Generate, Host, Kept, KeptRows, Plan, Shared, Step, TransformExec, Union,
 };
 use crate::scan::ListedTable;
 use rows::Rows;
@@ -239,9 +239,14 @@ impl Planner<'_> {
             let script = TransformExec::new(&transform.script, self.target.host.clone(), self.merged(input)?.plan)?;
             return Ok(Rows::new(Arc::new(script)));
         }
-        let Some(&combdb_planner::Explode { index: array, outer, .. }) = node.as_any().downcast_ref() else {
+        let Some(&combdb_planner::Explode { index: array, outer, ref function, .. }) = node.as_any().downcast_ref()
+        else {
             return internal_err!("the binder makes no {}", node.name());
         };
+        if let Some(call) = function.clone() {
+            let step = Generate { call, arguments: array, outer };
+            return Ok(Rows::new(Step::plan(step, vec![self.merged(input)?.plan], columns_of(node.schema()))));
+        }
         let plan = Step::plan(Explode { array, outer }, vec![input.plan.clone()], columns_of(node.schema()));
         Ok(input.passed_through(plan, |column| (column != array).then_some(column)))
     }

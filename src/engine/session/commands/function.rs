@@ -32,17 +32,34 @@ fn dropped(context: &Context, succeeded: bool, name: &Ident) -> Result<Outcome> 
     Err(Error::semantic(format!("Invalid function {name}")).with_code(10011).at(name.position))
 }
 
-/// Only the name is kept, so that a script can declare functions that it never calls.
+/// The class is not looked for, so that a script can declare functions that it never calls.
 pub(super) fn create(context: &mut Context, statement: CreateFunction) -> Result<Outcome> {
     let CreateFunction { name, temporary, class, resources } = statement;
     if temporary {
+        for (kind, path) in resources {
+            if let Err(error) = super::resources::add(context, kind, &[path]) {
+                context.warn(error.message());
+            }
+        }
         context.session.java_functions.insert(name.name.name, class);
     } else {
         let combdb_metastore::TableName { database, table: name } = context.qualify(&name);
-        let resources = resources.into_iter().map(|(kind, path)| (format!("{kind:?}").to_uppercase(), path)).collect();
-        context.commit(vec![Change::CreateFunction(Function { database, name, class, resources })])?;
+        let resource = |(kind, path): (_, String)| (format!("{kind:?}").to_uppercase(), lasting_path(context, path));
+        let resources: Vec<_> = resources.into_iter().map(resource).collect();
+        let digest = |(_, path): &(String, String)| {
+            Some((path.clone(), combdb_java::digest_of(&context.resource_path(path).ok()?).ok()?))
+        };
+        let digests = (!context.session.is_confined()).then(|| resources.iter().filter_map(digest).collect());
+        context.commit(vec![Change::CreateFunction(Function { database, name, class, resources, digests })])?;
     }
     Ok(Outcome::Done)
+}
+
+/// A later session may run in another folder.
+fn lasting_path(context: &Context, text: String) -> String {
+    let is_relative = !text.starts_with('/') && !text.contains(":/");
+    let full = is_relative.then(|| context.resolve(&text, true).ok()).flatten();
+    full.map_or(text, |path| path.to_string())
 }
 
 pub(super) fn drop(context: &mut Context, name: &ast::TableName, temporary: bool, if_exists: bool) -> Result<Outcome> {
@@ -78,6 +95,8 @@ pub(super) fn describe(context: &Context, name: &str, extended: bool) -> Result<
     } else if let Some(function) = session.functions.get(&name) {
         lines
             .push(format!("{name} - A function of the program around this session, which returns {}", function.result));
+    } else if let Some(class) = session.java_functions.get(&name) {
+        lines.push(format!("{name} - The Java class {class}"));
     } else if let Some(function) = combdb_functions::lookup(&name) {
         lines.push(format!("{} - {}", function.usage, function.description));
         let synonyms: Vec<_> = function.names().filter(|other| *other != name).collect();
@@ -85,8 +104,8 @@ pub(super) fn describe(context: &Context, name: &str, extended: bool) -> Result<
             lines.extend((!synonyms.is_empty()).then(|| format!("Synonyms: {}", synonyms.join(", "))));
             lines.push("Function type:BUILTIN".to_owned());
         }
-    } else if let Some(class) = session.java_functions.get(&name).or(permanent.as_ref()) {
-        lines.push(format!("{name} - The Java class {class}, which combdb cannot call"));
+    } else if let Some(class) = permanent {
+        lines.push(format!("{name} - The Java class {class}"));
     } else {
         lines.push(format!("Function '{name}' does not exist."));
     }

@@ -6,7 +6,7 @@ use combdb_hiveql::ast::ResourceKind;
 use crate::session::Context;
 use crate::{Error, Outcome, Result};
 
-/// A file must exist, since TRANSFORM may run it. Jars and archives are only listed, wherever they are said to be.
+/// A file must exist, since TRANSFORM may run it. A jar is looked for only when a Java function is called.
 pub(super) fn add(context: &mut Context, kind: ResourceKind, paths: &[String]) -> Result<Outcome> {
     let mut added = Vec::new();
     for text in paths {
@@ -47,5 +47,8 @@ pub(super) fn list(context: &Context, kind: ResourceKind, paths: &[String]) -> R
 pub(super) fn delete(context: &mut Context, kind: ResourceKind, paths: &[String]) -> Result<Outcome> {
     let deleted = chosen(context, kind, paths)?;
     context.session.resources.entry(kind).or_default().retain(|name| !deleted.contains(name));
+    if !deleted.is_empty() {
+        context.session.java.forget();
+    }
     Ok(Outcome::Done)
 }
