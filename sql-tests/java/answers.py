@@ -36,6 +36,10 @@ SMALL = {
     "two UDTFs": "SELECT id, v.n, w.n FROM t LATERAL VIEW j_range(id) v LATERAL VIEW j_range(v.n) w",
     "UDAFs": "SELECT j_summary(ti), j_summary(1), j_least(s, 2), j_least(id, 3) FROM t",
     "GROUP BY": "SELECT bo, j_summary(ti), j_least(dt, 1), count(*) FROM t GROUP BY bo HAVING j_summary(id) <> ''",
+    "a UDAF of sorted rows": "SELECT bo, j_trail(id), j_trail(ti) FROM "
+    "(SELECT * FROM t DISTRIBUTE BY bo SORT BY bo, id DESC) x GROUP BY bo",
+    "dates before 1582": "SELECT j_later(CAST(concat('150', id, '-01-01') AS DATE)), "
+    "j_inspect(CAST(concat('000', id, '-01-01') AS DATE)) FROM t",
     "ROLLUP": "SELECT bo, j_summary(id) FROM t GROUP BY bo WITH ROLLUP",
     "DISTINCT": "SELECT j_summary(DISTINCT id % 2), j_summary(DISTINCT ti), j_summary(si), count(DISTINCT bo) FROM t",
     "no rows": "SELECT j_least(s, 2) FROM t WHERE id > 9",
@@ -62,6 +66,8 @@ LARGE = {
     "many rows of a UDTF": "SELECT count(*), sum(v.n), count(label), sum(id) FROM big LATERAL VIEW j_range(big.n) v",
     "many rows of one call": "SELECT count(*), sum(n) FROM (SELECT j_count(100000)) x",
     "one close()": "SELECT * FROM (SELECT j_count(0) FROM big) x",
+    "many sorted groups": "SELECT count(*), sum(hash(k, x)) FROM "
+    "(SELECT k, j_trail(id) x FROM (SELECT * FROM big DISTRIBUTE BY k SORT BY k, id DESC) s GROUP BY k) g",
     "few groups": "SELECT n, j_summary(id), j_least(s, 3) FROM big GROUP BY n",
     "many groups": "SELECT count(*), sum(hash(x, y)) FROM "
     "(SELECT j_summary(n) x, j_least(k, 2) y FROM big GROUP BY s) g",

@@ -11,7 +11,7 @@ HIVE = HERE.parent / "interop/hive"
 FUNCTIONS = {
     "Scalars": "Shout Overloaded Lengths Later Careless Counter Draw Rank Place Read Act Same Inspect Setting",
     "Tables": "Count Range",
-    "Aggregates": "Summary Least",
+    "Aggregates": "Summary Least Trail",
 }
 """Each becomes a function, such as j_shout."""
 

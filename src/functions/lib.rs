@@ -34,7 +34,7 @@ mod window;
 pub use aggregate::edge::edge_in_order;
 pub use aggregate::everyday::string_agg_of;
 pub use aggregate::extreme::ORDINAL;
-pub use aggregate::java::java_aggregate;
+pub use aggregate::java::{java_aggregate, java_aggregate_in_order};
 pub use aggregate::{Aggregator, Frames, Groups, aggregate};
 pub use call::call;
 pub use canonical::{CANONICAL, canonical, is_canonical, sort_form};

@@ -9,6 +9,26 @@ import org.apache.hadoop.hive.serde2.objectinspector.primitive.*;
 import org.apache.hadoop.hive.serde2.typeinfo.TypeInfo;
 
 public class Aggregates {
+    /** Joins its values in the order in which they come. */
+    public static class Trail extends UDAF {
+        public static class Evaluator implements UDAFEvaluator {
+            private StringBuilder trail = new StringBuilder();
+
+            public void init() { trail = new StringBuilder(); }
+
+            public boolean iterate(Integer value) { return merge(value + ";"); }
+
+            public String terminatePartial() { return trail.toString(); }
+
+            public boolean merge(String more) {
+                trail.append(more == null ? "" : more);
+                return true;
+            }
+
+            public String terminate() { return trail.toString(); }
+        }
+    }
+
     /** Of the old kind, with a partial result of its own class. It also counts NULLs. */
     public static class Summary extends UDAF {
         public static class Totals {

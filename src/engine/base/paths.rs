@@ -60,6 +60,17 @@ impl Paths {
         )))
     }
 
+    /// Whether a path is `/user` or the like: above the warehouse's name, but not above its files.
+    pub fn leaves_out_warehouse(&self, text: &str) -> bool {
+        let (scheme, path) = split_scheme(text);
+        let (path, name) = (without_dots(Path::new(path.trim_end_matches("/*"))), Path::new(HIVE_WAREHOUSE));
+        matches!(scheme.as_deref(), None | Some("hdfs"))
+            && path.is_absolute()
+            && name.starts_with(&path)
+            && name != path
+            && self.locate(text.trim_end_matches("/*"), false).is_ok_and(|folder| !self.warehouse.is_within(&folder))
+    }
+
     /// For a path whose removal or change of mode is meant for HDFS, and would hit this machine's `/` or `/tmp`.
     pub fn check_not_top(&self, text: &str) -> Result<()> {
         let (scheme, path) = split_scheme(text);

@@ -7,6 +7,7 @@ use combdb_hiveql::parse_type;
 use combdb_metastore::{
     Buckets, Constraint, Field, Partition, Properties, Skew, SortColumn, Storage, Table, TableName,
 };
+use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
@@ -146,7 +147,10 @@ pub(crate) fn read(text: &str) -> Read<(Table, Vec<Partition>)> {
         }
         Ok(Partition { storage: Arc::new(read_storage(&fields["6"]["rec"])?), ..table.new_partition(values) })
     };
-    let partitions = envelope.partitions.iter().map(partition).collect::<Read<_>>()?;
+    let partitions: Vec<_> = envelope.partitions.iter().map(partition).collect::<Read<_>>()?;
+    if let Some(values) = partitions.iter().map(|partition| &partition.values).duplicates().next() {
+        return Err(format!("the partition {values:?} is listed twice"));
+    }
     Ok((table, partitions))
 }
 
@@ -217,7 +221,7 @@ mod tests {
         fn a_definition_reads_back(
             comment in proptest::option::of(".*"),
             properties in proptest::collection::btree_map(".*", ".*", 0..4),
-            values in proptest::collection::vec(".+", 0..3),
+            values in proptest::collection::btree_set(".+", 0..3).prop_map(Vec::from_iter),
             buckets in proptest::option::of((1..100u32, any::<bool>())),
         ) {
             let ty = HiveType::array(HiveType::Struct(vec![Column::new("x", HiveType::decimal(9, 2))]));

@@ -1,8 +1,8 @@
 //! Between Hive's types and a file's list of types, which numbers the columns of the tree in pre-order.
 
 use combdb_types::{Column, HiveType};
-use orc_rust::proto::Type;
 use orc_rust::proto::r#type::Kind;
+use orc_rust::proto::{StringPair, Type};
 
 use crate::{Error, Result};
 
@@ -16,6 +16,8 @@ const MAX_VARIANTS: usize = 128;
 pub struct FileColumn {
     pub id: usize,
     pub ty: HiveType,
+    /// Spark stores a TIMESTAMP_NTZ as a BIGINT of microseconds, with an attribute that says so.
+    pub counts_micros: bool,
     pub children: Vec<FileColumn>,
 }
 
@@ -40,7 +42,10 @@ impl FileColumn {
         let kind = Kind::try_from(node.kind.unwrap_or(0))
             .map_err(|kind| Error::invalid(format!("column {id} has ORC type {}, which Hive lacks", kind.0)))?;
         let length = node.maximum_length.filter(|&length| length > 0);
+        let is_ntz = |pair: &StringPair| (pair.key(), pair.value()) == ("spark.sql.catalyst.type", "timestamp_ntz");
+        let counts_micros = kind == Kind::Long && node.attributes.iter().any(is_ntz);
         let ty = match (kind, &children[..]) {
+            (_, []) if counts_micros => HiveType::Timestamp,
             (Kind::Boolean, []) => HiveType::Boolean,
             (Kind::Byte, []) => HiveType::TinyInt,
             (Kind::Short, []) => HiveType::SmallInt,
@@ -69,7 +74,7 @@ impl FileColumn {
             (Kind::Union, _) if children.len() <= MAX_VARIANTS => HiveType::Union(child_types.collect()),
             _ => return Err(malformed()),
         };
-        Ok(Self { id, ty, children })
+        Ok(Self { id, ty, counts_micros, children })
     }
 
     /// The ids of this column and all that are nested in it.

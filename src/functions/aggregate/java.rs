@@ -43,6 +43,32 @@ pub fn java_aggregate(
     rows.accumulate(named, inputs, JavaAggregate { call, types, is_windowed: usage.is_windowed, skips_nulls }, result)
 }
 
+/// As [`java_aggregate`], for a function that may depend on the order of its rows. `collect` binds the list of a group's
+/// values in that order, and the function is given the whole list. At least one argument must not be a constant.
+pub fn java_aggregate_in_order(
+    class: &Class,
+    arguments: Vec<Typed>,
+    is_wanted: Typed,
+    environment: &Environment,
+    collect: impl FnOnce(&Typed) -> Result<Typed>,
+) -> Result<Typed> {
+    let (call, columns) = java::bind(class, &arguments, Usage::default())?;
+    let row = crate::call("when", vec![is_wanted, crate::call("struct", columns, environment)?], environment)?;
+    let (origin, name) = (Origin::new(Entry::Java, &arguments), java::name_of_call(class, &arguments));
+    let result = call.result.clone();
+    Call::new(origin, name, vec![collect(&row)?], environment).unary(result, move |lists| {
+        let lists = lists.as_list::<i32>();
+        let sizes = Vec::from_iter(lists.offsets().lengths());
+        let (columns, mut start) = (lists.values().as_struct().columns(), lists.offsets()[0] as usize);
+        let mut values = Vec::new();
+        for sizes in sizes.chunks(PIECE_GROUPS) {
+            let partials = call.partials_of_rows(sizes, &next_rows(columns, &mut start, sizes))?;
+            values.push(call.values_of_partials(&Vec::from_iter(partials.iter().map(Vec::as_slice)))?);
+        }
+        Ok(concat(&arrow_type(&call.result), values)?)
+    })
+}
+
 struct JavaAggregate {
     call: combdb_java::Call,
     types: Vec<DataType>,

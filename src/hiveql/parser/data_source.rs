@@ -35,12 +35,19 @@ impl Parser<'_, '_> {
     pub(super) fn files_in_format(&mut self) -> Option<(String, Properties)> {
         let TokenKind::QuotedName(path) = self.kind(2) else { return None };
         let is_path = path.starts_with('/') || path.contains(":/");
-        if !is_path || !self.at_any(&["parquet .", "orc .", "avro .", "json .", "csv ."]) {
+        if !is_path || !self.at_any(&["parquet .", "orc .", "avro .", "json .", "csv .", "text ."]) {
             return None;
         }
-        let mut properties = vec![("combdb.format", self.advance())];
-        if properties[0].1.eq_ignore_ascii_case("csv") {
-            properties.extend([("separatorChar", ","), ("skip.header.line.count", "0"), ("columns.types", "string")]);
+        let format = self.advance().to_lowercase();
+        let mut properties = vec![("combdb.format", if format == "text" { "textfile" } else { &format })];
+        let untyped = [("skip.header.line.count", "0"), ("columns.types", "string")];
+        match format.as_str() {
+            "csv" => properties.extend([("separatorChar", ",")].into_iter().chain(untyped)),
+            "text" => {
+                let whole_lines = [("field.delim", "\0"), ("serialization.null.format", "\n"), ("columns", "value")];
+                properties.extend(whole_lines.into_iter().chain(untyped));
+            }
+            _ => {}
         }
         self.expect(".").ok()?;
         self.advance();

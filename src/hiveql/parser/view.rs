@@ -18,7 +18,11 @@ impl Parser<'_, '_> {
                 using: self.data_source()?,
             }));
         }
-        let column = |parser: &mut Self| Ok((parser.ident()?, parser.after("comment", Self::string)?));
+        // dbt copies the names from a result's header, which has `table.column`.
+        let column = |parser: &mut Self| {
+            let first = parser.ident()?;
+            Ok((parser.after(".", Self::any_ident)?.unwrap_or(first), parser.after("comment", Self::string)?))
+        };
         let columns = if self.at("(") { self.parenthesized_list(column)? } else { vec![] };
         let comment = self.after("comment", Self::string)?;
         let partitioned_on = self.after("partitioned on", Self::ident_list)?.unwrap_or_default();

@@ -2,11 +2,14 @@ package combdb;
 
 import java.lang.reflect.Constructor;
 import java.lang.reflect.Method;
+import java.sql.Date;
 import java.sql.Timestamp;
+import java.time.LocalDate;
 import java.time.LocalDateTime;
 import java.time.ZoneId;
 import java.time.ZoneOffset;
 import org.apache.hadoop.hive.common.type.HiveIntervalDayTime;
+import org.apache.hadoop.hive.serde2.io.DateWritable;
 import org.apache.hadoop.hive.serde2.io.HiveIntervalDayTimeWritable;
 import org.apache.hadoop.hive.serde2.io.TimestampWritable;
 import org.apache.hadoop.hive.serde2.objectinspector.PrimitiveObjectInspector;
@@ -14,6 +17,7 @@ import org.apache.hadoop.hive.serde2.objectinspector.PrimitiveObjectInspector;
 /** Makes and reads the writables of one date or time type. Their classes differ between Hive 2 and Hive 3. */
 final class Times {
     private static final String VALUES = "org.apache.hadoop.hive.common.type.";
+    private static final long FIRST_GREGORIAN_DAY = LocalDate.of(1582, 10, 15).toEpochDay();
 
     private final Class<?> writable;
     private Constructor<?> wrap;
@@ -60,11 +64,19 @@ final class Times {
     }
 
     Object date(int days) throws ReflectiveOperationException {
+        // Hive 2 counts the days of older dates in the Julian calendar.
+        if (writable == DateWritable.class && days < FIRST_GREGORIAN_DAY) {
+            return new DateWritable(Date.valueOf(LocalDate.ofEpochDay(days)));
+        }
         return wrap.newInstance(days);
     }
 
     int days(Object date) throws ReflectiveOperationException {
-        return (Integer) whole.invoke(date);
+        int days = (Integer) whole.invoke(date);
+        if (writable == DateWritable.class && days < FIRST_GREGORIAN_DAY) {
+            return (int) ((DateWritable) date).get().toLocalDate().toEpochDay();
+        }
+        return days;
     }
 
     Object time(long seconds, int nanoseconds) throws ReflectiveOperationException {

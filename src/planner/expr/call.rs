@@ -226,7 +226,7 @@ pub(super) fn misplaced_table_function(name: &str) -> Error {
 }
 
 /// `collect_list` that keeps each value's sort keys, so that the lists of several cores merge in order.
-fn collect_in_order(value: &Typed, order: Vec<SortExpr>) -> functions::Result<Typed> {
+pub(super) fn collect_in_order(value: &Typed, order: Vec<SortExpr>) -> functions::Result<Typed> {
     let list = array_agg(value.expr.clone()).order_by(order).build()?;
     let empty = ScalarValue::List(ScalarValue::new_list_nullable(&[], &arrow_type(&value.ty)));
     Ok(Typed::new(nodes::or_else(list, lit(empty)), HiveType::array(value.ty.clone())))

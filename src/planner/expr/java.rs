@@ -4,7 +4,7 @@ use combdb_functions::{self as functions, Over, Typed};
 use combdb_hiveql::ast::{self, Call};
 use combdb_java::{Class, Kind, Usage};
 
-use super::call::{misplaced_table_function, refuse_modifiers};
+use super::call::{collect_in_order, misplaced_table_function, refuse_modifiers};
 use crate::binder::Binder;
 use crate::block::{Block, Place};
 use crate::{Error, Result};
@@ -45,6 +45,12 @@ impl Binder<'_> {
         if let Some(test) = &call.filter {
             let test = self.expr(test, block, place)?;
             is_wanted = self.apply("when", vec![test, is_wanted])?;
+        }
+        let follows_order = over.is_none() && !call.distinct && !block.input_order.is_empty();
+        if follows_order && arguments.iter().any(|argument| argument.constant().is_none()) {
+            let collect = |row: &Typed| collect_in_order(row, block.input_order.clone());
+            let bound = functions::java_aggregate_in_order(class, arguments, is_wanted, self.environment(), collect);
+            return bound.map_err(Error::wrong_arguments);
         }
         let usage = Usage { is_windowed: over.is_some(), is_distinct: call.distinct, has_star };
         let bound = functions::java_aggregate(class, arguments, is_wanted, usage, over, self.environment());

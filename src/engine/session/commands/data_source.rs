@@ -95,8 +95,10 @@ impl Source {
             (_, "partitionoverwritemode") if is("static") || is("dynamic") => for_table(OVERWRITE_MODE, value),
             (_, "recursivefilelookup") => for_table(crate::table::READS_SUBFOLDERS, &flag()?.to_string()),
             (Parquet | Orc | Avro, _) if key.starts_with(&format!("{name}.")) => for_table(key, value),
-            // Files are always matched to the columns one by one, and a quoted value may always hold line ends.
-            (Parquet | Orc, "mergeschema") | (Csv, "multiline") => _ = flag()?,
+            // Files are always matched to the columns one by one.
+            (Parquet | Orc, "mergeschema") => _ = flag()?,
+            (Csv, "multiline") if flag()? => {}
+            (Csv, "multiline") => for_serde("combdb.csv.max.multiline.bytes", "1"),
             (Csv | Json, "encoding" | "charset") => for_serde("serialization.encoding", value),
             (Csv | Json, "timestampformat") => {
                 for_serde(TIMESTAMP_FORMAT, value);

@@ -3,10 +3,11 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use combdb_formats::scan::evolve::FORMER_NAMES;
 use combdb_fs::{DataFile, Location};
 use combdb_hiveql::ast::{self, PartitionSpec};
 use combdb_hiveql::parse_query;
-use combdb_metastore::{Change, DEFAULT_PARTITION, Field, Partition, Table};
+use combdb_metastore::{Change, DEFAULT_PARTITION, Field, Partition, Properties, Table};
 
 use super::show_create::{backticked, joined, qualified, quoted, storage_for_hive};
 use super::{definition, load, lock_with_owners, partition_spec};
@@ -26,7 +27,12 @@ pub(super) fn run(context: &Context, name: &ast::TableName, spec: &PartitionSpec
     {
         return Err(Error::semantic(format!("Invalid path '{path}': Target is not an empty directory: {root}")));
     }
-    context.metastore.check_export(context.files(), &root)?;
+    let refusal = context.metastore.check_export(context.files(), &root).map_err(Error::from);
+    refusal.map_err(|error| {
+        error.reworded(|text| {
+            text.replace("INSERT OVERWRITE DIRECTORY", "EXPORT").replace("; use INSERT OVERWRITE TABLE", "")
+        })
+    })?;
 
     let mut writes = context.writes();
     for part in &parts {
@@ -45,7 +51,9 @@ pub(super) fn run(context: &Context, name: &ast::TableName, spec: &PartitionSpec
         part.properties.clear();
     }
     table.storage = Arc::new(storage_for_hive(context, &table.storage));
+    let former_names = former_names(&table);
     table.properties = definition::visible_properties(&table);
+    table.properties.extend(former_names);
     table.properties.retain(|key, _| !statistics::KEYS.contains(&key.as_str()));
     table.materialized = None;
     let metadata = exported::write(&table, if table.is_partitioned() { &parts } else { &[] });
@@ -54,6 +62,11 @@ pub(super) fn run(context: &Context, name: &ast::TableName, spec: &PartitionSpec
     writes.also(vec![Change::AddFiles { staged, folder: root }]);
     writes.run_and_commit()?;
     Ok(Outcome::Done)
+}
+
+/// The properties by which renamed columns are still found in older files.
+pub(super) fn former_names(table: &Table) -> Properties {
+    table.properties.clone().into_iter().filter(|(key, _)| key.starts_with(FORMER_NAMES)).collect()
 }
 
 /// Where an export has the files of the partition with these values, or of a table that has none.

@@ -9,7 +9,7 @@ use combdb_metastore::{Change, Field, Partition, Storage, Table, TableKind, Tabl
 use super::definition::{self, Misfit};
 use super::{check_is_table, database, export, load, misspelt, partition_spec};
 use crate::session::Context;
-use crate::table::{Statistics, exported, partitions, statistics};
+use crate::table::{Statistics, bucketing_version, exported, partitions, statistics};
 use crate::{Error, Outcome, Result};
 
 pub(super) fn run(context: &Context, statement: &Import) -> Result<Outcome> {
@@ -101,12 +101,11 @@ fn read_export(context: &Context, statement: &Import, root: &Location) -> Result
 /// A new table like the exported one. It has no location yet.
 fn define(context: &Context, name: TableName, source: &Table, external: bool) -> Result<Table> {
     let mut properties = definition::without_internal(&source.properties);
-    // The last two would have DROP TABLE remove the export.
-    properties.retain(|key, _| {
-        !statistics::KEYS.contains(&key.as_str()) && !["EXTERNAL", "external.table.purge"].contains(&key.as_str())
-    });
+    properties.extend(export::former_names(source));
+    properties.retain(|key, _| !statistics::KEYS.contains(&key.as_str()) && key != "EXTERNAL");
     if external {
-        properties.retain(|key, _| !key.starts_with("transactional"));
+        // The last would have DROP TABLE remove the export.
+        properties.retain(|key, _| !key.starts_with("transactional") && key != "external.table.purge");
     }
     // Hive 2 does not record its hash.
     if source.storage.buckets.is_some() {
@@ -114,7 +113,7 @@ fn define(context: &Context, name: TableName, source: &Table, external: bool) ->
     }
     misspelt::check(context, properties.keys().chain(source.storage.serde_properties.keys()).map(String::as_str))?;
     let mut table = Table {
-        kind: if external { TableKind::External } else { TableKind::Managed },
+        kind: if external || source.has_flag("EXTERNAL") { TableKind::External } else { TableKind::Managed },
         storage: source.storage.clone(),
         partition_columns: source.partition_columns.clone(),
         constraints: source.constraints.clone(),
@@ -148,18 +147,21 @@ fn check_compatible(context: &Context, table: &Table, source: &Table, external: 
             storage.serde_properties.extend(table.properties.clone().into_iter().filter(|(key, _)| {
                 key.starts_with("skip.") && key != "skip.trash" || key.starts_with("serialization.")
             }));
+            storage.serde_properties.extend(export::former_names(table));
             storage.serde_properties.remove("serialization.format");
             (storage.input_format, storage.serde, storage.serde_properties)
         };
-    let buckets = |table: &Table| table.storage.buckets.clone().map(|it| (it, crate::table::bucketing_version(table)));
     let reason = if external && table.kind != TableKind::External {
         "it is not external"
     } else if columns(table) != columns(source) || table.partition_columns.len() != source.partition_columns.len() {
         "its columns differ"
     } else if reading(table) != reading(source) {
-        "its format, SerDe or SerDe's properties differ"
-    } else if buckets(table) != buckets(source) {
-        "its buckets or their bucketing_version differ"
+        "its format, SerDe or SerDe's properties differ, or a column has been renamed"
+    } else if table.storage.buckets != source.storage.buckets {
+        "its buckets differ"
+    } else if table.storage.buckets.is_some() && bucketing_version(table) != bucketing_version(source) {
+        let version = source.properties.get("bucketing_version").map_or("1", String::as_str);
+        &format!("the exported files need a table with TBLPROPERTIES ('bucketing_version'='{version}')")
     } else {
         return Ok(());
     };

@@ -6,6 +6,7 @@ use combdb_hiveql::ast::{
 };
 use combdb_hiveql::parse_query;
 use combdb_metastore::{Change, Materialized, Table};
+use combdb_types::fit::survives_rewrite;
 
 use super::describe::cell;
 use super::show_create::{backticked, joined};
@@ -66,6 +67,19 @@ fn not_materialized(table: &Table) -> Error {
     Error::semantic(format!("{} is a {is}, not a materialized view", table.name)).with_code(10412)
 }
 
+/// INSERT would cut such values, or make them NULL.
+fn check_types(context: &Context, table: &Table, view: &Materialized) -> Result<()> {
+    for now in context.plan_stored(&view.database, |planner| planner.view(&view.expanded_text))?.columns {
+        if let Some(kept) = table.fields().find(|kept| kept.name == now.name && !survives_rewrite(&now.ty, &kept.ty)) {
+            return Err(Error::semantic(format!(
+                "The query's column {} is now {}, and {} holds {}: drop the view, and create it again",
+                now.name, now.ty, table.name, kept.ty
+            )));
+        }
+    }
+    Ok(())
+}
+
 pub(super) fn rebuild(context: &mut Context, name: &ast::TableName) -> Result<Outcome> {
     let table = lock_table(context, name)?;
     let materialized = table.materialized.as_ref().ok_or_else(|| not_materialized(&table))?;
@@ -78,6 +92,7 @@ pub(super) fn rebuild(context: &mut Context, name: &ast::TableName) -> Result<Ou
         overwrite: true,
         if_not_exists: false,
     };
+    check_types(context, &table, materialized)?;
     let query = rows(materialized, table.fields().map(|field| field.name.as_str()))?;
     let statement = Insert::of(target, query);
     let targets = [Some(insert::target(&table))];

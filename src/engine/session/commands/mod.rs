@@ -30,6 +30,7 @@ mod shell;
 mod show;
 mod show_create;
 mod show_files;
+mod spark_settings;
 mod spark_shapes;
 mod truncate;
 mod view;

@@ -1,12 +1,13 @@
 //! SET, RESET and SHOW CONF.
 
-use super::misspelt;
+use super::{misspelt, spark_settings};
 use crate::session::Context;
 use crate::{Error, Outcome, Result, SETTINGS};
 
 pub(super) fn set(context: &mut Context, key: &str, value: &str) -> Result<Outcome> {
     context.session.set(key, value)?;
     misspelt::warn_of_setting(context, key);
+    spark_settings::follow(context, key, value);
     Ok(Outcome::Done)
 }
 

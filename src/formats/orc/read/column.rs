@@ -5,7 +5,9 @@ use std::sync::Arc;
 use arrow::array::{ArrayRef, BooleanArray, ListArray, StructArray, UInt32Array, new_null_array};
 use arrow::buffer::{BooleanBuffer, OffsetBuffer, ScalarBuffer};
 use arrow::compute::take;
-use arrow::datatypes::{Date32Type, Float32Type, Float64Type, Int8Type, Int16Type, Int32Type, Int64Type};
+use arrow::datatypes::{
+    Date32Type, Decimal128Type, Float32Type, Float64Type, Int8Type, Int16Type, Int32Type, Int64Type,
+};
 use combdb_types::HiveType;
 use combdb_types::arrays::{NANOS, arrow_type, element_field, struct_fields, union_fields};
 use combdb_types::calendar::hybrid_to_proleptic_days;
@@ -58,6 +60,7 @@ enum Values {
     Bytes(ByteDecoder),
     Integers(IntegerDecoder),
     HybridDates(IntegerDecoder),
+    Micros(IntegerDecoder),
     Floats(Stream),
     Decimals(Box<Decimals>),
     Timestamps(Box<Timestamps>),
@@ -113,6 +116,10 @@ impl ColumnReader {
             }
             // Each value has its own scale, so going straight to the table's rounds only once.
             (HiveType::Decimal { .. }, HiveType::Decimal { .. }) => Values::primitive(setting, id, ty)?,
+            (stored, _) if column.counts_micros => {
+                stored_type = stored;
+                Values::Micros(stripe.integers(id, Kind::Data, true)?)
+            }
             (stored, _) if stored.is_primitive() => {
                 stored_type = stored;
                 Values::primitive(setting, id, stored)?
@@ -162,7 +169,10 @@ impl ColumnReader {
         match &mut self.values {
             Values::Booleans(decoder) => decoder.seek(positions)?,
             Values::Bytes(decoder) | Values::Union(decoder, _) => decoder.seek(positions)?,
-            Values::Integers(decoder) | Values::HybridDates(decoder) | Values::Repeated(decoder, _) => {
+            Values::Integers(decoder)
+            | Values::HybridDates(decoder)
+            | Values::Micros(decoder)
+            | Values::Repeated(decoder, _) => {
                 decoder.seek(positions)?;
             }
             Values::Floats(stream) => stream.seek(positions)?,
@@ -250,6 +260,10 @@ impl ColumnReader {
             Values::HybridDates(days) => {
                 let convert = |day| hybrid_to_proleptic_days(day as i32);
                 Arc::new(selection.primitives::<Date32Type, _>(days.next(count)?, convert))
+            }
+            Values::Micros(micros) => {
+                let nanos = selection.primitives::<Decimal128Type, _>(micros.next(count)?, |it| i128::from(it) * 1000);
+                Arc::new(nanos.with_data_type(NANOS))
             }
             // ORC's reader prints a FLOAT with all the digits of the DOUBLE that it equals.
             Values::Floats(bytes) if *ty == HiveType::Float && self.table_type.is_text() => {

@@ -56,7 +56,7 @@ impl Pruner {
                 Origin::Missing => missing.push(column),
                 Origin::Stored { column: stored, .. } if keeps_values(&stored.ty, &projection.columns[column].ty) => {
                     let judge = Judge::new(file, stored, &projection.options);
-                    judges.insert(column, (judge, by_equality && has_sound_hashes));
+                    judges.insert(column, (judge, by_equality && has_sound_hashes && !stored.counts_micros));
                 }
                 _ => {}
             }

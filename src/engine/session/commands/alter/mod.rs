@@ -81,10 +81,12 @@ pub(super) fn run(context: &Context, statement: AlterTable) -> Result<Outcome> {
 
 fn keeps_rows(change: &TableChange) -> bool {
     use TableChange::{Compact, Concatenate, Rename, SetOwner, SetProperties, Touch, UnsetProperties};
-    matches!(
-        change,
-        Rename(_) | SetProperties(_) | UnsetProperties { .. } | SetOwner(_) | Touch | Concatenate | Compact { .. }
-    )
+    match change {
+        SetProperties(properties) => properties.iter().all(|(key, _)| key != "EXTERNAL"),
+        other => {
+            matches!(other, Rename(_) | UnsetProperties { .. } | SetOwner(_) | Touch | Concatenate | Compact { .. })
+        }
+    }
 }
 
 /// What a table and a partition both have.

@@ -83,6 +83,11 @@ impl<'a> Arguments<'a> {
     pub fn existing(&self, context: &Context, paths: &[String], local: bool) -> Result<Vec<Item>> {
         let mut items = Vec::new();
         for text in paths {
+            let lists_one_level = self.command == "-ls" && !self.has("-R") && !text.contains("/user/hive");
+            if !local && !lists_one_level && context.paths.leaves_out_warehouse(text) {
+                context
+                    .warn(&format!("{text} leaves out the warehouse, which lies elsewhere: name /user/hive/warehouse"));
+            }
             let found = Item::matching(context, text, local)?;
             if found.is_empty() {
                 self.skip(text, "No such file or directory")?;
