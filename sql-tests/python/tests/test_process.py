@@ -23,6 +23,8 @@ def interrupted_by(stop, warehouse):
 
 
 def test_ctrl_c_cancels(warehouse):
+    # A background job starts with the signal ignored, and Python then leaves it so.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     with pytest.raises(KeyboardInterrupt):
         interrupted_by(lambda: os.kill(os.getpid(), signal.SIGINT), warehouse)
 
