@@ -66,6 +66,14 @@ pub struct Location {
     #[arg(long, value_name = "DIR", value_hint = ValueHint::DirPath)]
     fs_root: Option<PathBuf>,
 
+    /// Use the tables of this Hive metastore, in place of a warehouse folder
+    #[arg(long, value_name = "thrift://HOST:PORT")]
+    metastore: Option<String>,
+
+    /// Refuse every statement that would change a file or the catalog
+    #[arg(long)]
+    read_only: bool,
+
     #[command(flatten)]
     cluster: Cluster,
 }
@@ -163,7 +171,7 @@ pub struct ServeOptions {
     #[arg(long, default_value = "10000")]
     pub port: u16,
 
-    /// A folder outside the warehouse, or on S3, that clients may read and write
+    /// A folder outside the warehouse, or on S3 or HDFS, that clients may read and write
     #[arg(long, value_name = "DIR", value_hint = ValueHint::DirPath)]
     pub allow: Vec<PathBuf>,
 
@@ -279,7 +287,9 @@ impl Location {
         confined_to: Option<Vec<PathBuf>>,
     ) -> combdb_engine::Result<Warehouse> {
         let (fs_root, cluster) = (self.fs_root(), self.cluster.scheduler.clone());
-        let options = WarehouseOptions { fs_root, confined_to, settings, throw_away: false, cluster };
+        let (metastore, read_only) = (self.metastore.clone(), self.read_only);
+        let options =
+            WarehouseOptions { fs_root, confined_to, settings, throw_away: false, cluster, metastore, read_only };
         Warehouse::open_with(&self.warehouse, options)
     }
 }

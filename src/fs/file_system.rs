@@ -3,15 +3,17 @@
 use std::ffi::OsString;
 use std::fs::{self, Metadata};
 use std::io::{self, Write};
+use std::os::unix::fs::MetadataExt;
 use std::sync::Arc;
 use std::time::SystemTime;
 
+use combdb_hdfs::{Attribute, Hdfs, HdfsSettings};
 use combdb_s3::{S3, S3Settings};
 use serde::{Deserialize, Serialize};
 
 use crate::Location::Local;
 use crate::confinement::{Access, Guard};
-use crate::{IoContext, Location, NewFile, OpenFile, Result, disk, index_name, local, refuse, s3};
+use crate::{IoContext, Location, NewFile, OpenFile, Result, disk, hdfs, index_name, local, refuse, s3};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct DataFile {
@@ -27,8 +29,33 @@ pub struct Status {
     /// A folder has none.
     pub size: u64,
     pub modified: SystemTime,
-    /// Its owner and mode, where the store has those.
     pub local: Option<Metadata>,
+    pub hdfs: Option<Box<Attributes>>,
+}
+
+impl Status {
+    /// S3 has none.
+    pub fn mode(&self) -> Option<u32> {
+        self.local.as_ref().map(MetadataExt::mode).or(self.hdfs.as_ref().map(|attributes| attributes.mode))
+    }
+}
+
+/// What HDFS records of a file or folder.
+#[derive(Clone)]
+pub struct Attributes {
+    pub mode: u32,
+    pub owner: String,
+    pub group: String,
+    pub replicas: u32,
+    pub block_bytes: u64,
+    pub accessed: SystemTime,
+}
+
+/// How to reach the remote stores.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct StoreSettings {
+    pub s3: S3Settings,
+    pub hdfs: HdfsSettings,
 }
 
 /// Maps items through calls that each use the file at `location`: many at a time if any has to wait for the network.
@@ -38,7 +65,7 @@ pub fn map_files<I: Sync, T: Send, E: Send>(
     call: impl Fn(&I) -> Result<T, E> + Sync,
 ) -> Result<Vec<T>, E> {
     if items.iter().any(|item| location(item).is_remote()) {
-        combdb_s3::in_parallel(items, call)
+        combdb_remote::in_parallel(items, call)
     } else {
         items.iter().map(call).collect()
     }
@@ -47,13 +74,18 @@ pub fn map_files<I: Sync, T: Send, E: Send>(
 #[derive(Clone, Debug, Default)]
 pub struct FileSystem {
     s3: S3,
+    hdfs: Hdfs,
     /// Every method that takes a location asks it first. Only a server's statements have one.
     pub(crate) guard: Option<Arc<Guard>>,
 }
 
 impl FileSystem {
-    pub fn new(settings: S3Settings) -> Self {
-        Self { s3: S3::new(settings), guard: None }
+    pub fn new(StoreSettings { s3, hdfs }: StoreSettings) -> Self {
+        Self { s3: S3::new(s3), hdfs: Hdfs::new(hdfs), guard: None }
+    }
+
+    pub fn settings(&self) -> StoreSettings {
+        StoreSettings { s3: self.s3.settings().clone(), hdfs: self.hdfs.settings().clone() }
     }
 
     /// For the commit, which needs more of S3 than files and folders.
@@ -63,30 +95,38 @@ impl FileSystem {
 
     /// Waits for the network end soon after `is_cancelled` has turned true.
     pub fn cancelled_by(&self, is_cancelled: Arc<dyn Fn() -> bool + Send + Sync>) -> Self {
-        Self { s3: self.s3.cancelled_by(is_cancelled), ..self.clone() }
+        Self {
+            s3: self.s3.cancelled_by(is_cancelled.clone()),
+            hdfs: self.hdfs.cancelled_by(is_cancelled),
+            ..self.clone()
+        }
     }
 
     /// For steps that must be seen through, on what is really there.
     pub fn steady(&self) -> Self {
-        Self { s3: self.s3.for_commit(), ..self.clone() }
+        Self { s3: self.s3.for_commit(), hdfs: self.hdfs.for_commit(), ..self.clone() }
     }
 
     /// Lists the remote ones of these folders at once. What comes back answers for them from memory, so it is for one
     /// step of one statement.
     pub fn with_listed<'a>(&self, folders: impl IntoIterator<Item = &'a Location>) -> Result<Self> {
-        let mut keys = Vec::new();
+        let (mut keys, mut paths) = (Vec::new(), Vec::new());
         for folder in folders {
-            if let Location::S3 { .. } = self.allowed(folder, Access::Read)? {
-                keys.push(folder.key()?);
+            match self.allowed(folder, Access::Read)? {
+                Local(_) => {}
+                Location::S3 { .. } => keys.push(folder.key()?),
+                Location::Hdfs(_) => paths.push(folder.hdfs_path()?),
             }
         }
-        Ok(Self { s3: self.s3.with_listed(keys)?, ..self.clone() })
+        let hdfs = self.hdfs.with_listed(paths).at("list", &"HDFS")?;
+        Ok(Self { s3: self.s3.with_listed(keys)?, hdfs, ..self.clone() })
     }
 
     pub fn status(&self, location: &Location) -> Result<Option<Status>> {
         match self.allowed(location, Access::Read)? {
             Local(path) => Ok(local::status(path)),
             Location::S3 { .. } => Ok(self.s3.entry(&location.key()?)?.map(s3::status)),
+            Location::Hdfs(_) => hdfs::status(&self.hdfs, location),
         }
     }
 
@@ -94,7 +134,15 @@ impl FileSystem {
     pub fn exists(&self, location: &Location) -> Result<bool> {
         match self.allowed(location, Access::Read)? {
             Local(path) => path.try_exists().context("read", path),
-            Location::S3 { .. } => Ok(self.status(location)?.is_some()),
+            _ => Ok(self.status(location)?.is_some()),
+        }
+    }
+
+    /// As [`Self::exists`], but a link counts wherever it leads.
+    pub fn has_entry(&self, location: &Location) -> Result<bool> {
+        match self.allowed(location, Access::Read)? {
+            Local(path) => disk::is_there(path),
+            _ => self.exists(location),
         }
     }
 
@@ -103,6 +151,7 @@ impl FileSystem {
         match self.allowed(folder, Access::Read)? {
             Local(path) => local::entries(path),
             Location::S3 { .. } => s3::entries(&self.s3, folder),
+            Location::Hdfs(_) => hdfs::entries(&self.hdfs, folder),
         }
     }
 
@@ -111,7 +160,10 @@ impl FileSystem {
     pub fn visible_names(&self, folder: &Location) -> Result<Vec<(OsString, bool)>> {
         match self.allowed(folder, Access::Read)? {
             Local(path) => Ok(local::visible_names(path)),
-            Location::S3 { .. } => s3::visible_names(&self.s3, folder),
+            _ => match self.entries(folder) {
+                Err(error) if error.io_kind() == Some(io::ErrorKind::PermissionDenied) => Ok(Vec::new()),
+                entries => Ok(entries?.into_iter().map(|(name, status)| (name, status.is_folder)).collect()),
+            },
         }
     }
 
@@ -126,6 +178,7 @@ impl FileSystem {
                 Ok(files)
             }
             Location::S3 { .. } => s3::data_files(&self.s3, folder, recursive),
+            Location::Hdfs(_) => hdfs::data_files(&self.hdfs, folder, recursive),
         }
     }
 
@@ -134,6 +187,7 @@ impl FileSystem {
         match self.allowed(location, Access::Read)? {
             Local(path) => local::data_file(path.clone(), &path.metadata().context("read", path)?),
             Location::S3 { .. } => s3::data_file(&self.s3, location),
+            Location::Hdfs(_) => hdfs::data_file(&self.hdfs, location),
         }
     }
 
@@ -148,7 +202,8 @@ impl FileSystem {
     pub fn open(&self, file: &DataFile) -> Result<OpenFile> {
         match self.allowed(&file.path, Access::Read)? {
             Local(path) => OpenFile::local(path, file),
-            Location::S3 { .. } => Ok(OpenFile::S3(Box::new(self.s3.reader(file.path.key()?, file.size)))),
+            Location::S3 { .. } => Ok(OpenFile::Remote(Box::new(self.s3.reader(file.path.key()?, file.size)))),
+            Location::Hdfs(_) => Ok(OpenFile::Remote(Box::new(self.hdfs.reader(file.path.hdfs_path()?, file.size)))),
         }
     }
 
@@ -171,6 +226,7 @@ impl FileSystem {
         match self.allowed(location, Access::Write)? {
             Local(path) => NewFile::local(path),
             Location::S3 { .. } => Ok(NewFile::S3(Box::new(self.s3.upload(location.key()?)))),
+            Location::Hdfs(_) => Ok(NewFile::Hdfs(Box::new(self.hdfs.writer(location.hdfs_path()?)))),
         }
     }
 
@@ -184,6 +240,17 @@ impl FileSystem {
     /// Has the commit insist on files that another process has staged, as it does on those that this one has.
     pub fn note_staged(&self, files: &[DataFile]) {
         files.iter().filter_map(|file| file.path.key().ok()).for_each(|key| self.s3.note_staged(key));
+        files.iter().filter_map(|file| file.path.hdfs_path().ok()).for_each(|path| self.hdfs.note_staged(path));
+    }
+
+    /// Refuses a staging folder on HDFS that has lost a file. Another engine may empty the folder that holds it.
+    pub fn check_staged(&self, folder: &Location) -> Result<()> {
+        for path in folder.hdfs_path().iter().flat_map(|folder| self.hdfs.staged_in(folder)) {
+            if self.hdfs.status(&path).at("read", &path)?.is_none() {
+                return refuse(format!("another program has removed the staged file {path}; try again"));
+            }
+        }
+        Ok(())
     }
 
     /// Makes a folder in a staging folder exist even if it stays empty.
@@ -191,7 +258,21 @@ impl FileSystem {
         match self.allowed(folder, Access::Write)? {
             Local(path) => disk::create_folder(path),
             Location::S3 { .. } => Ok(self.s3.mark_folder(&folder.key()?)?),
+            Location::Hdfs(_) => self.hdfs.create_folder(&folder.hdfs_path()?).at("create the folder", folder),
         }
+    }
+
+    /// For the steps of a commit. It never replaces `to`, whose folder must exist.
+    pub fn rename(&self, from: &Location, to: &Location) -> Result<()> {
+        match (self.allowed(from, Access::Remove)?, self.allowed(to, Access::Write)?) {
+            (Local(from), Local(to)) => disk::rename(from, to),
+            _ => self.hdfs.rename(&from.hdfs_path()?, &to.hdfs_path()?).at("move", &format!("{from} to {to}")),
+        }
+    }
+
+    /// Only HDFS has them all.
+    pub fn set_attribute(&self, location: &Location, attribute: Attribute) -> Result<()> {
+        self.hdfs.set(&self.allowed(location, Access::Write)?.hdfs_path()?, attribute).at("change", location)
     }
 
     /// Copies a user's file to `staged`, a new location at any depth in a staging folder.
@@ -223,6 +304,7 @@ impl FileSystem {
         match self.allowed(folder, Access::Write)? {
             Local(path) => disk::remove_tree(path),
             Location::S3 { .. } => s3::remove_tree(&self.s3, &folder.key()?),
+            Location::Hdfs(_) => self.hdfs.remove_tree(&folder.hdfs_path()?).at("remove", folder),
         }
     }
 
@@ -231,6 +313,7 @@ impl FileSystem {
         match self.allowed(folder, Access::Write)? {
             Local(path) => disk::remove_if_empty(path),
             Location::S3 { .. } => s3::remove_if_empty(&self.s3, &folder.key()?),
+            Location::Hdfs(_) => self.hdfs.remove_if_empty(&folder.hdfs_path()?).at("remove", folder),
         }
     }
 }

@@ -32,7 +32,7 @@ impl FileSystem {
         for levels in alternatives {
             found.extend(match folder {
                 Location::Local(path) => local_matches(path, levels)?,
-                Location::S3 { .. } => self.listed_matches(folder, levels)?,
+                _ => self.listed_matches(folder, levels)?,
             });
         }
         found.retain(|location| self.may_name(location));

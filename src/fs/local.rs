@@ -16,7 +16,8 @@ const MAX_FOLDER_DEPTH: usize = 32;
 pub(crate) fn status(path: &Path) -> Option<Status> {
     let local = path.metadata().or_else(|_| path.symlink_metadata()).ok()?;
     let (is_folder, modified) = (local.is_dir(), local.modified().ok()?);
-    Some(Status { is_folder, size: if is_folder { 0 } else { local.len() }, modified, local: Some(local) })
+    let size = if is_folder { 0 } else { local.len() };
+    Some(Status { is_folder, size, modified, local: Some(local), hdfs: None })
 }
 
 pub(crate) fn entries(folder: &Path) -> Result<Vec<(OsString, Status)>> {

@@ -5,6 +5,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::{fmt, iter};
 
+use combdb_hdfs::HdfsPath;
 use combdb_s3::Key;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
@@ -12,8 +13,9 @@ use crate::{Error, Result, disk, refuse};
 
 /// Amazon's and Hadoop's names for the same thing. The first is the one to compare.
 const S3_SCHEMES: [&str; 2] = ["s3://", "s3a://"];
+const HDFS_SCHEME: &str = "hdfs://";
 
-/// A file or folder in one of the stores. It is shown and stored as a path, or as `s3a://bucket/key`.
+/// A file or folder in one of the stores. It is shown and stored as a path or a URI.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Location {
     Local(PathBuf),
@@ -22,6 +24,8 @@ pub enum Location {
         scheme: &'static str,
         path: PathBuf,
     },
+    /// The path starts with the NameNode's `HOST:PORT`, or with a name service.
+    Hdfs(PathBuf),
 }
 
 /// Nowhere: the location of a view.
@@ -39,23 +43,30 @@ impl Location {
                 return Self::S3 { scheme, path: OsStr::from_bytes(path).into() };
             }
         }
-        Self::Local(text.as_ref().into())
+        match text.as_ref().as_bytes().strip_prefix(HDFS_SCHEME.as_bytes()) {
+            Some(path) => Self::Hdfs(OsStr::from_bytes(path).into()),
+            None => Self::Local(text.as_ref().into()),
+        }
     }
 
-    /// Reads a URI that a user wrote, if it names a remote store. As in Hadoop, `%` is no escape, and `.` and `..` are
-    /// resolved. An error does not repeat the URI, which may hold keys.
+    /// Reads a URI that a user wrote, if it names S3 or a certain HDFS. As in Hadoop, `%` is no escape, and `.` and `..`
+    /// are resolved. An error does not repeat the URI, which may hold keys.
     pub fn parse_remote(uri: &str) -> Option<Result<Self, &'static str>> {
         let starts = |scheme: &&str| uri.get(..scheme.len()).is_some_and(|start| start.eq_ignore_ascii_case(scheme));
         match S3_SCHEMES.into_iter().find(starts) {
             Some(scheme) => Some(tidy_s3_path(&uri[scheme.len()..]).map(|path| Self::S3 { scheme, path })),
             None if ["s3:/", "s3a:/"].iter().any(starts) => Some(Err("an S3 path starts with s3:// or s3a://")),
+            None if starts(&HDFS_SCHEME) => {
+                let path = &uri[HDFS_SCHEME.len()..];
+                (!path.is_empty() && !path.starts_with('/')).then(|| tidy_hdfs_path(path).map(Self::Hdfs))
+            }
             None => None,
         }
     }
 
     fn path(&self) -> &Path {
         match self {
-            Self::Local(path) | Self::S3 { path, .. } => path,
+            Self::Local(path) | Self::S3 { path, .. } | Self::Hdfs(path) => path,
         }
     }
 
@@ -63,13 +74,14 @@ impl Location {
         match self {
             Self::Local(_) => Self::Local(path),
             Self::S3 { scheme, .. } => Self::S3 { scheme, path },
+            Self::Hdfs(_) => Self::Hdfs(path),
         }
     }
 
     pub fn local_path(&self) -> Result<&Path> {
         match self {
             Self::Local(path) => Ok(path),
-            Self::S3 { .. } => refuse(format!("{self} is not on this machine")),
+            _ => refuse(format!("{self} is not on this machine")),
         }
     }
 
@@ -77,8 +89,24 @@ impl Location {
         match self {
             Self::S3 { path, .. } if let Some(path) = path.to_str() => Ok(Key::new(path)),
             Self::S3 { .. } => refuse(format!("cannot use {self}: its name is not valid UTF-8")),
-            Self::Local(_) => refuse(format!("{self} is not on S3")),
+            _ => refuse(format!("{self} is not on S3")),
         }
+    }
+
+    pub(crate) fn hdfs_path(&self) -> Result<HdfsPath> {
+        match self {
+            Self::Hdfs(path) if let Some(path) = path.to_str() => {
+                let (authority, path) = path.split_once('/').unwrap_or((path, ""));
+                Ok(HdfsPath { authority: authority.to_owned(), path: format!("/{}", path.trim_end_matches('/')) })
+            }
+            Self::Hdfs(_) => refuse(format!("cannot use {self}: its name is not valid UTF-8")),
+            _ => refuse(format!("{self} is not on HDFS")),
+        }
+    }
+
+    /// The root of its HDFS, if it is on one.
+    pub fn hdfs_root(&self) -> Option<Self> {
+        matches!(self, Self::Hdfs(_)).then(|| self.with_path(self.names().take(1).collect()))
     }
 
     pub fn is_nowhere(&self) -> bool {
@@ -92,18 +120,19 @@ impl Location {
 
     /// Whether one commit can remove a file here and give its name to another.
     pub fn can_be_replaced(&self) -> bool {
-        matches!(self, Self::Local(_))
+        !matches!(self, Self::S3 { .. })
     }
 
+    /// Whether a commit can move a file from one to the other.
     pub fn is_in_store_of(&self, other: &Self) -> bool {
-        std::mem::discriminant(self) == std::mem::discriminant(other)
+        std::mem::discriminant(self) == std::mem::discriminant(other) && self.hdfs_root() == other.hdfs_root()
     }
 
     /// As Hive prints it.
     pub fn uri(&self) -> String {
         match self {
             Self::Local(path) => format!("file:{}", path.display()),
-            Self::S3 { .. } => self.to_string(),
+            _ => self.to_string(),
         }
     }
 
@@ -112,7 +141,7 @@ impl Location {
         self.path().to_str().map(|_| self.to_string())
     }
 
-    /// From the root or the bucket on.
+    /// From the root, the bucket or the NameNode on.
     pub fn names(&self) -> impl Iterator<Item = &OsStr> {
         self.path().iter()
     }
@@ -164,7 +193,7 @@ impl Location {
     /// Every way to write it.
     pub fn spellings(&self) -> Vec<Self> {
         match self {
-            Self::Local(_) => vec![self.clone()],
+            Self::Local(_) | Self::Hdfs(_) => vec![self.clone()],
             Self::S3 { path, .. } => S3_SCHEMES.map(|scheme| Self::S3 { scheme, path: path.clone() }).into(),
         }
     }
@@ -175,18 +204,18 @@ impl Location {
 
     /// The form in which a location is kept: without `..` or symbolic links, whether or not it exists.
     pub fn resolved(&self) -> Result<Self> {
+        let refusal = |cause: &str| Error::Refused(cause.to_owned());
         Ok(self.with_path(match self {
             Self::Local(path) => disk::real_path(path)?,
-            Self::S3 { path, .. } => {
-                tidy_s3_path(&path.to_string_lossy()).map_err(|cause| Error::Refused(cause.to_owned()))?
-            }
+            Self::S3 { path, .. } => tidy_s3_path(&path.to_string_lossy()).map_err(refusal)?,
+            Self::Hdfs(path) => tidy_hdfs_path(&path.to_string_lossy()).map_err(refusal)?,
         }))
     }
 
     /// The form in which locations are compared.
     pub fn real(&self) -> Result<Self> {
         match self {
-            Self::Local(_) => self.resolved(),
+            Self::Local(_) | Self::Hdfs(_) => self.resolved(),
             Self::S3 { path, .. } => Ok(Self::S3 { scheme: S3_SCHEMES[0], path: path.clone() }),
         }
     }
@@ -203,7 +232,7 @@ impl Location {
     pub fn relative_to(&self, root: &Path) -> Self {
         match self {
             Self::Local(path) => Self::Local(path.strip_prefix(root).unwrap_or(path).components().collect()),
-            Self::S3 { .. } => self.clone(),
+            _ => self.clone(),
         }
     }
 
@@ -211,7 +240,7 @@ impl Location {
     pub fn absolute_from(&self, root: &Path) -> Self {
         match self {
             Self::Local(path) => Self::Local(root.components().chain(path.components()).collect()),
-            Self::S3 { .. } => self.clone(),
+            _ => self.clone(),
         }
     }
 }
@@ -226,18 +255,34 @@ fn tidy_s3_path(path: &str) -> Result<PathBuf, &'static str> {
     if !bucket.starts_with(|first: char| first.is_ascii_alphanumeric()) || !bucket.bytes().all(is_plain) {
         return Err("an S3 path starts with a bucket's name, made of letters, digits, dots and dashes");
     }
+    if path.contains(|c: char| c.is_ascii_control()) {
+        return Err("an S3 path cannot hold a control character");
+    }
+    Ok(without_dots(bucket, names))
+}
+
+fn tidy_hdfs_path(path: &str) -> Result<PathBuf, &'static str> {
+    let mut names = path.split('/');
+    let authority = names.next().unwrap_or_default();
+    let (host, port) = authority.split_once(':').unwrap_or((authority, "1"));
+    let is_plain = |byte: u8| byte.is_ascii_alphanumeric() || b".-_".contains(&byte);
+    let is_host = host.starts_with(|first: char| first.is_ascii_alphanumeric()) && host.bytes().all(is_plain);
+    if !is_host || port.parse::<u16>().is_err() {
+        return Err("an HDFS path starts with hdfs://HOST:PORT or hdfs://NAMESERVICE");
+    }
+    Ok(without_dots(authority, names))
+}
+
+fn without_dots<'a>(top: &'a str, names: impl Iterator<Item = &'a str>) -> PathBuf {
     let mut kept = Vec::new();
     for name in names {
         match name {
             "" | "." => {}
             ".." => drop(kept.pop()),
-            _ if name.contains(|c: char| c.is_ascii_control()) => {
-                return Err("an S3 path cannot hold a control character");
-            }
             _ => kept.push(name),
         }
     }
-    Ok(iter::once(bucket).chain(kept).collect())
+    iter::once(top).chain(kept).collect()
 }
 
 impl fmt::Display for Location {
@@ -245,6 +290,7 @@ impl fmt::Display for Location {
         match self {
             Self::Local(path) => path.display().fmt(f),
             Self::S3 { scheme, path } => write!(f, "{scheme}{}", path.display()),
+            Self::Hdfs(path) => write!(f, "{HDFS_SCHEME}{}", path.display()),
         }
     }
 }
@@ -276,6 +322,18 @@ mod tests {
             assert!(parsed(uri).is_err(), "{uri}");
         }
         assert!(Location::parse_remote("/s3://b").is_none());
+    }
+
+    #[test]
+    fn only_a_uri_with_a_host_names_an_hdfs() {
+        let location = Location::parse_remote("HDFS://node:8020//a/../../b/p=%2F/").unwrap().unwrap();
+        assert_eq!(location.to_string(), "hdfs://node:8020/b/p=%2F");
+        assert_eq!(location.hdfs_root().unwrap().hdfs_path().unwrap().path, "/");
+        assert!(!location.is_in_store_of(&Location::new("hdfs://other:8020/b")));
+        assert!(["hdfs:///a", "hdfs:/a", "hdfs://"].iter().all(|uri| Location::parse_remote(uri).is_none()));
+        for uri in ["hdfs://u@node/a", "hdfs://node:port/a", "hdfs://../a", "hdfs://node?x/a"] {
+            assert!(Location::parse_remote(uri).unwrap().is_err(), "{uri}");
+        }
     }
 
     #[test]

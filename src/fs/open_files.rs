@@ -1,4 +1,4 @@
-//! A file while it is read or written, on this machine or on S3.
+//! A file while it is read or written, in any store.
 
 use std::fs::File;
 use std::io::{self, Write};
@@ -7,14 +7,16 @@ use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
-use combdb_s3::{Reader, Upload};
+use combdb_hdfs::Writer;
+use combdb_remote::Reader;
+use combdb_s3::Upload;
 
 use crate::{DataFile, IoContext, Result, disk};
 
 /// A listed file. Other programs take no locks, so each read makes sure that it is still that file.
 pub enum OpenFile {
     Local { file: File, size: u64, modified: SystemTime },
-    S3(Box<Reader>),
+    Remote(Box<Reader>),
 }
 
 impl OpenFile {
@@ -24,7 +26,7 @@ impl OpenFile {
 
     pub fn read_exact_at(&self, buffer: &mut [u8], offset: u64) -> io::Result<()> {
         match self {
-            Self::S3(reader) => reader.read_exact_at(buffer, offset),
+            Self::Remote(reader) => reader.read_exact_at(buffer, offset),
             Self::Local { file, size, modified } => {
                 let outcome = file.read_exact_at(buffer, offset);
                 // A write marks the file before its bytes can be seen, so a check after the read misses none.
@@ -57,7 +59,7 @@ impl OpenFile {
 
     /// As [`Reader::will_read`].
     pub fn will_read(&self, ranges: &[Range<u64>]) {
-        if let Self::S3(reader) = self {
+        if let Self::Remote(reader) = self {
             reader.will_read(ranges);
         }
     }
@@ -73,6 +75,7 @@ pub enum NewFile {
         unsent: usize,
     },
     S3(Box<Upload>),
+    Hdfs(Box<Writer>),
 }
 
 impl NewFile {
@@ -86,6 +89,7 @@ impl NewFile {
         const WORTH_SENDING: usize = 8 << 20;
         match self {
             Self::S3(upload) => upload.append(bytes)?,
+            Self::Hdfs(writer) => writer.append(bytes).at("write", writer.path())?,
             Self::Local { path, size, unsent } => {
                 let mut file = File::options().append(true).open(&*path).context("write", path)?;
                 file.write_all(bytes).context("write", path)?;
@@ -103,6 +107,7 @@ impl NewFile {
     pub fn finish(&mut self) -> Result<u64> {
         match self {
             Self::S3(upload) => Ok(upload.finish()?),
+            Self::Hdfs(writer) => writer.finish().at("write", writer.path()),
             Self::Local { size, .. } => Ok(*size),
         }
     }

@@ -13,20 +13,15 @@ use crate::{DataFile, IoContext, Location, Result, Status, refuse};
 
 pub(crate) fn status(entry: Entry) -> Status {
     match entry {
-        Entry::File(Object { size, modified, .. }) => Status { is_folder: false, size, modified, local: None },
-        Entry::Folder => Status { is_folder: true, size: 0, modified: SystemTime::UNIX_EPOCH, local: None },
+        Entry::File(Object { size, modified, .. }) => {
+            Status { is_folder: false, size, modified, local: None, hdfs: None }
+        }
+        Entry::Folder => Status { is_folder: true, size: 0, modified: SystemTime::UNIX_EPOCH, local: None, hdfs: None },
     }
 }
 
 pub(crate) fn entries(s3: &S3, folder: &Location) -> Result<Vec<(OsString, Status)>> {
     Ok(s3.entries(&folder.key()?)?.into_iter().map(|(name, entry)| (name.into(), status(entry))).collect())
-}
-
-pub(crate) fn visible_names(s3: &S3, folder: &Location) -> Result<Vec<(OsString, bool)>> {
-    match entries(s3, folder) {
-        Err(error) if error.io_kind() == Some(io::ErrorKind::PermissionDenied) => Ok(Vec::new()),
-        entries => Ok(entries?.into_iter().map(|(name, status)| (name, status.is_folder)).collect()),
-    }
 }
 
 pub(crate) fn data_files(s3: &S3, folder: &Location, recursive: bool) -> Result<Vec<DataFile>> {

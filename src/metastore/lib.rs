@@ -16,6 +16,7 @@ mod change;
 mod commit;
 mod error;
 mod folders;
+mod hive;
 mod metastore;
 mod model;
 mod names;
@@ -28,7 +29,8 @@ pub use combdb_fs::disk::Durability;
 pub use commit::{Transaction, Waiter};
 pub use error::{Error, Result};
 pub use folders::is_private;
-pub use metastore::Metastore;
+pub use hive::{ColumnStatistics, Comparison, Condition, HiveMetastore, SparkFormats, exported};
+pub use metastore::{Metastore, Setup};
 pub use model::{
     Buckets, Constraint, ConstraintKind, DEFAULT_DATABASE, Database, Field, Function, Materialized, Partition,
     Properties, Skew, SortColumn, Storage, Table, TableKind, TableName, unix_time,

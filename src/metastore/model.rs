@@ -9,7 +9,8 @@ use combdb_fs::Location;
 use combdb_types::{Column, HiveType};
 use serde::{Deserialize, Serialize};
 
-use crate::partition_name;
+use crate::error::refuse;
+use crate::{Result, partition_name};
 
 pub type Properties = BTreeMap<String, String>;
 
@@ -80,6 +81,9 @@ pub struct Table {
     /// Makes a managed table a materialized view.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub materialized: Option<Materialized>,
+    /// Why combdb can neither read nor write the rows of a Hive metastore's table. It completes "the table ...".
+    #[serde(skip)]
+    pub unusable: Option<String>,
 }
 
 /// The query whose rows a materialized view holds. The texts and the database are as in [`TableKind::View`].
@@ -112,6 +116,10 @@ pub enum TableKind {
 }
 
 impl Table {
+    pub fn check_usable(&self) -> Result<()> {
+        self.unusable.as_ref().map_or(Ok(()), |reason| refuse(format!("{} {reason}", self.name)))
+    }
+
     pub fn is_view(&self) -> bool {
         matches!(self.kind, TableKind::View { .. })
     }

@@ -76,6 +76,11 @@ pub fn partition_name<'a>(columns: impl IntoIterator<Item = &'a str>, values: &[
     columns.into_iter().zip(values).map(part).collect::<Vec<_>>().join("/")
 }
 
+/// Undoes [`partition_name`].
+pub(crate) fn partition_values(name: &str) -> Vec<String> {
+    name.split('/').map(|part| unescape_path_name(part.split_once('=').map_or(part, |(_, value)| value))).collect()
+}
+
 /// The folder name for a database or table name, in which Hive spells other characters by their codes.
 pub(crate) fn folder_name(name: &str) -> String {
     let spell = |c: char| if is_name_character(c) { c.to_string() } else { format!("-{}-", c as u32) };
@@ -141,16 +146,19 @@ pub(crate) fn is_job_output(name: &OsStr) -> bool {
 }
 
 /// `name` if it is free, or else the first free one of `stem_copy_1.suffix`, `stem_copy_2.suffix` and so on.
-pub(crate) fn free_name(name: &OsStr, exists: impl Fn(&OsStr) -> bool) -> OsString {
+pub(crate) fn free_name<E>(name: &OsStr, exists: impl FnMut(&OsStr) -> Result<bool, E>) -> Result<OsString, E> {
     free_name_after(name, &mut 0, exists)
 }
 
 /// Tries no copy up to this number, and leaves the number at the one that it finds.
-pub(crate) fn free_name_after(name: &OsStr, copy: &mut usize, exists: impl Fn(&OsStr) -> bool) -> OsString {
-    let is_taken = |name: &OsString| exists(name) || index_name(name).is_some_and(|index| exists(&index));
+pub(crate) fn free_name_after<E>(
+    name: &OsStr,
+    copy: &mut usize,
+    mut exists: impl FnMut(&OsStr) -> Result<bool, E>,
+) -> Result<OsString, E> {
     let path = Path::new(name);
     let mut candidate = name.to_owned();
-    while is_taken(&candidate) {
+    while exists(&candidate)? || index_name(&candidate).map_or(Ok(false), |index| exists(&index))? {
         *copy += 1;
         candidate = path.file_stem().unwrap_or_default().to_owned();
         candidate.push(format!("_copy_{copy}"));
@@ -159,7 +167,7 @@ pub(crate) fn free_name_after(name: &OsStr, copy: &mut usize, exists: impl Fn(&O
             candidate.push(suffix);
         }
     }
-    candidate
+    Ok(candidate)
 }
 
 #[cfg(test)]
@@ -197,7 +205,9 @@ mod tests {
     #[test]
     fn a_copy_number_goes_before_the_suffix() {
         let taken = ["000000_0", "000000_0_copy_1", "000000_0.gz", "a.txt.gz", "b.lzo.index"];
-        let free = |name: &str| free_name(name.as_ref(), |name| taken.iter().any(|taken| *taken == name));
+        let free = |name: &str| {
+            free_name(name.as_ref(), |name| Ok::<_, ()>(taken.iter().any(|taken| *taken == name))).unwrap()
+        };
         assert_eq!(free("000000_0"), "000000_0_copy_2");
         assert_eq!(free("000000_0.gz"), "000000_0_copy_1.gz");
         assert_eq!(free("000000_0.bz2"), "000000_0.bz2");

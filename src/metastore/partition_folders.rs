@@ -12,8 +12,8 @@ pub struct PartitionFolders<'a> {
     store: &'a Metastore,
     files: &'a FileSystem,
     table: &'a Table,
-    /// Whether the catalog shows that the table's columns are spelled as Hive spells them.
-    is_usual: bool,
+    /// Whether the catalog shows that the table's columns are spelled as Hive spells them, once it has been asked.
+    is_usual: Option<bool>,
     listed: HashMap<Location, Siblings>,
 }
 
@@ -27,9 +27,13 @@ struct Siblings {
 }
 
 impl<'a> PartitionFolders<'a> {
-    pub fn new(store: &'a Metastore, files: &'a FileSystem, table: &'a Table) -> Result<Self> {
-        let is_usual = store.catalog()?.db(table.temporary).has_partition_in_usual_folder(&table.name)?;
-        Ok(Self { store, files, table, is_usual, listed: HashMap::new() })
+    pub fn new(store: &'a Metastore, files: &'a FileSystem, table: &'a Table) -> Self {
+        Self { store, files, table, is_usual: None, listed: HashMap::new() }
+    }
+
+    fn is_usual(&mut self) -> Result<bool> {
+        let ask = || self.store.catalog()?.db(self.table.temporary).has_partition_in_usual_folder(&self.table.name);
+        Ok(*self.is_usual.insert(self.is_usual.map_or_else(ask, Ok)?))
     }
 
     /// A partition that is not in the catalog yet. Its folder is the one that already spells its values, or else a new
@@ -39,7 +43,7 @@ impl<'a> PartitionFolders<'a> {
         // No program escapes these, so most statements need no listing.
         let is_plain =
             |value: &String| value.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-._".contains(&byte));
-        if self.table.is_view() || (self.is_usual && partition.values.iter().all(is_plain)) {
+        if self.table.is_view() || (partition.values.iter().all(is_plain) && self.is_usual()?) {
             return Ok(partition);
         }
         let location = self.spell(&partition.values)?;

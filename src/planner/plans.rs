@@ -64,5 +64,7 @@ pub struct InsertPlan {
 pub struct ViewDefinition {
     /// The query with each `*` written out, so that it means the same whatever columns its tables gain.
     pub expanded_text: String,
+    /// The same with a database before each table, for engines that have no record of the current one.
+    pub qualified_text: String,
     pub columns: Vec<Column>,
 }

@@ -30,8 +30,11 @@ impl Session {
         fs_root: Option<PathBuf>,
         settings: Vec<(String, String)>,
         throw_away: bool,
+        metastore: Option<String>,
+        read_only: bool,
     ) -> PyResult<Self> {
-        let options = WarehouseOptions { fs_root, settings, throw_away, ..WarehouseOptions::default() };
+        let options =
+            WarehouseOptions { fs_root, settings, throw_away, metastore, read_only, ..WarehouseOptions::default() };
         let open = || Ok::<_, Fault>(Warehouse::open_with(folder, options)?.session()?);
         let mut session = check_caller().and_then(|()| py.detach(open)).map_err(|fault| fault.raise(py))?;
         session.before_waiting(rows::set_all_aside);

@@ -1,33 +1,23 @@
 //! Runs requests for callers that block.
 
 use std::collections::{BTreeSet, VecDeque};
-use std::sync::mpsc::{Receiver, RecvTimeoutError, sync_channel};
 use std::sync::{Arc, Mutex};
-use std::time::Duration;
 use std::{fmt, io};
 
-use combdb_threads::{LazyRuntime, lock, map_in_parallel};
-use tokio::runtime::Builder;
-use tokio::task::AbortHandle;
+use combdb_remote::{IsCancelled, OpenedFiles, Task};
+use combdb_threads::lock;
 
 use crate::bucket::Bucket;
 use crate::error::failure;
 use crate::list::Listing;
-use crate::read::Ends;
 use crate::upload::Buffers;
 use crate::{Key, S3Settings};
-
-const CANCEL_CHECK: Duration = Duration::from_millis(25);
-const PARALLEL_CALLS: usize = 32;
-
-static RUNTIME: LazyRuntime = LazyRuntime::new(|| Builder::new_multi_thread().thread_name("s3").enable_all().build());
-
-type IsCancelled = Arc<dyn Fn() -> bool + Send + Sync>;
 
 /// One statement's way to S3. It costs nothing until it is used.
 #[derive(Clone, Default)]
 pub struct S3 {
     pub(crate) shared: Arc<Shared>,
+    pub(crate) opened: Arc<OpenedFiles>,
     pub(crate) listing: Option<Arc<Listing>>,
     pub(crate) is_cancelled: Option<IsCancelled>,
 }
@@ -36,7 +26,6 @@ pub struct S3 {
 pub(crate) struct Shared {
     settings: S3Settings,
     buckets: Mutex<Vec<(String, Arc<Bucket>)>>,
-    pub ends: Mutex<Ends>,
     pub buffers: Buffers,
     pub staged: Mutex<BTreeSet<Key>>,
 }
@@ -87,16 +76,15 @@ impl S3 {
         F: Future<Output = io::Result<T>> + Send + 'static,
     {
         let bucket = self.bucket(&key.bucket)?;
-        let (sender, result) = sync_channel(1);
         let request = request(bucket.clone(), key.clone());
-        let task = RUNTIME.get()?.spawn(async move {
+        let in_turn = async move {
             let _connection = bucket.connections.acquire().await;
             let is_an_answer = |error: &io::Error| error.to_string().starts_with("S3 answered");
             let with_server =
                 |error| if is_an_answer(&error) { error } else { failure(format!("{error}, at {}", bucket.url)) };
-            let _ = sender.send(request.await.map_err(with_server));
-        });
-        Ok(Task { result, task: task.abort_handle(), is_cancelled: self.is_cancelled.clone() })
+            request.await.map_err(with_server)
+        };
+        Task::start(in_turn, self.is_cancelled.clone())
     }
 
     pub(crate) fn call<T, F>(&self, key: &Key, request: impl FnOnce(Arc<Bucket>, Key) -> F) -> io::Result<T>
@@ -126,39 +114,4 @@ fn connect(name: &str, settings: S3Settings) -> io::Result<Arc<Bucket>> {
     recent.truncate(KEPT - 1);
     recent.push_front((name.to_owned(), settings, bucket.clone()));
     Ok(bucket)
-}
-
-/// A request under way. Dropping it ends the request.
-pub(crate) struct Task<T> {
-    result: Receiver<io::Result<T>>,
-    task: AbortHandle,
-    is_cancelled: Option<IsCancelled>,
-}
-
-impl<T> Task<T> {
-    /// Call it once.
-    pub fn wait(&self) -> io::Result<T> {
-        while !self.is_cancelled.as_ref().is_some_and(|is_cancelled| is_cancelled()) {
-            match self.result.recv_timeout(CANCEL_CHECK) {
-                Ok(result) => return result,
-                Err(RecvTimeoutError::Timeout) => {}
-                Err(RecvTimeoutError::Disconnected) => return Err(failure("the request ended without an answer")),
-            }
-        }
-        Err(failure("cancelled"))
-    }
-}
-
-impl<T> Drop for Task<T> {
-    fn drop(&mut self) {
-        self.task.abort();
-    }
-}
-
-/// Maps items through calls that mostly wait for S3, many at a time.
-pub fn in_parallel<I: Sync, T: Send, E: Send>(
-    items: &[I],
-    call: impl Fn(&I) -> Result<T, E> + Sync,
-) -> Result<Vec<T>, E> {
-    map_in_parallel(items.iter(), PARALLEL_CALLS, call)
 }

@@ -3,6 +3,7 @@
 use std::cmp::Reverse;
 use std::io::{self, ErrorKind};
 
+use combdb_remote::in_parallel;
 use futures::{StreamExt, TryStreamExt, stream};
 use http::Method;
 use object_store::{Attribute, GetOptions, ObjectStore, ObjectStoreExt};
@@ -10,7 +11,7 @@ use object_store::{Attribute, GetOptions, ObjectStore, ObjectStoreExt};
 use crate::error::{KeyContext, failure, from_store};
 use crate::request::{Request, children, escaped_path, is_truncated, parse, text};
 use crate::upload::MOST_PARTS;
-use crate::{Key, Result, S3, in_parallel};
+use crate::{Key, Result, S3};
 
 /// A larger object is copied in parts: they go at once, a single copy stops at 5 GB, and they can be called off.
 const PART_BYTES: u64 = 64 << 20;

@@ -16,16 +16,14 @@ mod copy;
 mod error;
 mod key;
 mod list;
-mod prefetch;
 mod read;
 mod request;
 mod settings;
 mod upload;
 
-pub use client::{S3, in_parallel};
+pub use client::S3;
 pub use error::{Error, Result};
 pub use key::Key;
 pub use list::{Entry, Object};
-pub use read::Reader;
 pub use settings::{DEFAULT_ATTEMPTS, DEFAULT_CONNECTIONS, DEFAULT_PART_SIZE, S3Settings, is_secret, parse_size};
 pub use upload::Upload;

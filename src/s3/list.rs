@@ -6,13 +6,14 @@ use std::sync::Arc;
 use std::time::SystemTime;
 
 use chrono::DateTime;
+use combdb_remote::in_parallel;
 use percent_encoding::percent_decode_str;
 use roxmltree::Node;
 use serde::{Deserialize, Serialize};
 
 use crate::error::{KeyContext, failure};
 use crate::request::{Request, children, is_truncated, parse, text};
-use crate::{Key, Result, S3, in_parallel};
+use crate::{Key, Result, S3};
 
 /// One page of a common listing is worth trying in place of this many listings of one folder each.
 const FOLDERS_PER_PAGE: usize = 32;

@@ -8,11 +8,11 @@ use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Condvar, Mutex, OnceLock, PoisonError};
 
 use bytes::Bytes;
+use combdb_remote::Task;
 use combdb_threads::lock;
 use object_store::ObjectStoreExt;
 use object_store::multipart::{MultipartStore, PartId};
 
-use crate::client::Task;
 use crate::error::{KeyContext, failure, from_store};
 use crate::{Key, Result, S3};
 

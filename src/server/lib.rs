@@ -9,7 +9,6 @@
 
 mod accounts;
 mod catalog;
-mod codec;
 mod fault;
 mod operation;
 mod passwords;

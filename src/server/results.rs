@@ -1,10 +1,10 @@
 //! A result's columns and rows, as TCLIService has them.
 
 use chrono_tz::Tz;
+use combdb_thrift::{Binary, Strings};
 use combdb_types::value::{ColumnView, Values};
 use combdb_types::{Column, HiveType};
 
-use crate::codec::{Binary, Strings};
 use crate::fault::Result;
 use crate::operation::Page;
 use crate::tcli::*;

@@ -8,10 +8,10 @@ use chrono_tz::Tz;
 use combdb_engine::{Client, Monitor, Outcome, Session};
 use combdb_hiveql::ast::{Command, Statement};
 use combdb_hiveql::{parse_statement, split_script};
+use combdb_thrift::{Binary, Thrift};
 use combdb_types::Column;
 use uuid::Uuid;
 
-use crate::codec::{Binary, Thrift};
 use crate::fault::{Fault, Result};
 use crate::operation::{Operation, Operations, Page, Progress, ResultSet, Schema};
 use crate::tcli::*;

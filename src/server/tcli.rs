@@ -2,7 +2,7 @@
 //!
 //! Messages of the same shape share one struct, whose name has no `T`. A union is a struct with one field set.
 
-use crate::codec::{Binary, Map, Strings, structs};
+use combdb_thrift::{Binary, Map, Strings, structs};
 
 /// Of `TFetchOrientation`.
 pub(crate) const FETCH_NEXT: i32 = 0;

@@ -23,7 +23,8 @@ pub struct Sandbox {
     warehouse: Warehouse,
     /// Each variable with the path that it stands for. A path comes before those that may contain it.
     folders: [(&'static str, String); 3],
-    is_on_s3: bool,
+    /// The label of the remote store that holds its tables.
+    store: Option<&'static str>,
     _root: TempDir,
 }
 
@@ -38,11 +39,12 @@ impl Sandbox {
         own_folder.pop();
         // Each file gets a new folder below the one that was given.
         let given = options.definitions.settings().into_iter().rfind(|(key, _)| key == WAREHOUSE_DIR);
-        let on_s3 = given.and_then(|(_, value)| combdb_fs::Location::parse_remote(&value)).transpose()?;
-        let on_s3 =
-            on_s3.map(|folder| PathBuf::from(folder.join(root.path().file_name().unwrap_or_default()).to_string()));
+        let remote = given.and_then(|(_, value)| combdb_fs::Location::parse_remote(&value)).transpose()?;
+        let store = remote.as_ref().map(|folder| if folder.hdfs_root().is_some() { "hdfs" } else { "s3" });
+        let remote =
+            remote.map(|folder| PathBuf::from(folder.join(root.path().file_name().unwrap_or_default()).to_string()));
         let folders = [
-            ("test.warehouse", on_s3.as_ref().unwrap_or(&warehouse)),
+            ("test.warehouse", remote.as_ref().unwrap_or(&warehouse)),
             ("test.tmp", &scratch),
             ("test.dir", &own_folder),
         ];
@@ -50,22 +52,18 @@ impl Sandbox {
         let mut settings = vec![("hive.local.time.zone".to_owned(), "UTC".to_owned())];
         settings.extend(folders.iter().map(|(name, path)| (format!("hivevar:{name}"), path.clone())));
         settings.extend(options.definitions.settings());
-        settings.extend(on_s3.iter().map(|folder| (WAREHOUSE_DIR.to_owned(), folder.display().to_string())));
+        settings.extend(remote.iter().map(|folder| (WAREHOUSE_DIR.to_owned(), folder.display().to_string())));
         let cluster = options.cluster.scheduler.clone();
         let options = WarehouseOptions { settings, throw_away: true, cluster, ..Default::default() };
-        Ok(Self {
-            warehouse: Warehouse::open_with(warehouse, options)?,
-            folders,
-            is_on_s3: on_s3.is_some(),
-            _root: root,
-        })
+        Ok(Self { warehouse: Warehouse::open_with(warehouse, options)?, folders, store, _root: root })
     }
 
     /// The labels for `skipif` and `onlyif` that hold in every session.
     pub fn labels(&self) -> combdb_engine::Result<Vec<&'static str>> {
         let session = self.warehouse.session()?;
         let labels = [
-            ("s3", self.is_on_s3),
+            ("s3", self.store == Some("s3")),
+            ("hdfs", self.store == Some("hdfs")),
             ("unoptimized", session.setting("combdb.optimize") == Some("false")),
             ("divided", session.setting("combdb.execution.partitions") != Some("0")),
             ("spilled", session.setting("combdb.execution.spill") == Some("true")),
@@ -84,7 +82,7 @@ impl Sandbox {
 
 impl Drop for Sandbox {
     fn drop(&mut self) {
-        if self.is_on_s3 {
+        if self.store.is_some() {
             let _ =
                 self.warehouse.session().and_then(|mut it| it.execute("dfs -rm -r -f -skipTrash /user/hive/warehouse"));
         }

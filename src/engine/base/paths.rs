@@ -18,15 +18,18 @@ pub(crate) struct Paths {
     /// Where new tables go.
     pub warehouse: Location,
     pub fs_root: Option<PathBuf>,
+    /// Only on a real cluster: the root of the file system of paths that name none.
+    pub default_root: Option<Location>,
 }
 
 impl Paths {
     /// `local` says that the statement called the path LOCAL.
     pub fn locate(&self, text: &str, local: bool) -> Result<Location> {
-        if let Some(location) = Location::parse_remote(text) {
+        let (scheme, path) = split_scheme(text);
+        let is_mapped = self.fs_root.is_some() && scheme.as_deref() == Some("hdfs");
+        if let Some(location) = Location::parse_remote(text).filter(|_| !is_mapped) {
             return location.map_err(Error::semantic);
         }
-        let (scheme, path) = split_scheme(text);
         let is_hdfs = match scheme.as_deref() {
             None => !local && path.starts_with('/'),
             Some("file") => false,
@@ -37,17 +40,32 @@ impl Paths {
         let below = |root: Location, rest: &Path| rest.iter().fold(root, |folder, name| folder.join(name));
         match (path.strip_prefix(HIVE_WAREHOUSE), &self.fs_root) {
             _ if !is_hdfs => Ok(Location::Local(path)),
+            _ if let Some(root) = &self.default_root => match root.is_remote() || scheme.is_none() {
+                true => Ok(below(root.clone(), path.strip_prefix("/").unwrap_or(&path))),
+                false => Err(Error::semantic(format!("'{text}' names no NameNode, and fs.defaultFS is not on HDFS"))),
+            },
             (Ok(rest), _) => Ok(below(self.warehouse.clone(), rest)),
             (Err(_), Some(root)) => Ok(below(Location::Local(root.clone()), path.strip_prefix("/").unwrap_or(&path))),
             (Err(_), None) if scheme.is_none() => Ok(Location::Local(path)),
-            (Err(_), None) => Err(Error::semantic(format!("'{text}' is an HDFS path: {NAME_A_ROOT}"))),
+            (Err(_), None) => {
+                Err(Error::semantic(format!("'{text}' names no NameNode: add its HOST:PORT, or {NAME_A_ROOT}")))
+            }
         }
+    }
+
+    /// Whether an absolute path without a scheme is not this machine's own.
+    pub fn has_root(&self) -> bool {
+        self.fs_root.is_some() || self.has_default_hdfs()
+    }
+
+    pub fn has_default_hdfs(&self) -> bool {
+        self.default_root.as_ref().is_some_and(Location::is_remote)
     }
 
     /// Without a root, a cluster's path such as `/warehouse/x` would make folders at the root of this machine.
     pub(super) fn check_top_folder(&self, text: &str) -> Result<()> {
         let path = without_dots(Path::new(text));
-        if self.fs_root.is_some() || !text.starts_with('/') || path.starts_with(HIVE_WAREHOUSE) {
+        if self.has_root() || !text.starts_with('/') || path.starts_with(HIVE_WAREHOUSE) {
             return Ok(());
         }
         let top: PathBuf = path.components().take(2).collect();
@@ -65,17 +83,20 @@ impl Paths {
         let (scheme, path) = split_scheme(text);
         let (path, name) = (without_dots(Path::new(path.trim_end_matches("/*"))), Path::new(HIVE_WAREHOUSE));
         matches!(scheme.as_deref(), None | Some("hdfs"))
+            && self.default_root.is_none()
             && path.is_absolute()
             && name.starts_with(&path)
             && name != path
-            && self.locate(text.trim_end_matches("/*"), false).is_ok_and(|folder| !self.warehouse.is_within(&folder))
+            && self
+                .locate(text.trim_end_matches("/*"), false)
+                .is_ok_and(|folder| !folder.is_remote() && !self.warehouse.is_within(&folder))
     }
 
     /// For a path whose removal or change of mode is meant for HDFS, and would hit this machine's `/` or `/tmp`.
     pub fn check_not_top(&self, text: &str) -> Result<()> {
         let (scheme, path) = split_scheme(text);
         let depth = without_dots(Path::new(path)).components().count().saturating_sub(1);
-        if self.fs_root.is_none() && scheme.is_none() && path.starts_with('/') && depth <= 1 {
+        if !self.has_root() && scheme.is_none() && path.starts_with('/') && depth <= 1 {
             return Err(Error::semantic(format!("'{text}' is at the top of this machine's files: {NAME_A_ROOT}")));
         }
         Ok(())
@@ -115,9 +136,21 @@ fn without_dots(path: &Path) -> PathBuf {
 mod tests {
     use super::*;
 
+    fn paths(fs_root: Option<&str>) -> Paths {
+        Paths { warehouse: Location::new("/w"), fs_root: fs_root.map(PathBuf::from), default_root: None }
+    }
+
     fn resolve(text: &str, local: bool, fs_root: Option<&str>) -> Result<String> {
-        let paths = Paths { warehouse: Location::new("/w"), fs_root: fs_root.map(PathBuf::from) };
-        Ok(paths.locate(text, local)?.to_string())
+        Ok(paths(fs_root).locate(text, local)?.to_string())
+    }
+
+    #[test]
+    fn on_a_cluster_a_path_is_on_its_default_file_system() {
+        let paths = Paths { default_root: Some(Location::new("hdfs://node:1")), ..paths(None) };
+        for text in ["/user/hive/warehouse", "hdfs:///user/hive/warehouse", "hdfs://node:1/user/hive/warehouse"] {
+            assert_eq!(paths.locate(text, false).unwrap().to_string(), "hdfs://node:1/user/hive/warehouse");
+        }
+        assert_eq!(paths.locate("/a", true).unwrap().to_string(), "/a");
     }
 
     #[test]
@@ -129,7 +162,6 @@ mod tests {
 
     #[test]
     fn without_a_root_the_top_of_the_machine_is_left_alone() {
-        let paths = |root: Option<&str>| Paths { warehouse: Location::new("/w"), fs_root: root.map(PathBuf::from) };
         for text in ["/", "/tmp", "/tmp/", "/tmp/a/.."] {
             assert!(paths(None).check_not_top(text).is_err() && paths(Some("/r")).check_not_top(text).is_ok());
         }
@@ -150,6 +182,6 @@ mod tests {
         assert_eq!(resolve("/a", false, Some("/r")).unwrap(), "/r/a");
         assert_eq!(resolve("/a", true, Some("/r")).unwrap(), "/a");
         assert_eq!(resolve("file:///a", false, Some("/r")).unwrap(), "/a");
-        assert!(resolve("hdfs://host/a", false, None).unwrap_err().to_string().contains("--fs-root"));
+        assert!(resolve("hdfs:///a", false, None).unwrap_err().to_string().contains("--fs-root"));
     }
 }

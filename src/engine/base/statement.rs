@@ -56,17 +56,22 @@ impl Statement {
 
     /// As [`Self::resolve`], for a path at which nothing will be made, and which may well be missing.
     pub fn locate(&self, text: &str, local: bool) -> Result<Location> {
-        let location = match &self.paths.fs_root {
-            Some(_) if self.config.starts_paths_at_home && !local && is_relative(text) => {
-                self.paths.locate(&format!("/user/{}/{text}", self.environment.user), false)?
-            }
-            _ => self.paths.locate(text, local)?,
+        let starts_at_home =
+            self.paths.has_default_hdfs() || (self.paths.has_root() && self.config.starts_paths_at_home);
+        let location = match starts_at_home && !local && is_relative(text) {
+            true => self.paths.locate(&format!("/user/{}/{text}", self.environment.user), false)?,
+            false => self.paths.locate(text, local)?,
         };
         if !self.files().may_name(&location) {
             let message = format!("the path '{text}' is not allowed: it is outside the folders that the server opens");
             return Err(Error::semantic(message));
         }
         Ok(location)
+    }
+
+    /// Whether the path of `FROM 'path'` counts as LOCAL: a relative one stays this machine's on a cluster too.
+    pub fn is_analysts_own(&self, text: &str) -> bool {
+        self.paths.has_default_hdfs() && is_relative(text)
     }
 
     /// The start of `text` that holds no wildcard, and the sorted locations that all of it matches. A path that exists

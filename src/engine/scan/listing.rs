@@ -13,15 +13,15 @@ use combdb_functions::bucket_numbers;
 use combdb_metastore::{Field, Partition, Storage, Table};
 use combdb_planner::Sample;
 use datafusion::common::ScalarValue;
-use datafusion::common::tree_node::{Transformed, TransformedResult, TreeNodeRecursion};
+use datafusion::common::tree_node::{Transformed, TransformedResult, TreeNode, TreeNodeRecursion};
 use datafusion::logical_expr::expr_rewriter::unnormalize_cols;
 use datafusion::logical_expr::{Expr, LogicalPlan, TableScan, TableSource};
 use datafusion::physical_expr::PhysicalExpr;
 use datafusion::physical_expr::utils::{Guarantee, LiteralGuarantee, collect_columns};
 
-use super::Spread;
 use super::filter::compile;
 use super::table::{Stage, UnlistedTable};
+use super::{Spread, condition};
 use crate::base::{Activity, Statement};
 use crate::table::acid::bucket_of;
 use crate::table::undeclared::Undeclared;
@@ -36,8 +36,8 @@ pub(crate) struct ListedTable {
     /// On the data columns.
     pub(super) filters: Vec<Arc<dyn PhysicalExpr>>,
     pub(super) folders: Vec<Folder>,
-    /// Before pruning.
-    pub(super) partition_count: usize,
+    /// Before pruning, unless the catalog has pruned them.
+    pub(super) partition_count: Option<usize>,
     pub(super) wants_only_bounds: AtomicBool,
     pub(super) watch: Option<Watch>,
     pub(super) profile: OnceLock<(f64, Vec<Spread>)>,
@@ -50,6 +50,8 @@ pub(crate) struct ListedTable {
 pub(super) struct Folder {
     pub format: Arc<FileFormat>,
     pub values: Arc<[ScalarValue]>,
+    /// The same, as the catalog spells them.
+    texts: Vec<String>,
     /// Without the empty ones.
     pub files: Vec<RowFile>,
     pub rows: Option<u64>,
@@ -66,6 +68,8 @@ impl TableSource for ListedTable {
 /// Lists every table that an optimised plan scans. Also returns the size of all their files.
 pub(crate) fn list_tables(statement: &Statement, plan: LogicalPlan) -> Result<(LogicalPlan, u64)> {
     let (files, mut tables) = (statement.files().with_listed(&whole_remote_tables(&plan)?)?, Vec::new());
+    let has_join =
+        statement.metastore.hive().is_some() && plan.exists(|node| Ok(matches!(node, LogicalPlan::Join(_))))?;
     let plan = plan.transform_up_with_subqueries(|node| {
         if let LogicalPlan::Aggregate(aggregate) = &node
             && statement.config.optimizes
@@ -74,7 +78,11 @@ pub(crate) fn list_tables(statement: &Statement, plan: LogicalPlan) -> Result<(L
         }
         let LogicalPlan::TableScan(mut scan) = node else { return Ok(Transformed::no(node)) };
         if let Some(unlisted) = (scan.source.as_ref() as &dyn Any).downcast_ref() {
-            let listed = Arc::new(ListedTable::new(statement, &files, unlisted, &scan)?);
+            let mut listed = ListedTable::new(statement, &files, unlisted, &scan)?;
+            if has_join && unlisted.undeclared.is_none() {
+                listed.take_column_statistics(statement)?;
+            }
+            let listed = Arc::new(listed);
             tables.push(listed.clone());
             scan.source = listed;
         }
@@ -117,6 +125,20 @@ impl ListedTable {
     pub fn is_on_partitions(&self, filter: &Expr) -> bool {
         let is_partition_column = |name: &str| self.table.partition_columns.iter().any(|column| column.name == name);
         filter.column_refs().iter().all(|column| is_partition_column(&column.name))
+    }
+
+    /// From a Hive metastore, for the first folder.
+    fn take_column_statistics(&mut self, statement: &Statement) -> Result<()> {
+        let Some(Folder { texts, rows: Some(rows), analyzed: analyzed @ None, .. }) = self.folders.first_mut() else {
+            return Ok(());
+        };
+        let names =
+            Vec::from_iter(self.read_columns.iter().map(|place| self.table.storage.columns[*place].name.clone()));
+        if !names.is_empty() {
+            *analyzed =
+                analyzed::from_metastore(*rows, statement.metastore.column_statistics(&self.table, texts, &names)?);
+        }
+        Ok(())
     }
 
     fn new(statement: &Statement, files: &FileSystem, unlisted: &UnlistedTable, scan: &TableScan) -> Result<Self> {
@@ -179,12 +201,17 @@ impl Lister<'_> {
         }
     }
 
-    fn partitions(&mut self, files: &FileSystem, filters: &[Expr]) -> Result<(Vec<Folder>, usize)> {
-        let all = match self.undeclared {
-            Some(found) => found.partitions.keys().cloned().collect(),
-            None => partitions::all_values(&self.statement.metastore, self.table)?,
+    fn partitions(&mut self, files: &FileSystem, filters: &[Expr]) -> Result<(Vec<Folder>, Option<usize>)> {
+        let (metastore, table) = (&self.statement.metastore, self.table);
+        let counted = |all: Vec<_>| (Some(all.len()), all);
+        let (count, candidates) = match self.undeclared {
+            Some(found) => counted(found.partitions.keys().cloned().collect()),
+            None => match metastore.values_meeting(table, &condition::implied_by(table, filters))? {
+                Some(some) => (None, some),
+                None => counted(partitions::all_values(metastore, table)?),
+            },
         };
-        let (count, wanted) = (all.len(), self.matching(all, filters)?);
+        let wanted = self.matching(candidates, filters)?;
         let texts: Vec<_> = wanted.iter().map(|partition| partition.values.clone()).collect();
         let typed = partitions::typed_values(self.table, &texts, self.statement.config.text_rules)?;
         let unlisted = if self.listed_files().is_some() { &[][..] } else { &wanted };
@@ -218,7 +245,7 @@ impl Lister<'_> {
             Some(found) => Layout::with_row_files(found.partitions[&partition.values].1.clone()),
             None => Layout::files(self.statement, file_system, self.table, partition)?,
         };
-        let statistics = Statistics::of_files(&listed, recorded);
+        let statistics = Statistics::likely(&listed, recorded);
         if let Some(buckets) = &self.buckets
             && storage.buckets == self.table.storage.buckets
             && (self.statement.config.prunes_loaded_buckets || statistics.is_bucketed(self.table, recorded))
@@ -226,7 +253,8 @@ impl Lister<'_> {
             files.retain(|(file, _)| bucket_of(file).is_none_or(|bucket| buckets.contains(&bucket)));
         }
         let analyzed = recorded.get(analyzed::KEY).cloned();
-        Ok(Folder { format: self.format(storage)?, values, files, rows: statistics.rows, analyzed })
+        let texts = partition.values.clone();
+        Ok(Folder { format: self.format(storage)?, values, texts, files, rows: statistics.rows, analyzed })
     }
 
     fn format(&mut self, storage: &Arc<Storage>) -> Result<Arc<FileFormat>> {

@@ -8,6 +8,7 @@
 
 mod ahead;
 mod bounds;
+mod condition;
 mod filter;
 mod listing;
 mod opener;

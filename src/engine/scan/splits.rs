@@ -60,7 +60,8 @@ impl ListedTable {
         let splits = self.splits(scan, cores, &self.activity)?;
         self.activity.input_bytes.add(splits.iter().map(Split::size).sum());
         let files = self.folders.iter().map(|folder| folder.files.len()).sum::<usize>();
-        let partitions = format!("partitions={} of {}, ", self.folders.len(), self.partition_count);
+        let of_all = self.partition_count.map(|count| format!(" of {count}")).unwrap_or_default();
+        let partitions = format!("partitions={}{of_all}, ", self.folders.len());
         let partitions = if self.table.is_partitioned() { partitions.as_str() } else { "" };
         // Files that no table declares go by their path.
         let name = if self.table.name.database.is_empty() {

@@ -55,6 +55,7 @@ impl Catalog for Context<'_> {
         let Some(mut table) = self.transaction.read(&name).map_err(Error::new)? else {
             return Ok(None);
         };
+        table.check_usable().map_err(Error::new)?;
         if let Some(view) = temporary_views::to_bind(&table, &[]) {
             return Ok(Some(Entry::View(view)));
         }
@@ -76,8 +77,10 @@ impl Catalog for Context<'_> {
         // Hive could not read such files at all, and would read the inferred types otherwise.
         table.properties.insert("combdb.text.exact".to_owned(), "false".to_owned());
         let is_relative = !path.starts_with('/') && !path.contains(":/");
-        let full_path =
-            is_relative.then(|| self.resolve(path, false).ok()).flatten().map(|path| format!("file://{path}"));
+        let full_path = is_relative
+            .then(|| self.resolve(path, self.is_analysts_own(path)).ok())
+            .flatten()
+            .map(|path| format!("file://{path}"));
         Ok(combdb_planner::Table { full_path, ..with_files(table, read, Some(found)) })
     }
 

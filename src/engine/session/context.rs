@@ -45,9 +45,15 @@ impl Deref for Context<'_> {
 impl<'a> Context<'a> {
     pub fn new(session: &'a mut Session, activity: Arc<Activity>) -> Self {
         let config = session.settings.config().clone();
-        activity.give_files(|| FileSystem::new(session.settings.for_s3()).confined(session.confinement.clone()));
+        activity.give_files(|| FileSystem::new(session.settings.for_stores()).confined(session.confinement.clone()));
         let mut paths = session.paths.clone();
         paths.warehouse = config.remote_warehouse.clone().unwrap_or(paths.warehouse);
+        if let Some(hive) = session.metastore.hive() {
+            let named =
+                session.settings.get("fs.defaultFS").map(|uri| Location::parse_remote(uri).and_then(Result::ok));
+            let default = named.unwrap_or_else(|| Some(hive.warehouse().clone()));
+            paths.default_root = Some(default.and_then(|it| it.hdfs_root()).unwrap_or_else(|| Location::new("/")));
+        }
         let statement = Statement {
             environment: Environment {
                 start_nanos: SystemTime::now().duration_since(UNIX_EPOCH).map_or(0, |it| it.as_nanos() as i64),
@@ -78,6 +84,14 @@ impl<'a> Context<'a> {
         self.activity.input_bytes.set(0);
         self.activity.input_bytes_done.set(0);
         self.activity.notices.clear();
+    }
+
+    /// For `dfs -fs`, which names a file system for one command.
+    pub fn use_default_root(&mut self, uri: &str) -> Result<()> {
+        if self.paths.fs_root.is_none() && Location::parse_remote(uri).is_some() {
+            self.statement.paths.default_root = self.paths.locate(uri, false)?.hdfs_root();
+        }
+        Ok(())
     }
 
     pub fn runner(&self) -> Runner<'_> {

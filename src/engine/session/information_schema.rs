@@ -21,7 +21,8 @@ type Columns = Vec<(Column, ArrayRef)>;
 /// `None` if there is no such table.
 pub(super) fn rows(session: &Session, name: &str) -> Result<Option<Columns>> {
     let all_tables = || -> Result<Vec<Table>> {
-        let tables = session.database_names()?.into_iter().map(|database| session.tables(&database, |_| true));
+        let tables =
+            session.metastore.database_names()?.into_iter().map(|database| session.definitions(&database, |_| true));
         Ok(tables.collect::<Result<Vec<_>>>()?.concat())
     };
     Ok(Some(match name {
@@ -35,7 +36,7 @@ pub(super) fn rows(session: &Session, name: &str) -> Result<Option<Columns>> {
 
 fn schemata(session: &Session) -> Result<Columns> {
     let mut databases = Vec::new();
-    for name in session.database_names()? {
+    for name in session.metastore.database_names()? {
         databases.extend(session.metastore.database(&name)?);
     }
     Ok(vec![

@@ -113,6 +113,10 @@ impl Context<'_> {
                 return Err(Error::semantic(format!(
                     "USING ARCHIVE is not supported: unpack {text}, and name its files"
                 )));
+            } else if is_confined && self.metastore.hive().is_some() {
+                return Err(Error::semantic(
+                    "a server runs no jar that a Hive metastore names: give it with --auxpath",
+                ));
             } else if is_confined && digest.is_none() {
                 return Err(Error::semantic(format!("{text} was no file when the operator created the function")));
             }
@@ -130,11 +134,13 @@ impl Context<'_> {
         }
     }
 
-    /// Where a jar or a file is on this machine. The path must not be a client's.
+    /// Where a jar or a file, or a copy of it, is on this machine. The path must not be a client's.
     pub(super) fn resource_path(&self, text: &str) -> Result<PathBuf> {
         let location = self.paths.locate(text, true)?;
-        if location.is_remote() {
-            return Err(Error::semantic(format!("Java reads only local files: fetch {text} with dfs -get")));
+        if location.is_remote() && self.session.is_confined() {
+            return Err(Error::semantic(format!("a server's Java reads only local files, and {text} is not one")));
+        } else if location.is_remote() {
+            return self.session.fetched.copy_of(self.files(), &location);
         }
         let path = location.local_path()?;
         path.metadata().map_err(|cause| Error::io(text, cause))?;

@@ -3,6 +3,7 @@
 mod catalog;
 mod commands;
 mod context;
+mod fetched;
 mod information_schema;
 mod java;
 mod outcome;
@@ -20,7 +21,7 @@ use combdb_fs::Confinement;
 use combdb_hiveql::Parameter;
 use combdb_hiveql::ast::{Command, CreateMacro, ResourceKind, Statement};
 use combdb_java::Java;
-use combdb_metastore::{DEFAULT_DATABASE, Durability, Metastore, Table, TableName};
+use combdb_metastore::{DEFAULT_DATABASE, Durability, Metastore, Setup, Table, TableName};
 use combdb_s3::is_secret;
 
 pub use outcome::{Client, Outcome, Rows};
@@ -33,6 +34,7 @@ use crate::operators::Frame;
 use crate::run::Cluster;
 use crate::{Error, Message, Monitor, Result};
 use context::Context;
+use fetched::FetchedFiles;
 use registered::Registered;
 use temporary_views::TemporaryView;
 
@@ -52,6 +54,7 @@ pub struct Session {
     /// Temporary functions, each with the Java class that it stands for.
     java_functions: BTreeMap<String, String>,
     java: Java,
+    fetched: FetchedFiles,
     resources: HashMap<ResourceKind, Vec<String>>,
     frames: BTreeMap<TableName, Arc<dyn Frame>>,
     functions: BTreeMap<String, Registered>,
@@ -75,6 +78,7 @@ impl Session {
             macros: BTreeMap::new(),
             java_functions: BTreeMap::new(),
             java: Java::default(),
+            fetched: FetchedFiles::default(),
             resources: HashMap::new(),
             frames: BTreeMap::new(),
             functions: BTreeMap::new(),
@@ -88,7 +92,7 @@ impl Session {
     /// A silent session with these settings, database and macros, and temporary tables of its own. It syncs nothing,
     /// so it must write no other table.
     fn fork(&self) -> Result<Self> {
-        let metastore = Metastore::open(self.metastore.root(), Durability::Unsynced)?;
+        let metastore = Metastore::open(Setup { durability: Durability::Unsynced, ..self.metastore.setup().clone() })?;
         let fresh = Self::new(metastore, self.paths.clone(), self.confinement.clone(), self.settings.clone());
         let (macros, functions) = (self.macros.clone(), self.functions.clone());
         let (java_functions, resources) = (self.java_functions.clone(), self.resources.clone());
@@ -198,6 +202,7 @@ impl Session {
     }
 
     pub fn database_names(&self) -> Result<Vec<String>> {
+        self.metastore.look_anew();
         Ok(self.metastore.database_names()?)
     }
 
@@ -213,6 +218,12 @@ impl Session {
 
     /// The definitions of those tables and views of a database whose names pass `is_wanted`.
     pub fn tables(&self, database: &str, is_wanted: impl Fn(&str) -> bool) -> Result<Vec<Table>> {
+        self.metastore.look_anew();
+        self.definitions(database, is_wanted)
+    }
+
+    /// As [`Self::tables`], within a statement.
+    fn definitions(&self, database: &str, is_wanted: impl Fn(&str) -> bool) -> Result<Vec<Table>> {
         let names = self.metastore.table_names(database)?.into_iter().filter(|name| is_wanted(name));
         let tables = names.filter_map(|name| self.metastore.table(&TableName::new(database, &name)).transpose());
         Ok(tables.collect::<Result<_, _>>()?)

@@ -3,9 +3,10 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use combdb_fs::{Confinement, Location};
-use combdb_metastore::{Durability, Metastore};
+use combdb_metastore::{Durability, HiveMetastore, Metastore, Setup};
 
-use crate::base::settings::Settings;
+use super::commands::spark_formats;
+use crate::base::settings::{Settings, user_name};
 use crate::base::{Paths, runtime};
 use crate::run::Cluster;
 use crate::{Error, Result, Session};
@@ -13,10 +14,9 @@ use crate::{Error, Result, Session};
 /// A folder of tables. Any number of sessions, in any number of processes, may use one at a time.
 #[derive(Clone, Debug)]
 pub struct Warehouse {
-    folder: PathBuf,
+    setup: Setup,
     fs_root: Option<PathBuf>,
     confinement: Option<Arc<Confinement>>,
-    durability: Durability,
     settings: Settings,
     cluster: Option<Cluster>,
 }
@@ -24,7 +24,7 @@ pub struct Warehouse {
 #[derive(Clone, Debug, Default)]
 pub struct WarehouseOptions {
     /// The folder that stands for the root of `hdfs://` paths and of absolute paths that are not LOCAL. Without
-    /// one, such a path must lie in a top-level folder that exists.
+    /// one, `hdfs://HOST:PORT` is real HDFS, and an absolute path must lie in a top-level folder that exists.
     pub fs_root: Option<PathBuf>,
     /// Confines sessions, as a server's must be. They cannot run programs, `dfs` or SOURCE, read the environment, or
     /// name a path outside the warehouse, `fs_root` and these folders.
@@ -35,6 +35,10 @@ pub struct WarehouseOptions {
     pub throw_away: bool,
     /// The `HOST:PORT` of a scheduler, whose executors are to run the queries. Needs the cargo feature `cluster`.
     pub cluster: Option<String>,
+    /// The `thrift://HOST:PORT` of a Hive metastore, which then is the catalog. The warehouse's folder is not used.
+    pub metastore: Option<String>,
+    /// Refuses every statement that would change a file or the catalog.
+    pub read_only: bool,
 }
 
 impl Warehouse {
@@ -45,30 +49,40 @@ impl Warehouse {
 
     pub fn open_with(folder: impl AsRef<Path>, options: WarehouseOptions) -> Result<Self> {
         if Location::new(folder.as_ref()).is_remote() {
-            let message = "the warehouse folder holds the catalog, so it must be local: put its tables on S3 with \
-                           --hiveconf hive.metastore.warehouse.dir=s3a://BUCKET/FOLDER";
+            let message = "the warehouse folder holds the catalog, so it must be local: put its tables on S3 or HDFS with \
+                           --hiveconf hive.metastore.warehouse.dir=URI";
             return Err(Error::setting(message));
         }
         let absolute = |path: &Path| path::absolute(path).map_err(|cause| Error::io(path.display(), cause));
         let fs_root = options.fs_root.as_deref().map(absolute).transpose()?;
-        let mut settings = Settings::from_site_files()?;
+        if fs_root.is_some() && options.metastore.is_some() {
+            return Err(Error::setting("a metastore's paths are real, so leave out --fs-root and $COMBDB_FS_ROOT"));
+        }
+        let mut settings = Settings::from_site_files(fs_root.is_some(), options.metastore.clone())?;
         for (key, value) in &options.settings {
             settings.set(key, value)?;
         }
         settings.keep_as_defaults();
-        let folder = absolute(folder.as_ref())?;
+        let hive = options.metastore.map(|uris| connect(&uris, &settings)).transpose()?;
+        let root = match &hive {
+            Some(hive) => hive.state_folder()?,
+            None => absolute(folder.as_ref())?,
+        };
+        let durability = if options.throw_away { Durability::Unsynced } else { Durability::Synced };
+        let setup = Setup { root, durability, hive, is_read_only: options.read_only };
         let mut confinement = None;
         if let Some(folders) = options.confined_to {
             settings.confine();
-            let folders = folders.iter().chain(&fs_root).map(Location::new);
+            let hives = setup.hive.iter().map(|hive| hive.warehouse().clone()).filter(|it| !it.is_nowhere());
+            let folders = folders.iter().chain(&fs_root).map(Location::new).chain(hives);
             let folders: Vec<_> = folders.chain(settings.config().remote_warehouse.clone()).collect();
-            confinement = Some(Arc::new(Metastore::open(&folder, Durability::Unsynced)?.into_confinement(&folders)?));
+            let own = Metastore::open(Setup { durability: Durability::Unsynced, hive: None, ..setup.clone() })?;
+            confinement = Some(Arc::new(own.into_confinement(&folders)?));
         }
         Ok(Self {
-            folder,
+            setup,
             fs_root,
             confinement,
-            durability: if options.throw_away { Durability::Unsynced } else { Durability::Synced },
             settings,
             cluster: options.cluster.as_deref().map(Cluster::at).transpose()?,
         })
@@ -82,11 +96,28 @@ impl Warehouse {
     }
 
     pub fn session(&self) -> Result<Session> {
-        let metastore = Metastore::open(&self.folder, self.durability)?;
-        let paths = Paths { warehouse: Location::Local(self.folder.clone()), fs_root: self.fs_root.clone() };
+        let metastore = Metastore::open(self.setup.clone())?;
+        let paths = Paths {
+            warehouse: Location::Local(self.setup.root.clone()),
+            fs_root: self.fs_root.clone(),
+            default_root: None,
+        };
         let session = Session::new(metastore, paths, self.confinement.clone(), self.settings.clone());
         Ok(Session { cluster: self.cluster.clone(), ..session })
     }
+}
+
+fn connect(uris: &str, settings: &Settings) -> Result<HiveMetastore> {
+    for key in
+        ["hive.metastore.sasl.enabled", "hive.metastore.use.SSL", "hive.metastore.thrift.framed.transport.enabled"]
+    {
+        if settings.get(key).is_some_and(|value| value.eq_ignore_ascii_case("true")) {
+            return Err(Error::setting(format!(
+                "{key} is true, but combdb reaches a metastore only over a plain socket"
+            )));
+        }
+    }
+    Ok(HiveMetastore::connect(uris, user_name(), spark_formats)?)
 }
 
 #[cfg(test)]

@@ -7,7 +7,7 @@ use arrow::compute::{cast, max, min};
 use arrow::datatypes::{DataType, Float64Type};
 use combdb_formats::ColumnProfile;
 use combdb_kernels::Census;
-use combdb_metastore::Properties;
+use combdb_metastore::{ColumnStatistics, Properties};
 use serde::{Deserialize, Serialize};
 
 use crate::{Error, Result};
@@ -35,6 +35,17 @@ impl Analyzed {
         properties.insert(KEY.to_owned(), serde_json::to_string(&self).map_err(Error::execution)?);
         Ok(())
     }
+}
+
+/// What other engines have stored of so many rows, as the value of [`KEY`].
+pub(crate) fn from_metastore(rows: u64, columns: Vec<ColumnStatistics>) -> Option<String> {
+    let profile = |ColumnStatistics { name, range, nulls, distinct }| {
+        let (range, distinct) =
+            (range.map(|(least, most)| (least as f64, most as f64)), (distinct > 0).then_some(distinct as f64));
+        (name, ColumnProfile { range, distinct, null_share: (nulls as f64 / rows.max(1) as f64).clamp(0.0, 1.0) })
+    };
+    let analyzed = Analyzed { rows, columns: columns.into_iter().map(profile).collect() };
+    serde_json::to_string(&analyzed).ok().filter(|_| !analyzed.columns.is_empty())
 }
 
 /// What has been seen of one column.

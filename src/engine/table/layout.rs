@@ -64,6 +64,7 @@ impl Layout {
         table: &Table,
         partition: &Partition,
     ) -> Result<(Vec<DataFile>, Vec<RowFile>)> {
+        table.check_usable()?;
         let mut files = match Self::of(table) {
             Self::Plain => listed.data_files(&partition.location, reads_subfolders(statement, table))?,
             Self::InsertOnly => State::of(listed, &partition.location)?.files(),

@@ -2,7 +2,6 @@
 
 pub(crate) mod acid;
 pub(crate) mod analyzed;
-pub(crate) mod exported;
 pub(crate) mod foreign;
 mod layout;
 pub(crate) mod manifests;
@@ -26,6 +25,7 @@ pub(crate) const AVRO_SCHEMA: &str = "avro.schema.literal";
 
 /// How to read and write the files of a table, or of the partition that has this storage.
 pub(crate) fn file_format(statement: &Statement, table: &Table, storage: &Storage) -> Result<FileFormat> {
+    table.check_usable()?;
     let mut properties = statement.config.for_formats.clone();
     properties.extend(storage.serde_properties.clone());
     properties.extend(table.properties.clone());

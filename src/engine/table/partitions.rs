@@ -40,8 +40,8 @@ pub(crate) fn is_null(column: &Column, text: &str) -> bool {
 }
 
 /// Chooses the folders of a table's new partitions.
-pub(crate) fn folders<'a>(statement: &'a Statement, table: &'a Table) -> Result<PartitionFolders<'a>> {
-    Ok(PartitionFolders::new(&statement.metastore, statement.files(), table)?)
+pub(crate) fn folders<'a>(statement: &'a Statement, table: &'a Table) -> PartitionFolders<'a> {
+    PartitionFolders::new(&statement.metastore, statement.files(), table)
 }
 
 /// The one spelling of a value in a PARTITION clause: `01` in an INT column is `1`.

@@ -10,9 +10,10 @@ use crate::Result;
 /// Says that combdb put every row in its bucket's file, so that a query may skip the other buckets.
 const BUCKETED: &str = "combdb.written.buckets";
 
+const ACCURATE: &str = "COLUMN_STATS_ACCURATE";
+
 /// The properties in which Hive keeps statistics.
-pub(crate) const KEYS: [&str; 6] =
-    ["COLUMN_STATS_ACCURATE", "numFiles", "numPartitions", "numRows", "rawDataSize", "totalSize"];
+pub(crate) const KEYS: [&str; 6] = [ACCURATE, "numFiles", "numPartitions", "numRows", "rawDataSize", "totalSize"];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Statistics {
@@ -25,14 +26,22 @@ pub(crate) struct Statistics {
 impl Statistics {
     pub const EMPTY: Self = Self { files: 0, bytes: 0, rows: Some(0) };
 
-    /// The recorded row count is believed only while the files are as many and as large as they were.
+    /// The recorded row count is believed only if it is marked as accurate, and while the files are as many and as large
+    /// as they were.
     pub fn of_files(files: &[DataFile], recorded: &Properties) -> Self {
+        let likely = Self::likely(files, recorded);
+        let is_accurate = recorded.get(ACCURATE).is_some_and(|mark| mark.contains("BASIC_STATS") || mark == "true");
+        Self { rows: likely.rows.filter(|_| is_accurate || likely.bytes == 0), ..likely }
+    }
+
+    /// For estimates, which can use a count without the mark. Trino sets none.
+    pub fn likely(files: &[DataFile], recorded: &Properties) -> Self {
         let number = |key| recorded.get(key)?.parse::<u64>().ok();
         let (count, bytes) = (files.len() as u64, files.iter().map(|file| file.size).sum());
         let is_current = number("numFiles") == Some(count) && number("totalSize") == Some(bytes);
         let rows = match bytes {
             0 => Some(0),
-            _ if is_current => number("numRows"),
+            _ if is_current => number("numRows").filter(|rows| *rows > 0 || recorded.contains_key(ACCURATE)),
             _ => None,
         };
         Self { files: count, bytes, rows }
@@ -49,7 +58,7 @@ impl Statistics {
 
     pub fn record(self, properties: &mut Properties) {
         let values = [
-            ("COLUMN_STATS_ACCURATE", self.rows.map(|_| r#"{"BASIC_STATS":"true"}"#.to_owned())),
+            (ACCURATE, self.rows.map(|_| r#"{"BASIC_STATS":"true"}"#.to_owned())),
             ("numFiles", Some(self.files.to_string())),
             ("numRows", self.rows.map(|rows| rows.to_string())),
             ("totalSize", Some(self.bytes.to_string())),

@@ -98,7 +98,7 @@ impl TableWrite {
     pub fn finish(mut self, statement: &Statement, changes: &mut Vec<Change>, summary: &mut Vec<String>) -> Result<()> {
         let (mut moves, mut parts) = (self.drop_unwritten(statement)?, Vec::new());
         let folders = std::mem::take(&mut self.folders);
-        let mut places = partitions::folders(statement, &self.table)?;
+        let mut places = partitions::folders(statement, &self.table);
         let unfilled =
             folders.iter().map(|(values, branches)| self.partition(statement, &mut places, values, branches));
         let unfilled: Vec<_> = unfilled.collect::<Result<_>>()?;

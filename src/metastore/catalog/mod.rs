@@ -1,28 +1,21 @@
-//! The catalog: one SQLite file for the warehouse, and one like it in memory for a session's temporary tables.
+//! The catalog: one SQLite file for the warehouse, or else a Hive metastore. A session's temporary tables are in an
+//! SQLite database in memory.
 
 mod read;
+mod sqlite;
 mod write;
 
 use std::collections::BTreeSet;
-use std::time::Duration;
 
-use combdb_fs::{Location, disk};
-use rusqlite::{Connection, OpenFlags, TransactionBehavior};
+use combdb_fs::Location;
 use serde::{Deserialize, Serialize};
 
-use crate::error::refuse;
-use crate::folders::Folders;
-use crate::{Durability, Error, Result, Table, TableName};
-
+pub(crate) use sqlite::{Db, Layout};
 pub(crate) use write::Update;
 
-/// SQLite's `user_version`. A new file has 0.
-const LAYOUT_VERSION: i64 = 1;
-/// The same layout, once anything is on S3: combdb 0.1.0 would take such a location for a local folder.
-const VERSION_WITH_S3: i64 = 2;
-const SCHEMA: &str = include_str!("schema.sql");
-/// SQLite's own lock is held for milliseconds; this much means that a process has been stopped while holding it.
-const BUSY_TIMEOUT: Duration = Duration::from_secs(600);
+use crate::folders::Folders;
+use crate::hive::HiveCatalog;
+use crate::{Database, Durability, Error, Function, Partition, Result, Table, TableName};
 
 /// What one commit put in the trash for one dropped table, or for no table.
 #[derive(Default, Serialize, Deserialize)]
@@ -52,134 +45,116 @@ pub(crate) struct Tenant {
     pub location: Location,
 }
 
-/// One SQLite database with the catalog's schema.
-pub(crate) struct Db {
-    connection: Connection,
-    folders: Folders,
-    temporary: bool,
+/// What can be read from a catalog of either kind.
+pub(crate) trait Definitions {
+    fn database(&self, name: &str) -> Result<Option<Database>>;
+
+    /// Sorted.
+    fn database_names(&self) -> Result<Vec<String>>;
+
+    fn table(&self, name: &TableName) -> Result<Option<Table>>;
+
+    fn table_names(&self, database: &str) -> Result<Vec<String>>;
+
+    /// In the order of the partitions' names.
+    fn partition_values(&self, table: &TableName) -> Result<Vec<Vec<String>>>;
+
+    /// Those that exist, in the order given.
+    fn partitions(&self, table: &Table, values: &[Vec<String>]) -> Result<Vec<Partition>>;
+
+    /// It may miss one.
+    fn has_partition_in_usual_folder(&self, table: &TableName) -> Result<bool>;
+
+    /// The locations of the partitions that are not in their usual folders.
+    fn unusual_locations(&self, table: &TableName) -> Result<Vec<Location>>;
+
+    /// Those whose folders are `folder` or lie inside it. A table stands for its partitions in their usual folders.
+    fn tenants(&self, folder: &Location) -> Result<Vec<Tenant>>;
+
+    /// Those whose folders lie above `path`.
+    fn enclosing(&self, path: &Location) -> Result<Vec<Tenant>>;
+
+    fn databases_inside(&self, folder: &Location) -> Result<Vec<String>>;
+
+    /// Sorted by database and name.
+    fn functions(&self) -> Result<Vec<Function>>;
+
+    fn function(&self, database: &str, name: &str) -> Result<Option<Function>>;
+
+    fn existing_table(&self, name: &TableName) -> Result<Table> {
+        self.table(name)?.ok_or_else(|| not_found(name))
+    }
 }
 
-impl Db {
-    fn in_memory(folders: &Folders, temporary: bool) -> Result<Self> {
-        let connection = Connection::open_in_memory()?;
-        connection.execute_batch(SCHEMA)?;
-        connection.pragma_update(None, "foreign_keys", true)?;
-        Ok(Self { connection, folders: folders.clone(), temporary })
-    }
-
-    /// `None` if the warehouse has no catalog and `create` is not set.
-    fn on_disk(folders: &Folders, durability: Durability, create: bool) -> Result<Option<Self>> {
-        if !create && !disk::exists(&folders.catalog()) {
-            return Ok(None);
-        }
-        // SQLite falls back to reading alone where it may not write.
-        let flags = OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_CREATE | OpenFlags::SQLITE_OPEN_NO_MUTEX;
-        let connection = Connection::open_with_flags(folders.catalog(), flags)?;
-        connection.busy_timeout(BUSY_TIMEOUT)?;
-        // Truncating the rollback journal is synced, where deleting it is not: a commit must not be rolled back after
-        // the files that it replaced are gone.
-        let synchronous = if durability == Durability::Synced { "FULL" } else { "OFF" };
-        connection.execute_batch(&format!(
-            "PRAGMA journal_mode = TRUNCATE; PRAGMA synchronous = {synchronous}; PRAGMA fullfsync = ON;
-             PRAGMA foreign_keys = ON"
-        ))?;
-        let db = Self { connection, folders: folders.clone(), temporary: false };
-        match db.version()? {
-            LAYOUT_VERSION | VERSION_WITH_S3 => Ok(Some(db)),
-            0 if create => db.create_schema(durability).map(|()| Some(db)),
-            0 => Ok(None),
-            newer => refuse(format!(
-                "{} has layout version {newer}, and this combdb reads up to version {VERSION_WITH_S3}: use a newer combdb",
-                folders.catalog().display()
-            )),
-        }
-    }
-
-    fn version(&self) -> Result<i64> {
-        Ok(self.connection.pragma_query_value(None, "user_version", |row| row.get(0))?)
-    }
-
-    pub fn note_use_of_s3(&self) -> Result<()> {
-        if self.version()? < VERSION_WITH_S3 {
-            self.connection.pragma_update(None, "user_version", VERSION_WITH_S3)?;
-        }
-        Ok(())
-    }
-
-    fn create_schema(&self, durability: Durability) -> Result<()> {
-        let root = &self.folders.root;
-        disk::sync([disk::parent(root).into(), root.clone()], durability)?;
-        let transaction = self.begin_write()?;
-        // Another process may have been first.
-        if self.version()? == 0 {
-            transaction.execute_batch(SCHEMA)?;
-            transaction.pragma_update(None, "user_version", LAYOUT_VERSION)?;
-        }
-        Ok(transaction.commit()?)
-    }
-
-    fn begin_write(&self) -> Result<rusqlite::Transaction<'_>> {
-        Ok(rusqlite::Transaction::new_unchecked(&self.connection, TransactionBehavior::Immediate)?)
-    }
-
-    fn stored(&self, location: &Location) -> Result<String> {
-        let text = location.relative_to(&self.folders.root).to_text();
-        text.ok_or_else(|| Error::Refused(format!("the location {location} is not valid UTF-8")))
-    }
-
-    fn located_at(&self, stored: String) -> Location {
-        Location::new(stored).absolute_from(&self.folders.root)
-    }
+pub(crate) fn not_found(name: &TableName) -> Error {
+    Error::Refused(format!("Table not found {name}"))
 }
 
 pub(crate) struct Catalog {
-    /// An empty stand-in, until the warehouse has a catalog.
-    permanent: Db,
+    /// An empty stand-in, until the warehouse has a catalog. Beside `hive`, it holds only commits and the trash.
+    own: Db,
     is_on_disk: bool,
+    hive: Option<HiveCatalog>,
     temporary: Option<Db>,
     durability: Durability,
 }
 
 impl Catalog {
-    pub fn open(folders: &Folders, durability: Durability) -> Result<Self> {
+    pub fn open(folders: &Folders, durability: Durability, hive: Option<HiveCatalog>) -> Result<Self> {
         let on_disk = Db::on_disk(folders, durability, false)?;
         let is_on_disk = on_disk.is_some();
-        let permanent = on_disk.map_or_else(|| Db::in_memory(folders, false), Ok)?;
-        Ok(Self { permanent, is_on_disk, temporary: None, durability })
+        let own = on_disk.map_or_else(|| Db::in_memory(folders, false), Ok)?;
+        Ok(Self { own, is_on_disk, hive, temporary: None, durability })
     }
 
     /// Leaves the stand-in for the real catalog, if that exists by now or `create` is set.
     pub fn connect(&mut self, create: bool) -> Result<()> {
         if !self.is_on_disk
-            && let Some(db) = Db::on_disk(&self.permanent.folders, self.durability, create)?
+            && let Some(db) = Db::on_disk(&self.own.folders, self.durability, create)?
         {
-            (self.permanent, self.is_on_disk) = (db, true);
+            (self.own, self.is_on_disk) = (db, true);
         }
         Ok(())
     }
 
-    pub fn permanent(&self) -> &Db {
-        &self.permanent
+    pub fn own(&self) -> &Db {
+        &self.own
+    }
+
+    pub fn hive(&self) -> Option<&HiveCatalog> {
+        self.hive.as_ref()
+    }
+
+    pub fn permanent(&self) -> &dyn Definitions {
+        match &self.hive {
+            Some(hive) => hive,
+            None => &self.own,
+        }
     }
 
     /// In the order in which names are looked up.
-    pub fn dbs(&self) -> impl Iterator<Item = &Db> {
-        self.temporary.iter().chain([&self.permanent])
+    pub fn dbs(&self) -> impl Iterator<Item = &dyn Definitions> {
+        self.temporary.iter().map(|db| db as &dyn Definitions).chain([self.permanent()])
     }
 
-    /// The database in which this name is found, or else the permanent one.
-    pub fn db_of(&self, name: &TableName) -> Result<&Db> {
-        Ok(match &self.temporary {
-            Some(temporary) if temporary.table_id(name)?.is_some() => temporary,
-            _ => &self.permanent,
-        })
+    /// The one in which this name is found, or else the permanent one.
+    pub fn db_of(&self, name: &TableName) -> Result<&dyn Definitions> {
+        Ok(self.db(self.is_temporary(name)?))
     }
 
-    pub fn db(&self, temporary: bool) -> &Db {
+    pub fn db(&self, temporary: bool) -> &dyn Definitions {
         match &self.temporary {
             Some(db) if temporary => db,
-            _ => &self.permanent,
+            _ => self.permanent(),
         }
+    }
+
+    fn sqlite(&self, temporary: bool) -> &Db {
+        self.temporary.as_ref().filter(|_| temporary).unwrap_or(&self.own)
+    }
+
+    fn sqlite_of(&self, name: &TableName) -> Result<&Db> {
+        Ok(self.sqlite(self.is_temporary(name)?))
     }
 
     pub fn existing_table(&self, name: &TableName) -> Result<Table> {
@@ -187,21 +162,21 @@ impl Catalog {
     }
 
     pub fn is_temporary(&self, name: &TableName) -> Result<bool> {
-        Ok(self.db_of(name)?.temporary)
+        self.temporary.as_ref().map_or(Ok(false), |db| Ok(db.table_id(name)?.is_some()))
     }
 
     /// Whose write locks a statement needs to change these tables, sorted: theirs, and those of the tables that share
-    /// files with them. No other session can see a temporary table.
+    /// files with them, as far as our own catalog knows. No other session can see a temporary table.
     pub fn tables_to_lock(&self, names: &[TableName]) -> Result<Vec<TableName>> {
         let (mut tables, mut folders) = (BTreeSet::new(), Vec::new());
         for name in names {
-            let db = self.db_of(name)?;
+            let db = self.sqlite_of(name)?;
             if !db.temporary {
                 tables.insert(name.clone());
             }
             folders.extend(db.folders_of(name)?);
         }
-        tables.extend(self.permanent.tables_in_or_around(&folders)?);
+        tables.extend(self.own.tables_in_or_around(&folders)?);
         Ok(Vec::from_iter(tables))
     }
 
@@ -217,20 +192,24 @@ impl Catalog {
 
     /// The tables and partitions whose folders are `folder` or lie inside it.
     pub fn tenants(&self, folder: &Location) -> Result<Vec<Tenant>> {
-        self.find(folder, Db::tenants)
+        self.find(folder, |db, folder| db.tenants(folder))
     }
 
     /// The tables and partitions whose folders lie above `path`.
     pub fn enclosing(&self, path: &Location) -> Result<Vec<Tenant>> {
-        self.find(path, Db::enclosing)
+        self.find(path, |db, path| db.enclosing(path))
     }
 
     /// A database whose folder is `folder` or lies inside it.
     pub fn database_inside(&self, folder: &Location) -> Result<Option<String>> {
-        Ok(self.find(folder, Db::databases_inside)?.pop())
+        Ok(self.find(folder, |db, folder| db.databases_inside(folder))?.pop())
     }
 
-    fn find<T>(&self, path: &Location, look_up: impl Fn(&Db, &Location) -> Result<Vec<T>>) -> Result<Vec<T>> {
+    fn find<T>(
+        &self,
+        path: &Location,
+        look_up: impl Fn(&dyn Definitions, &Location) -> Result<Vec<T>>,
+    ) -> Result<Vec<T>> {
         let mut found = Vec::new();
         for path in path.spellings() {
             for db in self.dbs() {

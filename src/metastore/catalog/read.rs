@@ -6,8 +6,9 @@ use combdb_fs::Location;
 use rusqlite::{Params, Row, params};
 use serde::de::DeserializeOwned;
 
-use super::{Db, Tenant, TrashEntry};
-use crate::{Database, Function, Partition, Result, Storage, Table, TableName, unescape_path_name, unix_time};
+use super::{Db, Definitions, Tenant, TrashEntry};
+use crate::names::partition_values;
+use crate::{Database, Function, Partition, Result, Storage, Table, TableName, unix_time};
 
 /// Matches the folder `?1` and all that is inside it: `0` is the character after `/`.
 const AT_OR_INSIDE: &str = "location >= ?1 AND location < ?1 || '0' AND (location = ?1 OR location >= ?1 || '/')";
@@ -24,35 +25,22 @@ fn table_name(row: &Row) -> Result<TableName> {
     Ok(TableName { database: row.get(0)?, table: row.get(1)? })
 }
 
-impl Db {
-    pub(super) fn all<T>(&self, sql: &str, params: impl Params, map: impl FnMut(&Row) -> Result<T>) -> Result<Vec<T>> {
-        self.connection.prepare_cached(sql)?.query_and_then(params, map)?.collect()
-    }
-
-    fn one<T>(&self, sql: &str, params: impl Params, map: impl FnMut(&Row) -> Result<T>) -> Result<Option<T>> {
-        Ok(self.all(sql, params, map)?.pop())
-    }
-
-    pub fn database(&self, name: &str) -> Result<Option<Database>> {
+impl Definitions for Db {
+    fn database(&self, name: &str) -> Result<Option<Database>> {
         self.one("SELECT location, definition FROM databases WHERE name = ?", [name], |row| {
             Ok(Database { name: name.to_owned(), location: self.located_at(first_text(row)?), ..json(row, 1)? })
         })
     }
 
-    pub fn database_names(&self) -> Result<Vec<String>> {
+    fn database_names(&self) -> Result<Vec<String>> {
         self.all("SELECT name FROM databases ORDER BY name", [], first_text)
     }
 
-    pub(super) fn databases_inside(&self, folder: &Location) -> Result<Vec<String>> {
+    fn databases_inside(&self, folder: &Location) -> Result<Vec<String>> {
         self.all(&format!("SELECT name FROM databases WHERE {AT_OR_INSIDE}"), [self.stored(folder)?], first_text)
     }
 
-    pub(super) fn table_id(&self, name: &TableName) -> Result<Option<i64>> {
-        let sql = "SELECT id FROM tables WHERE database = ? AND name = ? AND trash IS NULL";
-        self.one(sql, [&name.database, &name.table], |row| Ok(row.get(0)?))
-    }
-
-    pub fn table(&self, name: &TableName) -> Result<Option<Table>> {
+    fn table(&self, name: &TableName) -> Result<Option<Table>> {
         let sql = "SELECT location, definition FROM tables WHERE database = ? AND name = ? AND trash IS NULL";
         self.one(sql, [&name.database, &name.table], |row| {
             let location = row.get::<_, Option<String>>(0)?.map(|stored| self.located_at(stored));
@@ -61,18 +49,17 @@ impl Db {
         })
     }
 
-    pub fn table_names(&self, database: &str) -> Result<Vec<String>> {
+    fn table_names(&self, database: &str) -> Result<Vec<String>> {
         self.all("SELECT name FROM tables WHERE database = ? AND trash IS NULL", [database], first_text)
     }
 
-    pub fn partition_values(&self, table: &TableName) -> Result<Vec<Vec<String>>> {
-        let value = |part: &str| unescape_path_name(part.split_once('=').map_or(part, |(_, value)| value));
+    fn partition_values(&self, table: &TableName) -> Result<Vec<Vec<String>>> {
         self.all("SELECT name FROM partitions WHERE table_id = ? ORDER BY name", [self.table_id(table)?], |row| {
-            Ok(first_text(row)?.split('/').map(value).collect())
+            Ok(partition_values(&first_text(row)?))
         })
     }
 
-    pub fn partitions(&self, table: &Table, values: &[Vec<String>]) -> Result<Vec<Partition>> {
+    fn partitions(&self, table: &Table, values: &[Vec<String>]) -> Result<Vec<Partition>> {
         // One transaction takes SQLite's lock once.
         let _snapshot = self.connection.unchecked_transaction()?;
         let table_id = self.table_id(&table.name)?;
@@ -107,15 +94,61 @@ impl Db {
         Ok(partitions)
     }
 
-    pub fn has_partition_in_usual_folder(&self, table: &TableName) -> Result<bool> {
+    fn has_partition_in_usual_folder(&self, table: &TableName) -> Result<bool> {
         let sql = "SELECT name FROM partitions WHERE table_id = ? AND location IS NULL LIMIT 1";
         Ok(self.one(sql, [self.table_id(table)?], first_text)?.is_some())
     }
 
-    /// The locations of the partitions that are not in their usual folders.
-    pub fn unusual_locations(&self, table: &TableName) -> Result<Vec<Location>> {
+    fn unusual_locations(&self, table: &TableName) -> Result<Vec<Location>> {
         let sql = "SELECT location FROM partitions WHERE table_id = ? AND location IS NOT NULL ORDER BY location";
         self.all(sql, [self.table_id(table)?], |row| Ok(self.located_at(first_text(row)?)))
+    }
+
+    fn tenants(&self, folder: &Location) -> Result<Vec<Tenant>> {
+        let mut tenants = self.located(AT_OR_INSIDE, folder)?;
+        for above in folder.ancestors().skip(1) {
+            let below = folder.below(&above).map(|below| below.to_string_lossy().into_owned()).unwrap_or_default();
+            let sql = format!(
+                "SELECT database, tables.name, partitions.name FROM tables JOIN partitions ON table_id = id
+                 WHERE tables.location = ?2 AND trash IS NULL AND partitions.location IS NULL AND {}",
+                AT_OR_INSIDE.replace("location", "partitions.name")
+            );
+            tenants.extend(self.all(&sql, [below, self.stored(&above)?], |row| {
+                let name: String = row.get(2)?;
+                Ok(Tenant { table: table_name(row)?, location: above.join(&name), partition: Some(name) })
+            })?);
+        }
+        Ok(tenants)
+    }
+
+    fn enclosing(&self, path: &Location) -> Result<Vec<Tenant>> {
+        let above = path.ancestors().skip(1).map(|folder| self.located("location = ?1", &folder));
+        Ok(above.collect::<Result<Vec<_>>>()?.into_iter().flatten().collect())
+    }
+
+    fn functions(&self) -> Result<Vec<Function>> {
+        self.all("SELECT definition FROM functions ORDER BY database, name", [], |row| json(row, 0))
+    }
+
+    fn function(&self, database: &str, name: &str) -> Result<Option<Function>> {
+        self.one("SELECT definition FROM functions WHERE database = ? AND name = ?", [database, name], |row| {
+            json(row, 0)
+        })
+    }
+}
+
+impl Db {
+    pub(super) fn all<T>(&self, sql: &str, params: impl Params, map: impl FnMut(&Row) -> Result<T>) -> Result<Vec<T>> {
+        self.connection.prepare_cached(sql)?.query_and_then(params, map)?.collect()
+    }
+
+    fn one<T>(&self, sql: &str, params: impl Params, map: impl FnMut(&Row) -> Result<T>) -> Result<Option<T>> {
+        Ok(self.all(sql, params, map)?.pop())
+    }
+
+    pub(super) fn table_id(&self, name: &TableName) -> Result<Option<i64>> {
+        let sql = "SELECT id FROM tables WHERE database = ? AND name = ? AND trash IS NULL";
+        self.one(sql, [&name.database, &name.table], |row| Ok(row.get(0)?))
     }
 
     /// A table's folder, and those of its partitions that lie elsewhere. A view has none.
@@ -141,29 +174,6 @@ impl Db {
         Ok(tenants.into_iter().map(|tenant| tenant.table).collect())
     }
 
-    /// A table whose own folder matches stands for its partitions in their usual folders.
-    pub(super) fn tenants(&self, folder: &Location) -> Result<Vec<Tenant>> {
-        let mut tenants = self.located(AT_OR_INSIDE, folder)?;
-        for above in folder.ancestors().skip(1) {
-            let below = folder.below(&above).map(|below| below.to_string_lossy().into_owned()).unwrap_or_default();
-            let sql = format!(
-                "SELECT database, tables.name, partitions.name FROM tables JOIN partitions ON table_id = id
-                 WHERE tables.location = ?2 AND trash IS NULL AND partitions.location IS NULL AND {}",
-                AT_OR_INSIDE.replace("location", "partitions.name")
-            );
-            tenants.extend(self.all(&sql, [below, self.stored(&above)?], |row| {
-                let name: String = row.get(2)?;
-                Ok(Tenant { table: table_name(row)?, location: above.join(&name), partition: Some(name) })
-            })?);
-        }
-        Ok(tenants)
-    }
-
-    pub(super) fn enclosing(&self, path: &Location) -> Result<Vec<Tenant>> {
-        let above = path.ancestors().skip(1).map(|folder| self.located("location = ?1", &folder));
-        Ok(above.collect::<Result<Vec<_>>>()?.into_iter().flatten().collect())
-    }
-
     /// The tables and partitions whose stored locations meet a condition on `folder`.
     fn located(&self, condition: &str, folder: &Location) -> Result<Vec<Tenant>> {
         let sql = format!(
@@ -176,10 +186,6 @@ impl Db {
             let location = self.located_at(row.get::<_, String>(3)?);
             Ok(Tenant { table: table_name(row)?, partition: row.get(2)?, location })
         })
-    }
-
-    pub fn functions(&self) -> Result<Vec<Function>> {
-        self.all("SELECT definition FROM functions ORDER BY database, name", [], |row| json(row, 0))
     }
 
     /// The entry of the table of this name that was dropped last, unless it has expired.

@@ -4,8 +4,9 @@ use combdb_fs::disk::{Step, fault_point};
 use combdb_fs::{IoContext, Location};
 use rusqlite::{Params, params};
 
-use super::{Catalog, Db, TrashEntry};
+use super::{Catalog, Db, Definitions, TrashEntry, not_found};
 use crate::error::refuse;
+use crate::hive::Edit;
 use crate::names::{check_database_name, check_table_name};
 use crate::{Change, DEFAULT_DATABASE, Error, Partition, Result, Storage, Table, TableName, unix_time};
 
@@ -25,20 +26,50 @@ pub(crate) struct Update<'a> {
 }
 
 impl Catalog {
+    /// What a Hive metastore must be sent for these changes.
+    pub fn edits_for(&self, changes: &[Change]) -> Result<Vec<Edit>> {
+        self.hive.as_ref().map_or(Ok(Vec::new()), |hive| hive.edits_for(&self.parted(changes)?.1))
+    }
+
+    /// The changes for SQLite, and those for a Hive metastore.
+    fn parted<'a>(&self, changes: &'a [Change]) -> Result<(Vec<&'a Change>, Vec<&'a Change>)> {
+        let (mut own, mut hives, mut new_temporary) = (Vec::new(), Vec::new(), Vec::new());
+        for change in changes {
+            let is_own = match change {
+                _ if self.hive.is_none() => true,
+                Change::CreateTable(table) => {
+                    new_temporary.extend(table.temporary.then_some(&table.name));
+                    table.temporary
+                }
+                Change::AlterTable { name, .. }
+                | Change::MoveTable { name, .. }
+                | Change::DropTable { name, .. }
+                | Change::PutPartitions { table: name, .. }
+                | Change::DropPartitions { table: name, .. }
+                | Change::ForgetPartitions { table: name, .. } => {
+                    new_temporary.contains(&name) || self.is_temporary(name)?
+                }
+                other => matches!(other, Change::EmptyTrash),
+            };
+            if is_own { own.push(change) } else { hives.push(change) }
+        }
+        Ok((own, hives))
+    }
+
     /// The commit point.
     pub fn apply(&mut self, update: &Update) -> Result<()> {
         let creates_temporary = |change: &Change| matches!(change, Change::CreateTable(table) if table.temporary);
         if self.temporary.is_none() && update.changes.iter().any(creates_temporary) {
-            self.temporary = Some(Db::in_memory(&self.permanent.folders, true)?);
+            self.temporary = Some(Db::in_memory(&self.own.folders, true)?);
         }
         let temporary = self.temporary.as_ref().map(Db::begin_write).transpose()?;
-        let db = &self.permanent;
+        let db = &self.own;
         let permanent = db.begin_write()?;
         for (_, entry) in update.trashed {
             let contents = serde_json::to_string(&entry.map_paths(|path| path.relative_to(&db.folders.root)))?;
             db.run("INSERT INTO trash VALUES (?, ?, ?)", params![entry.id, unix_time() + TRASH_SECONDS, contents])?;
         }
-        update.changes.iter().try_for_each(|change| self.apply_change(change, update))?;
+        self.parted(update.changes)?.0.into_iter().try_for_each(|change| self.apply_change(change, update))?;
         for id in &update.emptied_trash {
             db.run("DELETE FROM trash WHERE id = ?", [id])?;
         }
@@ -54,7 +85,7 @@ impl Catalog {
     }
 
     fn apply_change(&self, change: &Change, update: &Update) -> Result<()> {
-        let db = &self.permanent;
+        let db = &self.own;
         match change {
             Change::AddFiles { .. }
             | Change::EmptyFolder { .. }
@@ -83,8 +114,8 @@ impl Catalog {
                 db.run("DELETE FROM databases WHERE name = ?", [name]).map(drop)
             }
             Change::CreateTable(table) => {
-                let db = self.db(table.temporary);
-                self.check_new_name(db, &table.name)?;
+                let db = self.sqlite(table.temporary);
+                self.check_new_name(table.temporary, &table.name)?;
                 let sql = "INSERT INTO tables (database, name, location, definition) VALUES (?, ?, ?, ?)";
                 let row =
                     params![table.name.database, table.name.table, db.stored_location(table)?, definition(table)?];
@@ -93,7 +124,7 @@ impl Catalog {
             Change::AlterTable { name, table } => self.alter_table(name, table, false),
             Change::MoveTable { name, table } => self.alter_table(name, table, true),
             Change::DropTable { name, purge: _ } => {
-                let db = self.db_of(name)?;
+                let db = self.sqlite_of(name)?;
                 let id = db.existing_id(name)?;
                 match update.trashed.iter().find(|(table, _)| table.as_ref() == Some(name)) {
                     Some((_, entry)) => db.run("UPDATE tables SET trash = ? WHERE id = ?", params![entry.id, id]),
@@ -102,17 +133,19 @@ impl Catalog {
                 .map(drop)
             }
             Change::UndropTable(name) => {
-                self.check_new_name(db, name)?;
+                self.check_new_name(false, name)?;
                 let entry = self.existing_trash(name)?;
                 db.run("UPDATE tables SET trash = NULL WHERE trash = ?", [&entry.id])?;
                 // The entry's folders are empty now, and go as any expired ones do.
                 db.run("UPDATE trash SET expires = 0 WHERE id = ?", [&entry.id]).map(drop)
             }
-            Change::PutPartitions { table, partitions } => self.db_of(table)?.put_partitions(table, partitions),
+            Change::PutPartitions { table, partitions } => self.sqlite_of(table)?.put_partitions(table, partitions),
             Change::DropPartitions { table, partitions, purge: _ } => {
-                self.db_of(table)?.delete_partitions(table, partitions.iter().map(|partition| &partition.values))
+                self.sqlite_of(table)?.delete_partitions(table, partitions.iter().map(|partition| &partition.values))
             }
-            Change::ForgetPartitions { table, values } => self.db_of(table)?.delete_partitions(table, values.iter()),
+            Change::ForgetPartitions { table, values } => {
+                self.sqlite_of(table)?.delete_partitions(table, values.iter())
+            }
             Change::CreateFunction(function) => {
                 self.check_database(&function.database)?;
                 let row = [&function.database, &function.name, &serde_json::to_string(function)?];
@@ -127,24 +160,27 @@ impl Catalog {
     }
 
     pub fn existing_trash(&self, name: &TableName) -> Result<TrashEntry> {
-        self.permanent.dropped_table(name)?.ok_or_else(|| Error::Refused(format!("Table {name} is not in the trash")))
+        ensure(self.hive.is_none(), || {
+            "UNDROP is not supported with a Hive metastore: see the notice of the DROP".into()
+        })?;
+        self.own.dropped_table(name)?.ok_or_else(|| Error::Refused(format!("Table {name} is not in the trash")))
     }
 
     fn check_database(&self, name: &str) -> Result<()> {
-        ensure(self.permanent.database(name)?.is_some(), || format!("Database does not exist: {name}"))
+        ensure(self.permanent().database(name)?.is_some(), || format!("Database does not exist: {name}"))
     }
 
-    pub fn check_new_name(&self, db: &Db, name: &TableName) -> Result<()> {
+    pub fn check_new_name(&self, temporary: bool, name: &TableName) -> Result<()> {
         check_table_name(&name.table)?;
         self.check_database(&name.database)?;
-        ensure(db.table_id(name)?.is_none(), || format!("Table {name} already exists"))
+        ensure(self.db(temporary).table(name)?.is_none(), || format!("Table {name} already exists"))
     }
 
     fn alter_table(&self, name: &TableName, table: &Table, folder_moves: bool) -> Result<()> {
-        let db = self.db_of(name)?;
+        let db = self.sqlite_of(name)?;
         let (id, old) = (db.existing_id(name)?, db.existing_table(name)?);
         if table.name != *name {
-            self.check_new_name(db, &table.name)?;
+            self.check_new_name(db.temporary, &table.name)?;
         }
         if table.location != old.location {
             let sql = "SELECT name, location FROM partitions WHERE table_id = ?";
@@ -174,8 +210,9 @@ impl Db {
         self.table_id(name)?.ok_or_else(|| not_found(name))
     }
 
-    pub fn existing_table(&self, name: &TableName) -> Result<Table> {
-        self.table(name)?.ok_or_else(|| not_found(name))
+    /// The commit then counts as never recorded.
+    pub fn forget_commit(&self, id: &str) -> Result<()> {
+        self.run("DELETE FROM commits WHERE id = ?", [id]).map(drop)
     }
 
     fn stored_location(&self, table: &Table) -> Result<Option<String>> {
@@ -234,10 +271,6 @@ fn definition(record: &impl serde::Serialize) -> Result<String> {
         Ok(_) => Ok(text),
         Err(_) => refuse("a column's type is nested too deeply for the catalog, which holds 40 levels of any kind"),
     }
-}
-
-fn not_found(name: &TableName) -> Error {
-    Error::Refused(format!("Table not found {name}"))
 }
 
 fn ensure(condition: bool, otherwise: impl FnOnce() -> String) -> Result<()> {

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use combdb_fs::{DataFile, FileSystem, Location, map_files};
 
-use super::local::Step;
+use super::renames::Step;
 use crate::catalog::{Catalog, Tenant};
 use crate::error::refuse;
 use crate::folders::{Folders, is_private};
@@ -13,7 +13,7 @@ use crate::names::is_job_output;
 use crate::{Change, Metastore, Result, Table, TableName};
 
 /// A loaded file is removed for good, so it must still be the one whose rows the table has. Call it once the `steps` have
-/// moved the local ones out of other programs' reach.
+/// moved them out of other programs' reach.
 pub(super) fn check_loaded(files: &FileSystem, changes: &[Change], steps: &[Step]) -> Result<()> {
     let sources = changes.iter().filter_map(|change| match change {
         Change::RemoveLoaded(loaded) => Some(loaded),
@@ -25,9 +25,8 @@ pub(super) fn check_loaded(files: &FileSystem, changes: &[Change], steps: &[Step
     }
     let moved: HashMap<_, _> = steps.iter().filter_map(Step::discarded).collect();
     let check = |loaded: &&DataFile| {
-        let aside = loaded.path.local_path().ok().and_then(|path| moved.get(path));
-        let place = aside.map_or(loaded.path.clone(), |path| Location::Local(path.into()));
-        if files.file(&place).is_ok_and(|now| (now.size, now.modified) != (loaded.size, loaded.modified)) {
+        let place = moved.get(&loaded.path).copied().unwrap_or(&loaded.path);
+        if files.file(place).is_ok_and(|now| (now.size, now.modified) != (loaded.size, loaded.modified)) {
             return refuse(format!("{} was replaced while it was loaded; try again", loaded.path));
         }
         Ok(())
@@ -59,7 +58,12 @@ pub(super) fn check_confined(store: &Metastore, files: &FileSystem, changes: &[C
 enum Protected {
     Warehouse,
     Catalog,
-    Bucket,
+    /// A bucket, or the root of an HDFS.
+    Top,
+}
+
+fn whole(top: &Location) -> &'static str {
+    if top.hdfs_root().is_some() { "a whole file system" } else { "a whole bucket" }
 }
 
 /// Each method that says so takes a real location.
@@ -76,7 +80,7 @@ impl Guards<'_> {
         } else if real.is_within(&Location::Local(self.folders.meta())) {
             (!is_below(self.folders.work()) && !is_below(self.folders.trash())).then_some(Protected::Catalog)
         } else {
-            real.parent().is_none().then_some(Protected::Bucket)
+            real.parent().is_none().then_some(Protected::Top)
         }
     }
 
@@ -84,14 +88,14 @@ impl Guards<'_> {
         match self.protected(real) {
             Some(Protected::Warehouse) => refuse(format!("{real} holds the warehouse itself")),
             Some(Protected::Catalog) => refuse(format!("{real} belongs to the warehouse's catalog")),
-            Some(Protected::Bucket) => refuse(format!("{real} is a whole bucket")),
+            Some(Protected::Top) => refuse(format!("{real} is {}", whole(real))),
             None => Ok(()),
         }
     }
 
     pub fn check_can_be_emptied(&self, real: &Location) -> Result<()> {
         match self.protected(real) {
-            Some(Protected::Bucket) => Ok(()),
+            Some(Protected::Top) => Ok(()),
             _ => self.check_removable(real),
         }
     }
@@ -108,7 +112,7 @@ impl Guards<'_> {
     pub fn reason_to_keep(&self, real: &Location, survives: impl Fn(&Tenant) -> bool) -> Result<Option<String>> {
         match self.protected(real) {
             Some(Protected::Warehouse | Protected::Catalog) => Ok(Some("the warehouse's catalog".to_owned())),
-            Some(Protected::Bucket) => Ok(Some("a whole bucket".to_owned())),
+            Some(Protected::Top) => Ok(Some(whole(real).to_owned())),
             None => self.resident(real, survives),
         }
     }

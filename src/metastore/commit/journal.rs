@@ -6,21 +6,24 @@
 //! 4. settles: undoes the steps unless the id is in the catalog, removes the journal, and only then empties staging.
 //!
 //! On S3, step 2 only adds keys, and step 4 hands the new ones or the old over to `leftovers`, to be deleted.
+//! With a Hive metastore, `sending` follows step 3, and can still withdraw the commit.
 //!
 //! Settling is the one routine for success, failure and crash recovery, and can be repeated. Whoever finds a journal
 //! for a table that it has locked settles it first.
 
 use std::ffi::OsStr;
 use std::fs;
-use std::path::{Path, PathBuf};
 
 use combdb_fs::disk::{self, entry_names, is_there};
-use combdb_fs::{FileSystem, IoContext, if_found};
+use combdb_fs::{FileSystem, IoContext, Location, if_found};
 use serde::{Deserialize, Serialize};
 
-use super::local::{self, Step};
+use super::renames::{self, Step, hdfs};
 use super::s3::{Held, KeyChanges, Leftovers, Markers, Requests};
+use super::sending;
 use super::work_folder::WorkFolder;
+use crate::error::refuse;
+use crate::hive::Edit;
 use crate::{Metastore, Result, TableName};
 
 #[derive(Default, Serialize, Deserialize)]
@@ -29,6 +32,8 @@ pub(super) struct Journal {
     pub steps: Vec<Step>,
     #[serde(default)]
     pub keys: KeyChanges,
+    #[serde(default)]
+    pub edits: Vec<Edit>,
 }
 
 impl Journal {
@@ -43,12 +48,13 @@ impl Journal {
     ) -> Result<Option<String>> {
         let take_steps = || -> Result<()> {
             self.keys.begin(files.s3(), &work.id)?;
-            Ok(local::take(&self.steps, &work, store.durability())?)
+            Ok(renames::take(&self.steps, files, &work, store.durability())?)
         };
         // A crash that leaves only an empty folder changes no table, so such a statement saves the journal's syncs.
-        if self.steps.iter().all(|step| matches!(step, Step::CreateFolder(_))) && !self.keys.need_journal() {
+        let only_makes_folders = self.steps.iter().all(|step| matches!(step, Step::CreateFolder(_)));
+        if only_makes_folders && !self.keys.need_journal() && self.edits.is_empty() {
             let outcome = take_steps().and_then(|()| commit_point(None));
-            if outcome.is_err() && local::undo(&self.steps, &work, store.durability()).is_ok() {
+            if outcome.is_err() && renames::undo(&self.steps, files, &work, store.durability()).is_ok() {
                 let _ = self.keys.undo(files.s3(), &work.id, Markers::Deleted);
             }
             let _ = settle_own(store, files, work, Requests::Answered);
@@ -57,9 +63,9 @@ impl Journal {
         let outcome =
             self.write(store, &work.id).and_then(|()| take_steps()).and_then(|()| commit_point(Some(&work.id)));
         // SQLite can report an error for a transaction that did commit.
-        if let Err(error) = outcome
-            && !store.is_committed(&work.id).unwrap_or(false)
-        {
+        let outcome =
+            outcome.or_else(|error| if store.is_committed(&work.id).unwrap_or(false) { Ok(()) } else { Err(error) });
+        if let Err(error) = outcome.and_then(|()| sending::send(store, &work, &self.edits)) {
             // What cannot be settled now is settled by the next statement that uses these tables.
             let _ = settle_own(store, files, work, Requests::MayBeUnderWay);
             return Err(error);
@@ -74,9 +80,8 @@ impl Journal {
 
     fn write(&self, store: &Metastore, id: &str) -> Result<()> {
         let folders = store.folders();
-        let relative = |path: &Path| path.strip_prefix(&folders.root).unwrap_or(path).into();
-        let steps = self.steps.iter().map(|step| step.map_paths(relative)).collect();
-        let stored = Self { tables: self.tables.clone(), steps, keys: self.keys.clone() };
+        let steps = self.steps.iter().map(|step| step.map_locations(|it| it.relative_to(&folders.root))).collect();
+        let stored = Self { tables: self.tables.clone(), steps, keys: self.keys.clone(), edits: self.edits.clone() };
         let file = folders.journals().join(id);
         disk::write_new(&file, &serde_json::to_vec(&stored)?)?;
         Ok(disk::sync([file, folders.journals()], store.durability())?)
@@ -90,31 +95,32 @@ impl Journal {
     }
 }
 
-/// Sends no request: what is to be removed from S3 is recorded, and handed back.
-fn settle(store: &Metastore, work: WorkFolder) -> Result<Option<Held>> {
+/// What is to be removed from S3 is only recorded, and handed back.
+fn settle(store: &Metastore, files: &FileSystem, work: WorkFolder) -> Result<Option<Held>> {
     let folders = store.folders();
     let file = folders.journals().join(&work.id);
     let has_journal = is_there(&file)?;
-    let Journal { tables, steps, keys } = Journal::read(store, work.id.as_ref())?.unwrap_or_default();
-    let is_committed = has_journal && store.is_committed(&work.id)?;
+    let Journal { tables, steps, keys, edits } = Journal::read(store, work.id.as_ref())?.unwrap_or_default();
+    let is_committed = has_journal && store.is_committed(&work.id)? && sending::finish(store, &work, &edits)?;
     let leftovers = Leftovers::record(store, &work, tables, keys, is_committed)?;
     if is_committed {
         disk::remove_file(&file)?;
     } else if has_journal {
-        let absolute = |path: &Path| PathBuf::from_iter(folders.root.components().chain(path.components()));
-        let steps: Vec<_> = steps.iter().map(|step| step.map_paths(absolute)).collect();
-        local::undo(&steps, &work, store.durability())?;
+        let steps: Vec<_> = steps.iter().map(|step| step.map_locations(|it| it.absolute_from(&folders.root))).collect();
+        renames::undo(&steps, files, &work, store.durability())?;
+        sending::undo(store, &work, &edits)?;
         disk::remove_file(&file)?;
         // Were this journal to come back once staging is empty, the old files would pass for new ones.
         disk::sync([folders.journals()], store.durability())?;
     }
+    hdfs::recorded_outposts(&work)?.iter().try_for_each(|outpost| files.remove_tree(outpost))?;
     work.remove()?;
     Ok(leftovers)
 }
 
 /// Ends a statement of this session.
 pub(super) fn settle_own(store: &Metastore, files: &FileSystem, work: WorkFolder, requests: Requests) -> Result<()> {
-    match settle(store, work)? {
+    match settle(store, files, work)? {
         Some(leftovers) => leftovers.clear_own(files, requests),
         None => Ok(()),
     }
@@ -122,25 +128,39 @@ pub(super) fn settle_own(store: &Metastore, files: &FileSystem, work: WorkFolder
 
 /// Settles the journals that name any of these tables. The caller holds their gates or write locks, so the journals'
 /// statements are over.
-pub(super) fn recover(store: &Metastore, tables: &[TableName]) -> Result<()> {
+pub(super) fn recover(store: &Metastore, files: &FileSystem, tables: &[TableName]) -> Result<()> {
     for id in entry_names(&store.folders().journals())? {
-        if Journal::read(store, &id)?.is_some_and(|journal| journal.tables.iter().any(|table| tables.contains(table))) {
-            settle(store, WorkFolder::lock(store.folders(), &id.to_string_lossy())?)?;
+        let Some(journal) = Journal::read(store, &id)? else { continue };
+        let Some(table) = journal.tables.iter().find(|table| tables.contains(table)) else { continue };
+        store.check_may_settle(table)?;
+        if let Err(cause) = settle(store, files, WorkFolder::lock(store.folders(), &id.to_string_lossy())?) {
+            let file = store.folders().journals().join(id);
+            return refuse(format!("an earlier write to {table} must be settled first ({}): {cause}", file.display()));
         }
     }
     Ok(())
 }
 
-/// Settles and removes whatever dead processes have left. A leftover that resists does not stop this statement.
-pub(super) fn sweep(store: &Metastore) -> Result<()> {
+/// Settles and removes whatever dead processes have left in places that pass `is_near`. A leftover that resists does
+/// not stop this statement.
+pub(super) fn sweep(store: &Metastore, files: &FileSystem, is_near: impl Fn(&Location) -> bool) -> Result<()> {
+    if store.is_read_only() {
+        return Ok(());
+    }
+    let is_within_reach = |work: &WorkFolder| -> Result<bool> {
+        let steps = Journal::read(store, work.id.as_ref())?.unwrap_or_default().steps;
+        Ok(hdfs::recorded_outposts(work)?.iter().chain(steps.iter().map(|step| step.ends().1)).all(&is_near))
+    };
     let folders = store.folders();
     for id in entry_names(&folders.journals())? {
         // A power cut can keep the journal and lose its work folder.
         let _ = disk::create_folder(&folders.work().join(id));
     }
     for id in entry_names(&folders.work())? {
-        if let Ok(Some(work)) = WorkFolder::lock_if_abandoned(folders, &id.to_string_lossy()) {
-            let _ = settle(store, work);
+        if let Ok(Some(work)) = WorkFolder::lock_if_abandoned(folders, &id.to_string_lossy())
+            && is_within_reach(&work).unwrap_or(false)
+        {
+            let _ = settle(store, files, work);
         }
     }
     Ok(())
@@ -149,7 +169,7 @@ pub(super) fn sweep(store: &Metastore) -> Result<()> {
 /// The earlier commits whose ids need no longer be kept. Ask before a new journal is written, whose sync makes the
 /// absence of theirs durable.
 pub(super) fn settled_commits(store: &Metastore) -> Result<Vec<String>> {
-    let mut commits = store.catalog()?.permanent().commits()?;
+    let mut commits = store.catalog()?.own().commits()?;
     let journals = entry_names(&store.folders().journals())?;
     commits.retain(|id| !journals.iter().any(|journal| journal == id.as_str()));
     Ok(commits)

@@ -5,11 +5,12 @@
 
 mod guards;
 mod journal;
-mod local;
 mod locks;
 mod plan;
+mod renames;
 mod reserve;
 mod s3;
+mod sending;
 mod store;
 mod transaction;
 mod trash;

@@ -6,7 +6,7 @@ use std::collections::{HashMap, HashSet};
 use combdb_fs::{FileSystem, Location, index_name, is_hidden};
 
 use super::guards::Guards;
-use super::local::{LocalPlan, Step, case_twins};
+use super::renames::{RenamePlan, Step, case_twins};
 use super::s3::{KeyChanges, KeyPlan};
 use super::store::Stores;
 use super::trash::Trash;
@@ -49,14 +49,14 @@ impl Plan {
         work: &mut WorkFolder,
     ) -> Result<Self> {
         case_twins::check(changes, catalog, work)?;
-        let files = &files.with_listed(to_list(changes, catalog)?.into_iter().chain(&work.remote_outposts))?;
+        let files = &files.with_listed(to_list(changes, catalog)?.into_iter().chain(&work.s3_outposts))?;
         let mut planner = Planner {
             catalog,
             guards: Guards { catalog, folders },
             files,
             changes,
             trash: Trash::new(&work.id),
-            stores: Stores { local: LocalPlan::new(folders, files, work), s3: KeyPlan::new(files) },
+            stores: Stores { renames: RenamePlan::new(folders, files, work), s3: KeyPlan::new(files) },
             maybe_empty: Vec::new(),
             last_copies: HashMap::new(),
             notices: Vec::new(),
@@ -67,7 +67,7 @@ impl Plan {
         maybe_empty.sort_by_cached_key(|folder| (Reverse(folder.names().count()), folder.clone()));
         maybe_empty.dedup();
         let trashed = trash.finish(&mut notices);
-        Ok(Self { keys: stores.s3.finish()?, steps: stores.local.finish()?, trashed, maybe_empty, notices })
+        Ok(Self { keys: stores.s3.finish()?, steps: stores.renames.finish()?, trashed, maybe_empty, notices })
     }
 
     pub fn removes_files(&self) -> bool {
@@ -92,6 +92,11 @@ fn to_list<'a>(changes: &'a [Change], catalog: &Catalog) -> Result<Vec<&'a Locat
         };
         if is_needed {
             places.extend(change.places());
+        }
+        if let Change::AddFiles { staged, .. } | Change::Export { staged, .. } = change
+            && staged.hdfs_root().is_some()
+        {
+            places.push(staged);
         }
     }
     Ok(places)
@@ -155,7 +160,7 @@ impl Planner<'_> {
             }
             let free = free_name_after(name, self.last_copies.entry(folder.join(name)).or_default(), |name| {
                 store.has_name(folder, name)
-            });
+            })?;
             if free != *name && status.is_folder {
                 return refuse(format!("{} already exists", folder.join(name)));
             }
@@ -191,7 +196,7 @@ impl Planner<'_> {
         self.guards.check_removable(&from.real_place()?)?;
         self.guards.check_removable(&to.real_place()?)?;
         if !from.is_in_store_of(to) {
-            return refuse(format!("cannot move {from} to {to}: only one of them is on S3"));
+            return refuse(format!("cannot move {from} to {to}: they are in different stores"));
         }
         if !self.stores.of(to).is_free(to)? {
             return refuse(format!("{to} already exists"));
@@ -207,7 +212,7 @@ impl Planner<'_> {
     fn create_table(&mut self, table: &Table) -> Result<()> {
         let drops_it = |change: &Change| matches!(change, Change::DropTable { name, .. } if *name == table.name);
         if !table.temporary && !self.changes.iter().any(drops_it) && !self.creates_database(&table.name.database) {
-            self.catalog.check_new_name(self.catalog.permanent(), &table.name)?;
+            self.catalog.check_new_name(false, &table.name)?;
         }
         self.guards.check_location(table, &table.name)?;
         self.create_location(&table.location)
@@ -234,7 +239,8 @@ impl Planner<'_> {
 
     fn drop_table(&mut self, name: &TableName, purge: bool) -> Result<()> {
         let table = self.catalog.existing_table(name)?;
-        if purge || table.temporary || table.is_view() {
+        // Only our own catalog can keep a dropped table for UNDROP.
+        if purge || table.temporary || table.is_view() || self.catalog.hive().is_some() {
             return self.remove_folders_of(&table, purge);
         }
         let loose_files = self.trash.begin_table();
@@ -264,7 +270,7 @@ impl Planner<'_> {
     }
 
     fn undrop_table(&mut self, name: &TableName) -> Result<()> {
-        self.catalog.check_new_name(self.catalog.permanent(), name)?;
+        self.catalog.check_new_name(false, name)?;
         for (original, kept) in self.catalog.existing_trash(name)?.moves.iter().rev() {
             if self.files.status(kept)?.is_none() {
                 return refuse(format!("the files of {name} are no longer in the trash at {kept}"));

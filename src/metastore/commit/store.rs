@@ -4,11 +4,12 @@ use std::ffi::{OsStr, OsString};
 
 use combdb_fs::{FileSystem, Location, Status};
 
-use super::local::LocalPlan;
+use super::renames::{RenamePlan, hdfs};
 use super::s3::{self, KeyPlan};
 use super::trash::Trash;
 use super::work_folder::WorkFolder;
 use crate::Result;
+use crate::catalog::Layout;
 
 /// Plans one store's part of a commit. It changes nothing, and answers as if what it has planned so far were done.
 pub(super) trait StorePlan {
@@ -19,7 +20,7 @@ pub(super) trait StorePlan {
     fn create_location(&mut self, location: &Location) -> Result<()>;
 
     /// `false` only if it is cheap to tell.
-    fn may_exist(&self, location: &Location) -> Result<bool>;
+    fn may_exist(&mut self, location: &Location) -> Result<bool>;
 
     /// What is in a folder that is to be emptied, and to stay.
     fn entries_to_remove(&mut self, folder: &Location) -> Result<Vec<(OsString, Status)>>;
@@ -27,12 +28,12 @@ pub(super) trait StorePlan {
     /// Comes before the files of `staged` are given their names in `folder`, and published.
     fn prepare_to_publish(&mut self, staged: &Location, folder: &Location) -> Result<()>;
 
-    fn has_name(&self, folder: &Location, name: &OsStr) -> bool;
+    fn has_name(&mut self, folder: &Location, name: &OsStr) -> Result<bool>;
 
     fn publish(&mut self, staged: &Location, folder: &Location, name: &OsStr) -> Result<()>;
 
     /// Whether something could be moved there.
-    fn is_free(&self, location: &Location) -> Result<bool>;
+    fn is_free(&mut self, location: &Location) -> Result<bool>;
 
     fn rename(&mut self, from: &Location, to: &Location) -> Result<()>;
 
@@ -41,14 +42,14 @@ pub(super) trait StorePlan {
 }
 
 pub(super) struct Stores<'a> {
-    pub local: LocalPlan<'a>,
+    pub renames: RenamePlan<'a>,
     pub s3: KeyPlan<'a>,
 }
 
 impl Stores<'_> {
     pub fn of(&mut self, location: &Location) -> &mut dyn StorePlan {
         match location {
-            Location::Local(_) => &mut self.local,
+            Location::Local(_) | Location::Hdfs(_) => &mut self.renames,
             Location::S3 { .. } => &mut self.s3,
         }
     }
@@ -60,12 +61,20 @@ pub(super) fn new_staging_folder(
     files: &FileSystem,
     destination: &Location,
 ) -> Result<Location> {
-    match destination {
-        Location::Local(path) => {
-            let folder = Location::Local(work.new_path_near(path)?);
-            files.create_folder(&folder)?;
-            Ok(folder)
-        }
-        Location::S3 { .. } => s3::new_staging_folder(work, files.s3(), destination),
+    let folder = match destination {
+        Location::Local(path) => Location::Local(work.new_path_near(path)?),
+        Location::Hdfs(_) => hdfs::new_location_near(work, files, destination)?,
+        Location::S3 { .. } => return s3::new_staging_folder(work, files.s3(), destination),
+    };
+    files.create_folder(&folder)?;
+    Ok(folder)
+}
+
+/// The oldest layout of the catalog that can hold this location.
+pub(super) fn layout_for(location: &Location) -> Layout {
+    match location {
+        Location::Local(_) => Layout::Local,
+        Location::S3 { .. } => Layout::WithS3,
+        Location::Hdfs(_) => Layout::WithHdfs,
     }
 }

@@ -11,10 +11,10 @@ use combdb_threads::lock;
 use super::journal::{self, Journal};
 use super::locks::{Kind, Locks, Waiter};
 use super::plan::Plan;
-use super::s3::{self, Recovery, Requests};
+use super::s3::{Recovery, Requests};
 use super::work_folder::WorkFolder;
-use super::{guards, local, reserve, store, trash};
-use crate::catalog::Update;
+use super::{guards, renames, reserve, store, trash};
+use crate::catalog::{Layout, Update};
 use crate::error::refuse;
 use crate::{Change, Error, Metastore, Result, Table, TableName};
 
@@ -84,7 +84,8 @@ impl Transaction {
             }
             written = needed;
         };
-        journal::recover(&self.store, &written)?;
+        journal::recover(&self.store, &self.files.steady(), &written)?;
+        self.store.look_anew_for_writing(&written)?;
         (state.locks, state.tables.written) = (Some(locks), written);
         self.clear_leftovers(&mut state)
     }
@@ -105,12 +106,14 @@ impl Transaction {
             if let Some(locks) = &mut state.locks {
                 locks.lock_read(name)?;
             }
-            journal::recover(&self.store, std::slice::from_ref(name))?;
+            journal::recover(&self.store, &self.files.steady(), std::slice::from_ref(name))?;
+            self.store.look_anew_at(name)?;
         }
         state.tables.read.insert(name.clone());
         let table = self.store.table(name)?;
+        self.open_to_client(table.iter().map(|table| &table.location))?;
         if state.recovery.add_places(table.iter().map(|table| &table.location))? {
-            journal::sweep(&self.store)?;
+            self.sweep(&state)?;
         }
         self.clear_leftovers(&mut state)?;
         Ok(table)
@@ -119,12 +122,25 @@ impl Transaction {
     /// Call it before files are listed that may lie outside the folders of the tables that were read: a dead process
     /// may have left old and new files there side by side.
     pub fn will_use<'a>(&self, places: impl IntoIterator<Item = &'a Location>) -> Result<()> {
+        let places = Vec::from_iter(places);
+        self.open_to_client(places.iter().copied())?;
         self.use_places(&mut lock(&self.state), places)
+    }
+
+    /// A server's clients may use the folders of tables and partitions. A Hive metastore cannot be asked whose a folder
+    /// is, so each is opened as it is met.
+    fn open_to_client<'a>(&self, folders: impl Iterator<Item = &'a Location>) -> Result<()> {
+        let mut folders = folders.filter(|folder| self.store.hive().is_some() && !folder.is_nowhere());
+        Ok(folders.try_for_each(|folder| self.confined_files.grant(folder))?)
+    }
+
+    fn sweep(&self, state: &State) -> Result<()> {
+        journal::sweep(&self.store, &self.files.steady(), |place| state.recovery.is_near(place))
     }
 
     fn use_places<'a>(&self, state: &mut State, places: impl IntoIterator<Item = &'a Location>) -> Result<()> {
         if state.recovery.add_places(places)? {
-            journal::sweep(&self.store)?;
+            self.sweep(state)?;
             self.clear_leftovers(state)?;
         }
         Ok(())
@@ -172,7 +188,7 @@ impl Transaction {
             return Ok(work);
         }
         self.store.create_warehouse()?;
-        journal::sweep(&self.store)?;
+        self.sweep(state)?;
         self.clear_leftovers(state)?;
         Ok(WorkFolder::create(self.store.folders())?)
     }
@@ -211,12 +227,13 @@ impl Transaction {
     fn try_commit_with_reserve(&self, state: &mut State, changes: &[Change]) -> Result<Vec<String>> {
         reserve::release(&self.store)?;
         // The first attempt may have lacked the room to undo its steps.
-        journal::recover(&self.store, &state.tables.written)?;
+        journal::recover(&self.store, &self.files.steady(), &state.tables.written)?;
         self.try_commit(state, changes)
     }
 
     fn try_commit(&self, state: &mut State, changes: &[Change]) -> Result<Vec<String>> {
         let store = &self.store;
+        store.check_may_write()?;
         guards::check_confined(store, &self.confined_files, changes)?;
         if let Some(locks) = &state.locks {
             locks.release(Kind::Gate);
@@ -231,13 +248,18 @@ impl Transaction {
             locks.lock_commit(&state.tables.written, plan.removes_files())?;
         }
 
+        // This comes last, so that other engines have the least time to change what it has seen.
+        let edits = store.catalog()?.edits_for(changes)?;
+
         let Plan { steps, keys, trashed, maybe_empty, mut notices } = plan;
-        let journal = Journal { tables: state.tables.written.clone(), steps, keys };
+        let journal = Journal { tables: state.tables.written.clone(), steps, keys, edits };
         let update_catalog = |commit_id: Option<&str>| {
-            guards::check_loaded(&self.files, changes, &journal.steps)?;
+            guards::check_loaded(&self.files.steady(), changes, &journal.steps)?;
             store.catalog()?.apply(&Update { changes, trashed: &trashed, emptied_trash, settled_commits, commit_id })
         };
-        notices.extend(journal.commit(store, &self.files.steady(), self.take_work_folder(state)?, update_catalog)?);
+        let outcome = journal.commit(store, &self.files.steady(), self.take_work_folder(state)?, update_catalog);
+        let _ = store.look_anew_for_writing(&[]);
+        notices.extend(outcome?);
         self.tidy_up(changes, &maybe_empty);
         Ok(notices)
     }
@@ -248,8 +270,11 @@ impl Transaction {
         self.use_places(state, changes.iter().flat_map(Change::places))?;
         let work = self.take_work_folder(state)?;
         let plan = Plan::new(changes, &*store.catalog()?, folders, &self.files, state.work.insert(work))?;
-        local::sync_staged(&plan.steps, plan.removes_files(), folders, store.durability())?;
-        s3::note_use(store, &mut state.recovery, changes, &plan.keys)?;
+        renames::sync_staged(&plan.steps, plan.removes_files(), folders, store.durability())?;
+        state.recovery.add_keys(&plan.keys);
+        let places = changes.iter().flat_map(Change::places).chain(plan.steps.iter().map(|step| step.ends().1));
+        let layouts = places.map(store::layout_for).chain((!plan.keys.servers.is_empty()).then_some(Layout::WithS3));
+        store.catalog()?.own().raise_layout(layouts.max().unwrap_or(Layout::Local))?;
         Ok(plan)
     }
 

@@ -46,10 +46,10 @@ impl Trash {
         kept
     }
 
-    /// For what cannot be moved into the warehouse.
-    pub fn keep_beside(&mut self, original: &Location) -> Location {
-        let folder = original.with_name(format!("{PRIVATE_PREFIX}trash-{}", self.id()));
-        self.keep_in(folder, original.name().as_ref(), original)
+    /// For what cannot be moved into the warehouse. `original` is `top`, or lies in it.
+    pub fn keep_beside(&mut self, top: &Location, original: &Location) -> Location {
+        let folder = top.with_name(format!("{PRIVATE_PREFIX}trash-{}", self.id()));
+        self.keep_in(folder, original.below(&top.folder()).unwrap_or(original.name().as_ref()), original)
     }
 
     /// A dropped table gets an entry of its own. Returns the loose files, to be given back to [`Self::end_table`].
@@ -85,7 +85,7 @@ pub(super) fn delete_expired(
     files: &FileSystem,
     is_near: impl Fn(&Location) -> bool,
 ) -> Result<Vec<String>> {
-    let mut expired = store.catalog()?.permanent().trash_expired_before(unix_time() - GRACE_SECONDS)?;
+    let mut expired = store.catalog()?.own().trash_expired_before(unix_time() - GRACE_SECONDS)?;
     expired.retain(|entry| entry.folders.iter().all(|folder| is_near(folder) && files.remove_tree(folder).is_ok()));
     Ok(expired.into_iter().map(|entry| entry.id).collect())
 }

@@ -15,8 +15,9 @@ pub(crate) struct WorkFolder {
     pub path: PathBuf,
     /// Hidden folders on other local file systems. A symbolic link in `path` records each, for whoever cleans up.
     outposts: Vec<PathBuf>,
-    /// The same in other stores, each of which keeps its own records in `path`.
-    pub remote_outposts: Vec<Location>,
+    /// The same on S3 and on HDFS, each of which keeps its own records in `path`.
+    pub s3_outposts: Vec<Location>,
+    pub hdfs_outposts: Vec<Location>,
     names_used: usize,
     _lock: File,
 }
@@ -51,7 +52,8 @@ impl WorkFolder {
     }
 
     fn held(id: &str, path: PathBuf, lock: File) -> Self {
-        Self { id: id.to_owned(), path, outposts: Vec::new(), remote_outposts: Vec::new(), names_used: 0, _lock: lock }
+        let (outposts, s3_outposts, hdfs_outposts) = Default::default();
+        Self { id: id.to_owned(), path, outposts, s3_outposts, hdfs_outposts, names_used: 0, _lock: lock }
     }
 
     pub fn new_name(&mut self) -> String {

@@ -70,8 +70,8 @@ fn partitions_keep_their_own_storage_and_location() {
 fn a_newer_layout_is_refused() {
     let (_folder, store) = warehouse();
     create(&store, "t", "1\n");
-    rusqlite::Connection::open(store.folders().catalog()).unwrap().pragma_update(None, "user_version", 3).unwrap();
-    assert_refused(Metastore::open(store.root(), Durability::Synced), "layout version 3");
+    rusqlite::Connection::open(store.folders().catalog()).unwrap().pragma_update(None, "user_version", 4).unwrap();
+    assert_refused(Metastore::open(setup(store.root(), Durability::Synced)), "layout version 4");
 }
 
 #[test]

@@ -238,6 +238,19 @@ fn concatenate_or_compact() {
 }
 
 #[test]
+fn undoing_leaves_a_file_that_another_engine_has_put_in_the_place_of_ours() {
+    for step in 0.. {
+        let (_folder, store) = prepared();
+        let file = inside(&store, "t/000000_0_copy_2");
+        assert!(with_fault(Fault::Kill, step, || insert(&store, "t", "new\n")).0.is_err());
+        if path(&file).exists() {
+            fs::write(path(&file), "theirs\n").unwrap();
+            return assert_rows(&store, "t", "old\nold\ntheirs\nby hand\n");
+        }
+    }
+}
+
+#[test]
 fn a_name_reused_after_a_crash_costs_neither_file() {
     for step in 0.. {
         let (_folder, store) = prepared();

@@ -31,7 +31,7 @@ pub(super) fn is_full() -> bool {
 #[test]
 fn what_only_removes_files_can_use_the_reserve_of_a_full_disk() {
     let (folder, _) = warehouse();
-    let store = Metastore::open(folder.path(), Durability::Synced).unwrap();
+    let store = Metastore::open(setup(folder.path(), Durability::Synced)).unwrap();
     ["a", "b", "c"].into_iter().for_each(|table| create(&store, table, "1\n"));
     let filler = store.folders().reserve().join("space");
     FILLER.set(Some(filler.clone()));

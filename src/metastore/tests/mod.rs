@@ -26,7 +26,11 @@ fn name(table: &str) -> TableName {
 }
 
 fn open(root: &Path) -> Metastore {
-    Metastore::open(root, Durability::Unsynced).unwrap()
+    Metastore::open(setup(root, Durability::Unsynced)).unwrap()
+}
+
+fn setup(root: &Path, durability: Durability) -> Setup {
+    Setup { root: root.into(), durability, hive: None, is_read_only: false }
 }
 
 /// The warehouse is a folder inside the temporary one, so that there is room for a user's files beside it.

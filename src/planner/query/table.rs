@@ -60,6 +60,9 @@ impl Binder<'_> {
             let message = format!("{name} is no table, so it takes neither properties nor a sample by size");
             return Err(Error::new(message).at(place));
         }
+        if let (None, Some(database)) = (&name.database, &database) {
+            self.note_database(place, database);
+        }
         let qualifier = match alias {
             Some(alias) => Qualifier { database: None, name: alias.name.clone() },
             None => Qualifier { database, name: name.name.name.clone() },

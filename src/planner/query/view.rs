@@ -9,10 +9,11 @@ use crate::query::select::Item;
 use crate::relation::{ColumnName, Field, Relation};
 use crate::{Error, Result, View, ViewDefinition};
 
-/// A piece of a view's text whose meaning is fixed when the view is made: a `*`, or a relative path.
+/// A piece of a view's text whose meaning is fixed when the view is made: a `*`, a relative path or a table's database.
+#[derive(Clone)]
 pub(crate) struct Fixed {
     position: Position,
-    /// The piece runs from its position to the end of the first of these.
+    /// The piece runs from its position to the end of the first of these. A database replaces nothing.
     ending: String,
     text: String,
 }
@@ -44,12 +45,18 @@ impl Binder<'_> {
         self.fixed = Some(vec![]);
         let relation = self.query(&parse_query(text)?)?;
         let columns = relation.fields.iter().map(Field::definition).collect();
-        Ok(ViewDefinition { expanded_text: write_out(text, self.fixed.take().unwrap_or_default()), columns })
+        let fixed = self.fixed.take().unwrap_or_default();
+        let expanded_text = write_out(text, fixed.iter().filter(|piece| !piece.ending.is_empty()).cloned().collect());
+        Ok(ViewDefinition { expanded_text, qualified_text: write_out(text, fixed), columns })
+    }
+
+    pub(crate) fn note_database(&mut self, position: Position, database: &str) {
+        let text = format!("{}.", quoted(database));
+        self.fixed.iter_mut().for_each(|all| all.push(Fixed { position, ending: String::new(), text: text.clone() }));
     }
 
     pub(crate) fn note_star(&mut self, star: &Star, fields: &[Field], in_sight: &[Field]) {
         let Some(fixed) = &mut self.fixed else { return };
-        let quoted = |name: &str| format!("`{}`", name.replace('`', "``"));
         let columns = fields.iter().map(|field| {
             let name = Ident::new(&field.name);
             ColumnName { table: field.table_name(), ..ColumnName::bare(&name) }.find(in_sight).ok()?;
@@ -72,6 +79,10 @@ impl Binder<'_> {
             .iter_mut()
             .for_each(|all| all.push(Fixed { position, ending: written.to_owned(), text: text.clone() }));
     }
+}
+
+fn quoted(name: &str) -> String {
+    format!("`{}`", name.replace('`', "``"))
 }
 
 /// Replaces each fixed piece of the text.

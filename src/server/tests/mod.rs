@@ -5,11 +5,11 @@ mod confinement;
 use std::io::Read;
 
 use combdb_engine::WarehouseOptions;
+use combdb_thrift::{Thrift, structs};
 use tempfile::TempDir;
 use thrift::protocol::{TMessageIdentifier, TMessageType};
 
 use super::*;
-use crate::codec::{Thrift, structs};
 use crate::tcli::*;
 use crate::wire::{Message, REQUEST, RESPONSE};
 

@@ -92,7 +92,7 @@ impl Config {
             substitutes_variables: is_on("hive.variable.substitute"),
             time_zone,
             text_rules,
-            remote_warehouse: Location::parse_remote(text(WAREHOUSE_DIR)).and_then(Result::ok),
+            remote_warehouse: settings.remote_warehouse_at(text(WAREHOUSE_DIR)),
             starts_paths_at_home: is("combdb.relative.paths", "home"),
             for_formats,
             binding: Options {

@@ -12,7 +12,7 @@ use std::sync::{Arc, LazyLock, OnceLock};
 
 use chrono_tz::Tz;
 use combdb_formats::Properties;
-use combdb_fs::Location;
+use combdb_fs::{HdfsSettings, Location, StoreSettings};
 use combdb_s3::{S3Settings, is_secret};
 
 pub(crate) use config::{Config, Scripts};
@@ -22,6 +22,7 @@ pub(crate) use secrets::HIDDEN;
 use crate::{Error, Result};
 
 const WAREHOUSE_DIR: &str = "hive.metastore.warehouse.dir";
+const METASTORE_URIS: &str = "hive.metastore.uris";
 const S3_PREFIX: &str = "fs.s3a.";
 
 /// Keys are kept under their canonical names.
@@ -33,6 +34,10 @@ pub(crate) struct Settings {
     /// `hivevar:` and `system:` names, with their prefixes.
     variables: BTreeMap<String, String>,
     is_confined: bool,
+    /// A local folder stands for HDFS.
+    has_fs_root: bool,
+    /// The Hive metastore that is in use.
+    metastore: Option<String>,
     /// Of values that were taken only because Hive takes them, until somebody is told.
     warnings: Vec<String>,
     /// Made from `values` when it is first needed.
@@ -46,8 +51,8 @@ impl std::fmt::Debug for Settings {
 }
 
 impl Settings {
-    pub fn from_site_files() -> Result<Self> {
-        let mut settings = Self::default();
+    pub fn from_site_files(has_fs_root: bool, metastore: Option<String>) -> Result<Self> {
+        let mut settings = Self { has_fs_root, metastore, ..Self::default() };
         for (key, value, file) in site::properties()? {
             // A cluster's warehouse is full of tables that this catalog does not know, and would take for its own.
             if key == WAREHOUSE_DIR && Location::parse_remote(&value).is_some() {
@@ -55,6 +60,8 @@ impl Settings {
             }
             settings.set(&key, &value).map_err(|cause| Error::setting(format!("{file}: {}", cause.message())))?;
         }
+        // The flag has settled which metastore is meant.
+        settings.warnings.retain(|warning| settings.metastore.is_none() || !warning.starts_with(METASTORE_URIS));
         Ok(settings)
     }
 
@@ -77,7 +84,7 @@ impl Settings {
     pub fn set(&mut self, key: &str, value: &str) -> Result<()> {
         let is_operators = ["combdb.memory.limit", "hive.exec.local.scratchdir"].contains(&canonical(key))
             || canonical(key).starts_with(S3_PREFIX)
-            || (canonical(key) == WAREHOUSE_DIR && Location::parse_remote(value).is_some());
+            || (canonical(key) == WAREHOUSE_DIR && self.remote_warehouse_at(value).is_some());
         if self.is_confined && is_operators {
             return Err(Error::setting(format!("changing {key} is not allowed through the server")));
         }
@@ -99,6 +106,11 @@ impl Settings {
             let warning = reading.warning.map(|warning| self.hide_secrets(&format!("{key}={value}: {warning}")));
             self.warnings.extend(warning);
             kept = reading.value;
+        }
+        if canonical(key) == METASTORE_URIS && !value.is_empty() && self.metastore.as_deref() != Some(value) {
+            self.warnings.push(format!(
+                "{METASTORE_URIS} connects to nothing: to use that metastore, start with --metastore {value}"
+            ));
         }
         self.config.take();
         match kept {
@@ -165,8 +177,16 @@ impl Settings {
         known.chain(set.map(|(key, value)| (key.clone(), self.shown(key, value)))).collect()
     }
 
-    pub fn for_s3(&self) -> S3Settings {
-        S3Settings::new(&self.values)
+    /// A server's clients cannot point it at another HDFS.
+    pub fn for_stores(&self) -> StoreSettings {
+        let hdfs = HdfsSettings::new(user_name(), if self.is_confined { &self.site } else { &self.values });
+        StoreSettings { s3: S3Settings::new(&self.values), hdfs }
+    }
+
+    /// Where new tables go, if this is the value of [`WAREHOUSE_DIR`]. A Hive metastore has its own.
+    fn remote_warehouse_at(&self, value: &str) -> Option<Location> {
+        let location = Location::parse_remote(value)?.ok().filter(|_| self.metastore.is_none())?;
+        (!self.has_fs_root || location.hdfs_root().is_none()).then_some(location)
     }
 }
 
@@ -189,7 +209,8 @@ fn system_property(name: &str) -> Option<String> {
 /// `$HADOOP_USER_NAME`, or else the name of the account.
 pub fn user_name() -> String {
     let named = ["HADOOP_USER_NAME", "USER", "LOGNAME"].into_iter().find_map(|name| env::var(name).ok());
-    named.unwrap_or_else(|| "hive".to_owned())
+    static ACCOUNT: LazyLock<String> = LazyLock::new(|| whoami::username().unwrap_or_else(|_| "hive".to_owned()));
+    named.unwrap_or_else(|| ACCOUNT.clone())
 }
 
 fn parse_zone(name: &str) -> Option<Tz> {

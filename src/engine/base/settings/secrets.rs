@@ -32,7 +32,7 @@ impl Settings {
     }
 
     pub(super) fn without_secret_values(&self, text: &str) -> String {
-        let settings = self.for_s3();
+        let settings = self.for_stores().s3;
         let sought = settings.secrets().filter(|secret| secret.len() >= LEAST_SOUGHT_BYTES);
         sought.fold(text.to_owned(), |text, secret| text.replace(secret, HIDDEN))
     }

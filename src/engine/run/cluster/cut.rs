@@ -52,8 +52,8 @@ impl Cutter<'_> {
             let (plan, is_particular) = Codec::encode(&plan, partition, activity)?;
             let sink = sink.map(|sink| Sink { part: (partitions > 1).then_some(partition), ..sink.clone() });
             let is_last = !is_particular && sink.is_none();
-            let (resources, s3) = (self.prepared.resources.clone(), activity.files().s3().settings().clone());
-            let task = Task { plan, sink, partitions, resources, s3 };
+            let (resources, stores) = (self.prepared.resources.clone(), activity.files().settings());
+            let task = Task { plan, sink, partitions, resources, stores };
             tasks.push(serde_json::to_string(&task).map_err(Error::execution)?);
             if is_last {
                 break;

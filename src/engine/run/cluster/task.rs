@@ -5,8 +5,7 @@ use std::sync::Arc;
 
 use arrow::datatypes::SchemaRef;
 use combdb_formats::Notice;
-use combdb_fs::FileSystem;
-use combdb_s3::S3Settings;
+use combdb_fs::{FileSystem, StoreSettings};
 use datafusion::common::DataFusionError;
 use datafusion::common::runtime::SpawnedTask;
 use datafusion::execution::TaskContext;
@@ -29,7 +28,7 @@ pub(super) struct Task {
     /// Those of its stage.
     pub partitions: usize,
     pub resources: Resources,
-    pub s3: S3Settings,
+    pub stores: StoreSettings,
 }
 
 pub(super) struct Attempt {
@@ -48,7 +47,7 @@ impl Attempt {
         let for_writers = task.resources.memory / 4 / task.partitions.clamp(1, slots);
         task.sink.iter_mut().for_each(|sink| sink.memory = sink.memory.min(for_writers));
         let activity = Arc::<Activity>::default();
-        activity.give_files(|| FileSystem::new(task.s3.clone()));
+        activity.give_files(|| FileSystem::new(task.stores.clone()));
         Ok(Self { task, activity })
     }
 

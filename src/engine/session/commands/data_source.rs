@@ -1,15 +1,15 @@
 //! Spark's `USING provider OPTIONS (...)`, put into Hive's formats and properties.
 
-use combdb_formats::SerDe;
 use combdb_formats::codec::Codec;
+use combdb_formats::{Classes, SerDe};
 use combdb_hiveql::ast::{
     ColumnDef, CreateFileView, CreateTable, CreateView, DataSource, Ident, RowFormat, StoredAs, TableSource, WithText,
 };
 use combdb_hiveql::parse_query;
-use combdb_metastore::{Field, Properties, Table};
+use combdb_metastore::{Field, Properties, Storage, Table};
 use combdb_types::{Column, HiveType};
 
-use super::definition::HEADER_LINES;
+use super::definition::{HEADER_LINES, set_row_format};
 use super::show_create::{joined, quoted};
 use super::view;
 use crate::session::Context;
@@ -46,7 +46,8 @@ const PROVIDERS: [(Provider, &str, &str); 6] = [
 pub(super) struct Source {
     provider: Provider,
     name: &'static str,
-    stored_as: StoredAs,
+    /// Its name in STORED AS.
+    format: &'static str,
     serde_properties: Properties,
     properties: Properties,
     infers_types: bool,
@@ -63,7 +64,7 @@ impl Source {
         let mut source = Self {
             provider: known,
             name,
-            stored_as: StoredAs::Named(Ident::new(format)),
+            format,
             serde_properties: defaults(known).iter().map(|&(key, value)| (key.into(), value.into())).collect(),
             properties: Properties::new(),
             infers_types: known != Provider::Csv,
@@ -132,6 +133,10 @@ impl Source {
         Ok(())
     }
 
+    fn stored_as(&self) -> StoredAs {
+        StoredAs::Named(Ident::new(self.format))
+    }
+
     fn row_format(&self, properties: Properties) -> Option<RowFormat> {
         let properties = properties.into_iter().collect();
         Some(match self.provider {
@@ -149,7 +154,7 @@ impl Source {
             // Nothing reads the rows back, so a value may be several lines.
             properties.insert("combdb.text.exact".into(), "true".into());
         }
-        Ok((self.row_format(properties), Some(self.stored_as.clone())))
+        Ok((self.row_format(properties), Some(self.stored_as())))
     }
 
     /// What `FROM 'path'(...)` needs in order to read files as Spark does.
@@ -178,6 +183,21 @@ impl Source {
         }
         all.into_iter().collect()
     }
+}
+
+/// For the tables that Spark itself has made in a Hive metastore.
+pub(crate) fn spark_formats(provider: &str, options: Properties) -> Result<(Storage, Properties), String> {
+    let provider = provider.to_lowercase();
+    // It may be named by its class, as in `org.apache.spark.sql.parquet`.
+    let name = provider.strip_prefix("org.apache.spark.sql.").unwrap_or(&provider);
+    let using = DataSource { provider: Ident::new(name), options: options.into_iter().collect() };
+    let source = Source::new(&using).map_err(|error| error.message().to_owned())?;
+    let Classes { input_format, output_format, serde } =
+        Classes::stored_as(source.format).map_err(|it| it.to_string())?;
+    let (input_format, output_format, serde) = (input_format.into(), output_format.into(), serde.into());
+    let mut storage = Storage { input_format, output_format, serde, ..Storage::default() };
+    set_row_format(&mut storage, source.row_format(source.serde_properties.clone()));
+    Ok((storage, source.properties))
 }
 
 /// Spark's, where they are not the SerDe's.
@@ -247,7 +267,7 @@ pub(super) fn in_hive_terms(context: &Context, mut table: CreateTable) -> Result
     let provider = (PROVIDER.to_owned(), source.name.to_owned());
     table.properties = source.properties.clone().into_iter().chain([provider]).chain(own).collect();
     table.row_format = source.row_format(source.serde_properties.clone());
-    table.stored_as = Some(source.stored_as);
+    table.stored_as = Some(source.stored_as());
     Ok(table)
 }
 

@@ -8,8 +8,8 @@ use combdb_fs::Location;
 use combdb_hiveql::ast::{self, ColumnDef, Ident, ObjectKind, RowFormat, StoredAs};
 use combdb_hiveql::parse_expression;
 use combdb_metastore::{
-    Buckets, Constraint, ConstraintKind, Field, Properties, Skew, SortColumn, Storage, Table, TableKind, TableName,
-    unix_time,
+    Buckets, Constraint, ConstraintKind, Field, HiveMetastore, Properties, Skew, SortColumn, Storage, Table, TableKind,
+    TableName, unix_time,
 };
 use combdb_types::HiveType;
 
@@ -228,8 +228,9 @@ pub(super) enum Misfit {
 pub(super) fn complete(context: &Context, table: &mut Table, misfit: Misfit) -> Result<()> {
     let mut storage = Storage::clone(&table.storage);
     complete_storage(context, table, &mut storage, misfit)?;
-    if storage.buckets.is_some() {
-        table.properties.entry("bucketing_version".to_owned()).or_insert_with(|| "2".to_owned());
+    if storage.buckets.is_some() && !table.properties.contains_key("bucketing_version") {
+        let is_for_hive_2 = context.metastore.hive().map_or(Ok(false), HiveMetastore::is_before_hive_3)?;
+        table.properties.insert("bucketing_version".to_owned(), if is_for_hive_2 { "1" } else { "2" }.to_owned());
     }
     table.storage = Arc::new(storage);
     if let Some(version) = table.properties.get("bucketing_version").filter(|v| !["1", "2"].contains(&v.as_str())) {

@@ -7,13 +7,13 @@ use combdb_formats::scan::evolve::FORMER_NAMES;
 use combdb_fs::{DataFile, Location};
 use combdb_hiveql::ast::{self, PartitionSpec};
 use combdb_hiveql::parse_query;
-use combdb_metastore::{Change, DEFAULT_PARTITION, Field, Partition, Properties, Table};
+use combdb_metastore::{Change, DEFAULT_PARTITION, Field, Partition, Properties, Table, exported};
 
 use super::show_create::{backticked, joined, qualified, quoted, storage_for_hive};
 use super::{definition, load, lock_with_owners, partition_spec};
 use crate::run::Writes;
 use crate::session::Context;
-use crate::table::{Layout, exported, reads_subfolders, statistics};
+use crate::table::{Layout, reads_subfolders, statistics};
 use crate::write::shape::bucketed;
 use crate::{Error, Outcome, Result};
 
@@ -56,7 +56,8 @@ pub(super) fn run(context: &Context, name: &ast::TableName, spec: &PartitionSpec
     table.properties.extend(former_names);
     table.properties.retain(|key, _| !statistics::KEYS.contains(&key.as_str()));
     table.materialized = None;
-    let metadata = exported::write(&table, if table.is_partitioned() { &parts } else { &[] });
+    let metadata =
+        exported::write(&table, if table.is_partitioned() { &parts } else { &[] }).map_err(Error::execution)?;
     let staged = context.transaction.staging_folder(&root)?;
     context.files().write(&staged.join(exported::FILE_NAME), metadata.as_bytes())?;
     writes.also(vec![Change::AddFiles { staged, folder: root }]);

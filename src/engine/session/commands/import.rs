@@ -4,12 +4,12 @@ use std::sync::Arc;
 
 use combdb_fs::Location;
 use combdb_hiveql::ast::Import;
-use combdb_metastore::{Change, Field, Partition, Storage, Table, TableKind, TableName};
+use combdb_metastore::{Change, Field, Partition, Storage, Table, TableKind, TableName, exported};
 
 use super::definition::{self, Misfit};
 use super::{check_is_table, database, export, load, misspelt, partition_spec};
 use crate::session::Context;
-use crate::table::{Statistics, bucketing_version, exported, partitions, statistics};
+use crate::table::{Statistics, bucketing_version, partitions, statistics};
 use crate::{Error, Outcome, Result};
 
 pub(super) fn run(context: &Context, statement: &Import) -> Result<Outcome> {
@@ -48,7 +48,7 @@ pub(super) fn run(context: &Context, statement: &Import) -> Result<Outcome> {
         return Err(Error::semantic("With LOCATION, the PARTITION clause must name one partition"));
     }
 
-    let (mut places, mut imported) = (partitions::folders(context, &table)?, Vec::new());
+    let (mut places, mut imported) = (partitions::folders(context, &table), Vec::new());
     for Partition { values, storage, .. } in parts {
         let from = export::folder_of(&root, &source, &values);
         let mut part = partitions::whole(&table);

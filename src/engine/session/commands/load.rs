@@ -79,7 +79,7 @@ fn load_files(
     }
     let folder = match partition {
         Some(partition) => partition.location,
-        None => partitions::folders(context, &table)?.new_partition(values.clone())?.location,
+        None => partitions::folders(context, &table).new_partition(values.clone())?.location,
     };
     let real_folder = folder.real()?;
 

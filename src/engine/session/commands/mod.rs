@@ -40,6 +40,8 @@ use combdb_hiveql::ast::{self, Command, Describe, ObjectKind, Show, Statement};
 use combdb_metastore::{Table, TableName};
 use combdb_planner::Modification;
 
+pub(super) use data_source::spark_formats;
+
 use crate::session::Context;
 use crate::{Error, Outcome, Result};
 

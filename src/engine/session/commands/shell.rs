@@ -12,7 +12,7 @@ use crate::session::Context;
 use crate::{Error, Outcome, Result};
 
 /// In `hdfs dfs ... | grep x` and `hdfs dfs ... > file`, the built-in `dfs` feeds the rest of the line.
-pub(super) fn run(context: &Context, command: &str) -> Result<Outcome> {
+pub(super) fn run(context: &mut Context, command: &str) -> Result<Outcome> {
     let (first, rest) = command.split_at(command.find(['|', '>']).unwrap_or(command.len()));
     let is_plain = !rest.starts_with("||") && !first.ends_with(" 2");
     match parse_statement(&format!("!{first}")) {

@@ -4,9 +4,11 @@ use std::sync::Arc;
 
 use combdb_hiveql::ast::{self, CreateView, Query, WithText};
 use combdb_metastore::{Change, Field, Storage, Table, TableKind, TableName};
+use combdb_planner::ViewDefinition;
 
 use super::definition;
 use super::definition::COMMENT;
+use super::show_create::{backticked, joined};
 use crate::session::Context;
 use crate::session::temporary_views::TemporaryView;
 use crate::{Error, Outcome, Result};
@@ -89,11 +91,24 @@ pub(super) fn check_no_temporary_source(context: &Context) -> Result<()> {
     Ok(())
 }
 
+/// Hive takes the names of a view's columns from its query.
+fn text_for_hive(bound: ViewDefinition, fields: &[Field]) -> Result<String> {
+    let names = || bound.columns.iter().map(|column| column.name.as_str());
+    if names().eq(fields.iter().map(|field| &field.name)) {
+        return Ok(bound.qualified_text);
+    }
+    definition::check_distinct(names())?;
+    let items = joined(names().zip(fields), ", ", |(name, field)| {
+        format!("{} AS {}", backticked(name), backticked(&field.name))
+    });
+    Ok(format!("SELECT {items} FROM ({}\n) v", bound.qualified_text))
+}
+
 /// Lays the statement's query and clauses over `view`.
 fn define(context: &Context, statement: CreateView, mut view: Table) -> Result<Table> {
     let CreateView { columns, comment, partitioned_on, properties, query, .. } = statement;
     let bound = context.plan(|planner| planner.view(&query.text))?;
-    let mut fields: Vec<_> = bound.columns.into_iter().map(Field::from).collect();
+    let mut fields: Vec<_> = bound.columns.iter().cloned().map(Field::from).collect();
     if !columns.is_empty() && columns.len() != fields.len() {
         let message = format!("The view names {} columns, and its query has {}", columns.len(), fields.len());
         return Err(Error::semantic(message).with_code(10089));
@@ -102,6 +117,8 @@ fn define(context: &Context, statement: CreateView, mut view: Table) -> Result<T
         (field.name, field.comment) = (name.name, comment);
     }
     definition::check_distinct(fields.iter().map(|field| field.name.as_str()))?;
+    let is_for_hive = context.metastore.hive().is_some() && !view.temporary;
+    let expanded_text = if is_for_hive { text_for_hive(bound, &fields)? } else { bound.expanded_text };
     let partition_columns = fields.split_off(fields.len().saturating_sub(partitioned_on.len()));
     if fields.is_empty()
         || !partition_columns.iter().map(|field| &field.name).eq(partitioned_on.iter().map(|i| &i.name))
@@ -110,7 +127,7 @@ fn define(context: &Context, statement: CreateView, mut view: Table) -> Result<T
         return Err(Error::semantic(message).with_code(10093));
     }
     let database = context.session.database.clone();
-    view.kind = TableKind::View { original_text: query.text, expanded_text: bound.expanded_text, database };
+    view.kind = TableKind::View { original_text: query.text, expanded_text, database };
     view.storage = Arc::new(Storage { columns: fields, ..Storage::default() });
     view.partition_columns = partition_columns;
     view.properties.extend(comment.map(|comment| (COMMENT.to_owned(), comment)).into_iter().chain(properties));

@@ -30,14 +30,15 @@ impl Tree {
         if path.is_empty() {
             return Err(Error::semantic("The path is empty"));
         }
-        let (base, mut matches) = statement.expand(path, false)?;
+        let local = statement.is_analysts_own(path);
+        let (base, mut matches) = statement.expand(path, local)?;
         let is_glob = base != path;
-        let root = statement.resolve(if base.is_empty() { "." } else { base }, false)?;
+        let root = statement.resolve(if base.is_empty() { "." } else { base }, local)?;
         if is_glob {
             matches.retain(|found| !found.below(&root).is_some_and(|rest| rest.iter().any(is_hidden)));
         }
         if matches.is_empty() {
-            let place = statement.resolve(path, false)?;
+            let place = statement.resolve(path, local)?;
             return Err(Error::semantic(format!("No file matches '{path}', which is {place}")));
         }
         // The `k=v` folders that lead up to the root count too.
@@ -65,7 +66,9 @@ impl Tree {
     fn of(statement: &Statement, root: Location, top: &Location, matches: &[Location]) -> Result<Self> {
         // Between the listing and the scan, a writer of such a table could remove files.
         for table in statement.metastore.tables_using(&root)? {
-            statement.transaction.read(&table)?;
+            let table = statement.transaction.read(&table)?;
+            // A Hive metastore may know some of its writes to have failed.
+            table.iter().filter(|table| table.has_flag("transactional")).try_for_each(|table| table.check_usable())?;
         }
         let listed = statement.files().with_listed(matches.iter().filter(|_| matches.len() == 1))?;
         foreign::check_sources(&listed, matches)?;

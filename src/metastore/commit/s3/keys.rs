@@ -2,7 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use combdb_s3::{Key, Object, S3, in_parallel};
+use combdb_remote::in_parallel;
+use combdb_s3::{Key, Object, S3};
 use serde::{Deserialize, Serialize};
 
 use crate::Result;
@@ -17,7 +18,7 @@ pub(crate) struct KeyChanges {
     /// The markers of the folders that go with them.
     pub(super) emptied: BTreeSet<Key>,
     /// Each bucket, with the server that holds it.
-    pub(super) servers: BTreeMap<String, String>,
+    pub servers: BTreeMap<String, String>,
 }
 
 /// A folder's marker does not tell who made it, so only the first clearing may delete any.

@@ -17,8 +17,8 @@ pub(super) use plan::KeyPlan;
 pub(super) use recovery::Recovery;
 
 use super::work_folder::WorkFolder;
+use crate::Result;
 use crate::folders::is_private;
-use crate::{Change, Metastore, Result};
 
 /// Starts the name of a file in a work folder that records a staging folder on S3, and the server that holds it.
 const OUTPOST_RECORD: &str = "s3-";
@@ -26,7 +26,7 @@ const OUTPOST_RECORD: &str = "s3-";
 /// A statement has one outpost in each bucket, with a folder for each thing that it stages.
 pub(super) fn new_staging_folder(work: &mut WorkFolder, s3: &S3, destination: &Location) -> Result<Location> {
     let (key, name) = (destination.key()?, work.new_name());
-    if let Some(outpost) = work.remote_outposts.iter().find(|it| it.key().is_ok_and(|it| it.bucket == key.bucket)) {
+    if let Some(outpost) = work.s3_outposts.iter().find(|it| it.key().is_ok_and(|it| it.bucket == key.bucket)) {
         return Ok(outpost.join(name));
     }
     // A wrong bucket, server or key fails here: before the query runs, and with nothing to clear away.
@@ -36,7 +36,7 @@ pub(super) fn new_staging_folder(work: &mut WorkFolder, s3: &S3, destination: &L
     let outpost = destination.join(work.outpost_name());
     let record = serde_json::to_vec(&(&outpost, s3.endpoint(&key.bucket)))?;
     disk::write_new(&work.path.join(format!("{OUTPOST_RECORD}{name}")), &record)?;
-    work.remote_outposts.push(outpost.clone());
+    work.s3_outposts.push(outpost.clone());
     Ok(outpost.join(name))
 }
 
@@ -46,19 +46,4 @@ fn recorded_outposts(work: &WorkFolder) -> Result<Vec<(Location, String)>> {
     names.retain(|name| name.as_encoded_bytes().starts_with(OUTPOST_RECORD.as_bytes()));
     let read = |name| serde_json::from_slice::<(Location, String)>(&fs::read(work.path.join(name)).ok()?).ok();
     Ok(names.into_iter().filter_map(read).filter(|(it, _)| it.key().is_ok() && is_private(it.name())).collect())
-}
-
-/// Before a commit that puts anything on S3, raises the catalog's layout.
-pub(super) fn note_use(
-    store: &Metastore,
-    recovery: &mut Recovery,
-    changes: &[Change],
-    keys: &KeyChanges,
-) -> Result<()> {
-    recovery.buckets.extend(keys.servers.keys().cloned());
-    let is_on_s3 = |place: &Location| matches!(place, Location::S3 { .. });
-    if !keys.servers.is_empty() || changes.iter().flat_map(Change::places).any(is_on_s3) {
-        store.catalog()?.permanent().note_use_of_s3()?;
-    }
-    Ok(())
 }

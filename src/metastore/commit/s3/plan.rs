@@ -4,7 +4,8 @@ use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::ffi::{OsStr, OsString};
 
 use combdb_fs::{FileSystem, Location, Status};
-use combdb_s3::{Key, Object, S3, in_parallel};
+use combdb_remote::in_parallel;
+use combdb_s3::{Key, Object, S3};
 
 use super::KeyChanges;
 use crate::Result;
@@ -123,7 +124,7 @@ impl StorePlan for KeyPlan<'_> {
         self.create_folder(location)
     }
 
-    fn may_exist(&self, _: &Location) -> Result<bool> {
+    fn may_exist(&mut self, _: &Location) -> Result<bool> {
         Ok(true)
     }
 
@@ -147,8 +148,8 @@ impl StorePlan for KeyPlan<'_> {
         Ok(())
     }
 
-    fn has_name(&self, folder: &Location, name: &OsStr) -> bool {
-        folder.key().is_ok_and(|key| self.taken_names.get(&key).is_some_and(|names| names.contains(name)))
+    fn has_name(&mut self, folder: &Location, name: &OsStr) -> Result<bool> {
+        Ok(folder.key().is_ok_and(|key| self.taken_names.get(&key).is_some_and(|names| names.contains(name))))
     }
 
     fn publish(&mut self, staged: &Location, folder: &Location, name: &OsStr) -> Result<()> {
@@ -158,7 +159,7 @@ impl StorePlan for KeyPlan<'_> {
     }
 
     /// A name that this commit frees is not free until it is over.
-    fn is_free(&self, location: &Location) -> Result<bool> {
+    fn is_free(&mut self, location: &Location) -> Result<bool> {
         let key = location.key()?;
         let is_in = |keys: &BTreeMap<Key, Object>| keys.contains_key(&key) || has_below(keys, &key.as_folder());
         Ok(!is_in(&self.gone) && !is_in(&self.new) && self.movable(&key)?.is_empty())
@@ -179,7 +180,7 @@ impl StorePlan for KeyPlan<'_> {
             Some(trash) if !location.names().any(is_private) => {
                 let objects = self.movable(&key)?;
                 if !objects.is_empty() {
-                    self.copy(&objects, &key, &trash.keep_beside(location).key()?)?;
+                    self.copy(&objects, &key, &trash.keep_beside(location, location).key()?)?;
                 }
                 objects
             }

@@ -5,16 +5,17 @@ use std::ffi::OsString;
 
 use combdb_fs::{FileSystem, Location, disk};
 
-use super::Leftovers;
+use super::{KeyChanges, Leftovers};
 use crate::commit::transaction::Tables;
 use crate::error::refuse;
 use crate::{Metastore, Result, Waiter};
 
-/// For one statement, which waits for no bucket that it does not use.
+/// For one statement, which waits for no bucket and no HDFS that it does not use.
 #[derive(Default)]
 pub(crate) struct Recovery {
     /// Those that the statement uses.
-    pub(super) buckets: BTreeSet<String>,
+    buckets: BTreeSet<String>,
+    hdfs_roots: BTreeSet<Location>,
     /// By the name of the record.
     attempts: BTreeMap<OsString, Attempt>,
 }
@@ -27,20 +28,28 @@ enum Attempt {
 }
 
 impl Recovery {
-    /// Whether any of them is in a bucket that the statement had not used.
+    /// Whether any of them is in a bucket or on an HDFS that the statement had not used.
     pub fn add_places<'a>(&mut self, places: impl IntoIterator<Item = &'a Location>) -> Result<bool> {
-        let known = self.buckets.len();
+        let known = self.buckets.len() + self.hdfs_roots.len();
         for place in places {
             if let Location::S3 { .. } = place {
                 self.buckets.insert(place.key()?.bucket);
             }
+            self.hdfs_roots.extend(place.hdfs_root());
         }
-        Ok(self.buckets.len() > known)
+        Ok(self.buckets.len() + self.hdfs_roots.len() > known)
     }
 
-    /// Whether the statement can go there without waiting for a bucket that it does not use.
+    pub fn add_keys(&mut self, keys: &KeyChanges) {
+        self.buckets.extend(keys.servers.keys().cloned());
+    }
+
+    /// Whether the statement can go there without waiting for a store that it does not use.
     pub fn is_near(&self, place: &Location) -> bool {
-        !matches!(place, Location::S3 { .. }) || place.key().is_ok_and(|key| self.buckets.contains(&key.bucket))
+        match place.hdfs_root() {
+            Some(root) => self.hdfs_roots.contains(&root),
+            None => !place.is_remote() || place.key().is_ok_and(|key| self.buckets.contains(&key.bucket)),
+        }
     }
 
     /// What is left of the statement's own tables must go. The rest is tried once: if the statement uses its buckets,
@@ -67,6 +76,11 @@ impl Recovery {
                 continue;
             }
             self.attempts.insert(name.clone(), Attempt::NotCleared);
+            match &own_table {
+                _ if !store.is_read_only() => {}
+                Some(table) => return store.check_may_settle(table),
+                None => continue,
+            }
             let Some(held) = leftovers.hold(path, own_table.is_some(), waiter)? else { continue };
             match (held.take_over(files), own_table) {
                 (Ok(()), _) => drop(self.attempts.insert(name, Attempt::Cleared)),

@@ -17,17 +17,20 @@ def connect(
     settings: Mapping[str, object] | None = None,
     fs_root: str | os.PathLike[str] | None = None,
     throw_away: bool = False,
+    metastore: str | None = None,
+    read_only: bool = False,
 ) -> "Connection":
     """Opens a session on the folder `warehouse`, which the first statement that writes to it makes.
 
     Without a folder it is `$COMBDB_WAREHOUSE`, or else `./warehouse`. `settings` are as SET takes them, and `fs_root`
     stands for the root of `hdfs://` paths, or else `$COMBDB_FS_ROOT` does. With `throw_away` nothing is synced to disk,
-    which suits tests.
+    which suits tests. With `metastore`, as in `thrift://HOST:9083`, the tables are those of that Hive metastore, and the
+    folder is not used. `read_only` refuses every change.
     """
     folder = os.environ.get("COMBDB_WAREHOUSE", "warehouse") if warehouse is None else os.fspath(warehouse)
     root = (os.environ.get("COMBDB_FS_ROOT") or None) if fs_root is None else os.fspath(fs_root)
     texts = [(key, str(it).lower() if isinstance(it, bool) else str(it)) for key, it in (settings or {}).items()]
-    return Connection(_native.Session(folder, root, texts, throw_away))
+    return Connection(_native.Session(folder, root, texts, throw_away, metastore, read_only))
 
 
 class Connection:

@@ -22,7 +22,7 @@ pub(super) fn add(
     if_not_exists: bool,
 ) -> Result<Vec<Change>> {
     let (mut partitions, mut seen) = (Vec::new(), HashSet::new());
-    let mut places = partitions::folders(context, table)?;
+    let mut places = partitions::folders(context, table);
     for (spec, location) in specs {
         let values = partition_spec::full_values(context, table, &spec)?;
         if !seen.insert(values.clone()) || context.metastore.partition(table, &values)?.is_some() {

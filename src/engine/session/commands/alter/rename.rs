@@ -40,7 +40,7 @@ pub(super) fn partition(
 ) -> Result<Vec<Change>> {
     let (partition, values) =
         (partition_spec::one(context, table, old)?, partition_spec::full_values(context, table, new)?);
-    let mut places = partitions::folders(context, table)?;
+    let mut places = partitions::folders(context, table);
     let usual = places.new_partition(partition.values.clone())?.location;
     let moves = folder_moves(context, table, &partition.location, &usual)?;
     transfer(context, table, partition, table, values, moves.then_some(&mut places))
@@ -60,7 +60,7 @@ pub(super) fn exchange(context: &Context, from: &Table, to: &Table, spec: &Parti
             table.name
         )));
     }
-    let mut places = partitions::folders(context, to)?;
+    let mut places = partitions::folders(context, to);
     let exchange = |partition: Partition| {
         let values = partition.values.clone();
         transfer(context, from, partition, to, values, Some(&mut places))

@@ -2,21 +2,29 @@
 
 use std::fs::{self, File, FileTimes, Permissions};
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
-use std::path::Path;
-use std::time::SystemTime;
+use std::time::{SystemTime, UNIX_EPOCH};
 
 use chrono::NaiveDateTime;
-use combdb_fs::{IoContext, Location};
+use combdb_fs::{Attribute, IoContext, Location};
 
 use super::{Arguments, Item, change, printed};
 use crate::session::Context;
-use crate::{Error, Outcome, Result};
+use crate::{Outcome, Result};
 
 pub(super) const STICKY: u32 = 0o1000;
 
 /// What the paths after the first argument match.
 fn named_items(context: &Context, arguments: &Arguments) -> Result<Vec<Item>> {
+    context.metastore.check_may_write()?;
     arguments.existing(context, &arguments.paths[1..], false)
+}
+
+/// Does nothing unless the item is on HDFS.
+fn set_on_hdfs(context: &Context, arguments: &Arguments, item: &Item, attribute: Attribute) -> Result<()> {
+    if item.status.hdfs.is_none() {
+        return Ok(());
+    }
+    context.files().set_attribute(&item.path, attribute).or_else(|cause| arguments.skip(&item.shown, cause))
 }
 
 /// Calls `visit` for each item, and if `recursive` for all that it holds.
@@ -48,6 +56,9 @@ pub(super) fn chmod(context: &Context, arguments: &Arguments) -> Result<Outcome>
     let items = named_items(context, arguments)?;
     items.iter().try_for_each(|item| context.paths.check_not_top(&item.shown))?;
     visit_all(context, items, arguments.has("-R"), |item| {
+        if let Some(old) = &item.status.hdfs {
+            return set_on_hdfs(context, arguments, item, Attribute::Mode(changed(old.mode, item.status.is_folder)?));
+        }
         let (Location::Local(path), Some(old)) = (&item.path, &item.status.local) else { return Ok(()) };
         let new = Permissions::from_mode(changed(old.mode() & 0o7777, old.is_dir())?);
         fs::set_permissions(path, new).or_else(|cause| arguments.skip(&item.shown, cause))
@@ -85,26 +96,40 @@ fn changed_mode(text: &str, old: u32, is_folder: bool) -> Option<u32> {
     })
 }
 
-/// A cluster's users and groups are not this machine's, and another owner could lock combdb out of its files.
+/// Only on HDFS. A cluster's users and groups are not this machine's, and another owner could lock combdb out of its files.
 pub(super) fn chown(context: &Context, arguments: &Arguments) -> Result<Outcome> {
     let owner = &arguments.paths[0];
     if owner.is_empty() || !owner.chars().all(|letter| letter.is_ascii_alphanumeric() || "-_./@:".contains(letter)) {
         return Err(arguments.misuse(format!("'{owner}' is not the name of a user or group")));
     }
-    named_items(context, arguments)?;
-    context.warn(&format!("dfs {} changes nothing: files keep their owner and group", arguments.command));
+    let (user, group) =
+        if arguments.command == "-chgrp" { ("", owner.as_str()) } else { owner.split_once(':').unwrap_or((owner, "")) };
+    let [user, group] = [user, group].map(|name| (!name.is_empty()).then(|| name.to_owned()));
+    let (on_hdfs, others): (Vec<_>, Vec<_>) =
+        named_items(context, arguments)?.into_iter().partition(|it| it.status.hdfs.is_some());
+    visit_all(context, on_hdfs, arguments.has("-R"), |item| {
+        set_on_hdfs(context, arguments, item, Attribute::Owner { user: user.clone(), group: group.clone() })
+    })?;
+    if !others.is_empty() {
+        context.warn(&format!("dfs {} changes nothing: files keep their owner and group", arguments.command));
+    }
     Ok(Outcome::Done)
 }
 
-/// Answers as Hadoop does for local files, of which there is always one copy.
+/// A file that is not on HDFS always has one copy, and gets the answer that Hadoop gives for it.
 pub(super) fn setrep(context: &Context, arguments: &Arguments) -> Result<Outcome> {
     let Ok(replicas @ 1..) = arguments.paths[0].parse::<i16>() else {
         return Err(arguments.misuse(format!("'{}' is not a number of replicas", arguments.paths[0])));
     };
     let mut files = Vec::new();
     visit_all(context, named_items(context, arguments)?, true, |item| {
-        files.extend((!item.status.is_folder).then(|| item.shown.clone()));
-        Ok(())
+        if item.status.is_folder {
+            return Ok(());
+        } else if item.status.hdfs.is_some() && arguments.has("-w") {
+            return Err(arguments.misuse("-w is not supported on HDFS, since combdb cannot see a block's replicas"));
+        }
+        files.push(item.shown.clone());
+        set_on_hdfs(context, arguments, item, Attribute::Replicas(replicas.unsigned_abs().into()))
     })?;
     let set = files.iter().map(|file| format!("Replication {replicas} set: {file}"));
     let awaited = if arguments.has("-w") { &files[..] } else { &[] };
@@ -120,11 +145,9 @@ pub(super) fn touch(context: &Context, arguments: &Arguments) -> Result<Outcome>
             time.ok_or_else(|| arguments.misuse(format!("'{text}' is not a time such as 20240131:235959")))?.into()
         }
     };
-    let times = match (arguments.has("-a"), arguments.has("-m")) {
-        (true, false) => FileTimes::new().set_accessed(time),
-        (false, true) => FileTimes::new().set_modified(time),
-        _ => FileTimes::new().set_accessed(time).set_modified(time),
-    };
+    context.metastore.check_may_write()?;
+    let [accessed, modified] =
+        [("-a", "-m"), ("-m", "-a")].map(|(own, other)| (arguments.has(own) || !arguments.has(other)).then_some(time));
     let (mut existing, mut missing) = (Vec::new(), Vec::new());
     for text in arguments.paths {
         let found = Item::matching(context, text, false)?;
@@ -136,27 +159,43 @@ pub(super) fn touch(context: &Context, arguments: &Arguments) -> Result<Outcome>
     if !missing.is_empty() {
         change::create_empty(context, missing.clone())?;
     }
-    for path in existing.iter().chain(&missing).filter_map(|file| file.local_path().ok()) {
-        set_times(path, times)?;
-    }
+    existing.iter().chain(&missing).try_for_each(|file| set_times(context, file, accessed, modified))?;
     Ok(Outcome::Done)
 }
 
-fn set_times(path: &Path, times: FileTimes) -> Result<()> {
-    Ok(File::open(path).and_then(|file| file.set_times(times)).context("set the times of", path)?)
+fn set_times(
+    context: &Context,
+    file: &Location,
+    accessed: Option<SystemTime>,
+    modified: Option<SystemTime>,
+) -> Result<()> {
+    if let Location::Local(path) = file {
+        let times = accessed.into_iter().fold(FileTimes::new(), FileTimes::set_accessed);
+        let times = modified.into_iter().fold(times, FileTimes::set_modified);
+        File::open(path).and_then(|file| file.set_times(times)).context("set the times of", path)?;
+    } else if file.hdfs_root().is_some() {
+        let milliseconds = |time: Option<SystemTime>| Some(time?.duration_since(UNIX_EPOCH).ok()?.as_millis() as u64);
+        let times = Attribute::Times { modified: milliseconds(modified), accessed: milliseconds(accessed) };
+        context.files().set_attribute(file, times)?;
+    }
+    Ok(())
 }
 
-/// For `-p`: gives a local copy the time and mode of its source.
-pub(super) fn preserve(source: &Item, copy: &Location) -> Result<()> {
-    let Location::Local(path) = copy else { return Ok(()) };
-    set_times(path, FileTimes::new().set_modified(source.status.modified))?;
+/// For `-p`: gives a copy the time and mode of its source.
+pub(super) fn preserve(context: &Context, source: &Item, copy: &Location) -> Result<()> {
+    set_times(context, copy, None, Some(source.status.modified))?;
     // A folder that may not be written could not be moved into its place.
-    if source.status.is_folder { Ok(()) } else { preserve_mode(source, path) }
+    if source.status.is_folder { Ok(()) } else { preserve_mode(context, source, copy) }
 }
 
-pub(super) fn preserve_mode(source: &Item, copy: &Path) -> Result<()> {
-    let Some(old) = &source.status.local else { return Ok(()) };
-    fs::set_permissions(copy, Permissions::from_mode(old.mode() & 0o777)).map_err(|it| Error::io(copy.display(), it))
+pub(super) fn preserve_mode(context: &Context, source: &Item, copy: &Location) -> Result<()> {
+    let Some(mode) = source.status.mode().map(|mode| mode & 0o777) else { return Ok(()) };
+    if let Location::Local(path) = copy {
+        fs::set_permissions(path, Permissions::from_mode(mode)).context("set the mode of", path)?;
+    } else if copy.hdfs_root().is_some() {
+        context.files().set_attribute(copy, Attribute::Mode(mode))?;
+    }
+    Ok(())
 }
 
 #[cfg(test)]

@@ -116,7 +116,7 @@ fn copy_tree(context: &Context, source: &Item, staged: &Location, preserves: boo
     } else {
         context.files().stage_copy(&source.file(), staged)?;
     }
-    if preserves && source.shown != STDIN { attributes::preserve(source, staged) } else { Ok(()) }
+    if preserves && source.shown != STDIN { attributes::preserve(context, source, staged) } else { Ok(()) }
 }
 
 fn concatenate(context: &Context, files: &[DataFile], ending: &[u8], staged: &Location) -> Result<()> {
@@ -181,7 +181,9 @@ pub(super) fn append(context: &Context, arguments: &Arguments) -> Result<Outcome
     let Some((text, sources)) = arguments.paths.split_last() else { return Ok(Outcome::Done) };
     // A link stays, and what it leads to grows.
     let target = context.resolve(text, false)?.resolved()?;
-    let Location::Local(_) = target else { return Err(arguments.error(text, "Files on S3 cannot be appended to")) };
+    if !target.can_be_replaced() {
+        return Err(arguments.error(text, "Files on S3 cannot be appended to"));
+    }
     let spool = if sources == [STDIN] { Some(spool_stdin(context)?) } else { None };
     let sources = match &spool {
         Some((_, input)) => vec![input.clone()],
@@ -198,7 +200,7 @@ pub(super) fn append(context: &Context, arguments: &Arguments) -> Result<Outcome
     let files: Vec<_> = old.iter().chain(&sources).map(Item::file).collect();
     let mut changes = publish(context, &target, true, |staged| {
         concatenate(context, &files, b"", staged)?;
-        old.iter().try_for_each(|old| attributes::preserve_mode(old, staged.local_path()?))
+        old.iter().try_for_each(|old| attributes::preserve_mode(context, old, staged))
     })?;
     // The old file needs no place in the trash, but the commit must fail if another program has changed it.
     changes.retain(|change| !matches!(change, Change::Remove { .. }));

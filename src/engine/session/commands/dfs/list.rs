@@ -83,17 +83,25 @@ fn ls_line(context: &Context, arguments: &Arguments, item: &Item) -> String {
         return item.shown.clone();
     }
     let status = &item.status;
-    let (kind, replicas) = if status.is_folder { ('d', '-') } else { ('-', '1') };
+    let (kind, replicas) = if status.is_folder { ('d', "-".to_owned()) } else { ('-', replicas(status).to_string()) };
     let (mode, owner, size) = (mode_letters(status), owner(status), size_text(arguments, status.size));
     let zone = context.config.time_zone;
     let modified = DateTime::<Utc>::from(status.modified).with_timezone(&zone).format("%Y-%m-%d %H:%M");
-    format!("{kind}{mode}   {replicas} {owner} {GROUP} {size:>10} {modified} {}", item.shown)
+    format!("{kind}{mode} {replicas:>3} {owner} {} {size:>10} {modified} {}", group(status), item.shown)
+}
+
+fn replicas(status: &Status) -> u32 {
+    status.hdfs.as_ref().map_or(u32::from(!status.is_folder), |it| it.replicas)
+}
+
+fn group(status: &Status) -> &str {
+    status.hdfs.as_ref().map_or(GROUP, |it| &it.group)
 }
 
 fn mode(status: &Status) -> u32 {
     // S3 has no modes, and Hadoop shows these in their place.
     let usual = if status.is_folder { 0o777 } else { 0o666 };
-    status.local.as_ref().map_or(usual, MetadataExt::mode) & (STICKY | 0o777)
+    status.mode().unwrap_or(usual) & (STICKY | 0o777)
 }
 
 fn mode_letters(status: &Status) -> String {
@@ -108,6 +116,9 @@ fn mode_letters(status: &Status) -> String {
 }
 
 fn owner(status: &Status) -> String {
+    if let Some(attributes) = &status.hdfs {
+        return attributes.owner.clone();
+    }
     let other = status.local.as_ref().map(MetadataExt::uid).filter(|uid| *uid != rustix::process::getuid().as_raw());
     other.map_or_else(settings::user_name, |uid| uid.to_string())
 }
@@ -133,17 +144,20 @@ pub(super) fn stat(context: &Context, arguments: &Arguments) -> Result<Outcome> 
 fn stat_field(item: &Item, field: char) -> String {
     const TIME: &str = "%Y-%m-%d %H:%M:%S";
     let status = &item.status;
-    let accessed = status.local.as_ref().and_then(|it| it.accessed().ok()).unwrap_or(status.modified);
+    let accessed = status.local.as_ref().and_then(|it| it.accessed().ok());
+    let accessed = accessed.or(status.hdfs.as_ref().map(|it| it.accessed)).unwrap_or(status.modified);
     let (modified, accessed) = (DateTime::<Utc>::from(status.modified), DateTime::<Utc>::from(accessed));
     match field {
         'a' => format!("{:o}", mode(status)),
         'A' => mode_letters(status),
         'b' => status.size.to_string(),
         'F' => if status.is_folder { "directory" } else { "regular file" }.to_owned(),
-        'g' => GROUP.to_owned(),
+        'g' => group(status).to_owned(),
         'n' => item.path.name().display().to_string(),
-        'o' => if status.is_folder { 0 } else { BLOCK_BYTES }.to_string(),
-        'r' => u8::from(!status.is_folder).to_string(),
+        'o' => {
+            if status.is_folder { 0 } else { status.hdfs.as_ref().map_or(BLOCK_BYTES, |it| it.block_bytes) }.to_string()
+        }
+        'r' => replicas(status).to_string(),
         'u' => owner(status),
         'x' => accessed.format(TIME).to_string(),
         'X' => accessed.timestamp_millis().to_string(),
@@ -158,25 +172,33 @@ struct Totals {
     folders: u64,
     files: u64,
     bytes: u64,
+    bytes_of_replicas: u64,
 }
 
 impl Totals {
     fn of(context: &Context, item: &Item) -> Result<Self> {
         context.activity.check_cancelled()?;
         if !item.status.is_folder {
-            return Ok(Self { folders: 0, files: 1, bytes: item.status.size });
+            let bytes = item.status.size;
+            return Ok(Self {
+                folders: 0,
+                files: 1,
+                bytes,
+                bytes_of_replicas: bytes * u64::from(replicas(&item.status).max(1)),
+            });
         }
         let mut totals = Self { folders: 1, ..Self::default() };
         for child in item.children(context)?.iter().filter(|child| child.is_walked() || !child.status.is_folder) {
-            let Self { folders, files, bytes } = Self::of(context, child)?;
-            totals =
-                Self { folders: totals.folders + folders, files: totals.files + files, bytes: totals.bytes + bytes };
+            let inside = Self::of(context, child)?;
+            totals.folders += inside.folders;
+            totals.files += inside.files;
+            totals.bytes += inside.bytes;
+            totals.bytes_of_replicas += inside.bytes_of_replicas;
         }
         Ok(totals)
     }
 }
 
-/// Prints the size twice: Hadoop's second column counts all replicas, and there is one.
 pub(super) fn du(context: &Context, arguments: &Arguments) -> Result<Outcome> {
     let summary = arguments.has("-s") || arguments.command == "-dus";
     let mut rows = Vec::new();
@@ -185,8 +207,8 @@ pub(super) fn du(context: &Context, arguments: &Arguments) -> Result<Outcome> {
     }
     for item in items(context, arguments)? {
         for item in if summary || !item.status.is_folder { vec![item] } else { item.children(context)? } {
-            let size = size_text(arguments, Totals::of(context, &item)?.bytes);
-            rows.push([size.clone(), size, item.shown]);
+            let Totals { bytes, bytes_of_replicas, .. } = Totals::of(context, &item)?;
+            rows.push([size_text(arguments, bytes), size_text(arguments, bytes_of_replicas), item.shown]);
         }
     }
     let [first, second] = [0, 1].map(|column| rows.iter().map(|row| row[column].len()).max().unwrap_or(0));
@@ -207,7 +229,10 @@ pub(super) fn count(context: &Context, arguments: &Arguments) -> Result<Outcome>
         lines.push(line(quotas, ["DIR_COUNT", "FILE_COUNT", "CONTENT_SIZE"], "PATHNAME"));
     }
     for item in items(context, arguments)? {
-        let Totals { folders, files, bytes } = Totals::of(context, &item)?;
+        if with_quotas && item.status.hdfs.is_some() {
+            return Err(arguments.misuse("combdb does not show the quotas of HDFS"));
+        }
+        let Totals { folders, files, bytes, .. } = Totals::of(context, &item)?;
         let totals = [folders.to_string(), files.to_string(), size_text(arguments, bytes)];
         lines.push(line(["none", "inf", "none", "inf"], totals.each_ref().map(String::as_str), &item.shown));
     }
@@ -217,6 +242,9 @@ pub(super) fn count(context: &Context, arguments: &Arguments) -> Result<Outcome>
 pub(super) fn test(context: &Context, arguments: &Arguments) -> Result<Outcome> {
     for item in items(context, arguments)? {
         let Status { is_folder, size, .. } = item.status;
+        if item.status.hdfs.is_some() && (arguments.has("-r") || arguments.has("-w")) {
+            return Err(arguments.misuse("-r and -w are not supported on HDFS"));
+        }
         let may = |access| item.path.local_path().ok().is_none_or(|path| rustix::fs::access(path, access).is_ok());
         let tests = [
             ("-d", is_folder, "Is not a directory"),

@@ -1,4 +1,4 @@
-//! `dfs`: the commands of Hadoop's file system shell, on local files and on S3.
+//! `dfs`: the commands of Hadoop's file system shell, on local files, on S3 and on HDFS.
 
 mod arguments;
 mod attributes;
@@ -119,13 +119,23 @@ fn help(_: &Context, arguments: &Arguments) -> Result<Outcome> {
     }))
 }
 
-pub(super) fn run(context: &Context, words: &[String]) -> Result<Outcome> {
-    // Other settings, such as the number of replicas or the size of a block, mean nothing outside HDFS.
+pub(super) fn run(context: &mut Context, words: &[String]) -> Result<Outcome> {
     let (settings, words) = generic_options(words)?;
-    if let Some((key, _)) = settings.iter().find(|(key, _)| key.starts_with("fs.s3")) {
+    name_default_root(context, &settings)?;
+    let uses_hdfs = context.paths.fs_root.is_none()
+        && (context.paths.has_default_hdfs() || words.iter().any(|word| word.starts_with("hdfs:")));
+    // Other settings, such as the number of replicas or the size of a block, mean nothing outside HDFS.
+    let matters =
+        |key: &str| key.starts_with("fs.s3") || (uses_hdfs && (key.starts_with("dfs.") || key.starts_with("fs.perm")));
+    if let Some((key, _)) = settings.iter().find(|(key, _)| matters(key)) {
         return Err(Error::semantic(format!("dfs -D does not take {key} in a statement: SET it first")));
     }
     run_command(context, words, None)
+}
+
+fn name_default_root(context: &mut Context, settings: &[(&str, &str)]) -> Result<()> {
+    let mut named = settings.iter().filter(|(key, _)| ["fs.defaultFS", "fs.default.name"].contains(key));
+    named.try_for_each(|(_, uri)| context.use_default_root(uri))
 }
 
 fn run_command(context: &Context, words: &[String], on_skipped: Option<&dyn Fn(&str)>) -> Result<Outcome> {
@@ -146,8 +156,11 @@ impl Session {
             return Err(Error::semantic("dfs is not allowed through the server"));
         }
         let (settings, words) = generic_options(words)?;
-        settings.into_iter().try_for_each(|(key, value)| self.set(key, value))?;
-        let outcome = run_command(&self.begin_command(), words, Some(on_skipped));
+        settings.iter().try_for_each(|(key, value)| self.set(key, value))?;
+        let mut context = self.begin_command();
+        let outcome =
+            name_default_root(&mut context, &settings).and_then(|()| run_command(&context, words, Some(on_skipped)));
+        drop(context);
         outcome.map_err(|error| error.reworded(|message| self.hide_secrets(message)))
     }
 

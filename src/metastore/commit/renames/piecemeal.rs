@@ -68,7 +68,7 @@ impl Mover {
                 self.merge(&source, &target)?;
             } else {
                 // Someone may have reused the name since a crash. Both files are kept.
-                let free = if exists(&target) { free_name(&name, |name| exists(&to.join(name))) } else { name };
+                let free = if exists(&target) { free_name(&name, |name| is_there(&to.join(name)))? } else { name };
                 disk::rename(&source, &to.join(free))?;
             }
         }

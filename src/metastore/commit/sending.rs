@@ -1,0 +1,78 @@
+//! A commit's part in a Hive metastore, which takes the edits one call at a time.
+//!
+//! They are sent once the files are in place and the commit is recorded. If the process dies, whoever settles its journal
+//! sends the rest. If the metastore refuses one or goes away, the commit is withdrawn: it then counts as never recorded,
+//! and settling takes back the edits as well as the files. Marks in the work folder say how far things have come.
+
+use std::fs;
+
+use combdb_fs::disk::{self, is_there};
+use combdb_fs::{IoContext, if_found};
+
+use super::work_folder::WorkFolder;
+use crate::hive::{Edit, Failure};
+use crate::{Metastore, Result};
+
+const SENT: &str = "sent";
+/// Holds the number of edits that may have taken effect.
+const WITHDRAWN: &str = "withdrawn";
+
+/// For the statement's own process. After an error, the commit has been withdrawn.
+pub(super) fn send(store: &Metastore, work: &WorkFolder, edits: &[Edit]) -> Result<()> {
+    let catalog = store.catalog()?;
+    let Some(hive) = catalog.hive().filter(|_| !edits.is_empty()) else { return Ok(()) };
+    for (number, edit) in edits.iter().enumerate() {
+        let (outcome, doubtful) = match hive.send(edit) {
+            Err(Failure::Lost(_)) => (hive.resume(edit), 1),
+            answer => (answer, 0),
+        };
+        if let Err(failure) = outcome {
+            let error = hive.error(failure);
+            drop(catalog);
+            return withdraw(store, work, number + doubtful).and(Err(error));
+        }
+    }
+    // Without the mark, settling only looks again.
+    let _ = disk::write_new(&work.path.join(SENT), b"");
+    Ok(())
+}
+
+/// Sends what a recorded commit has not. Returns whether the commit stands.
+pub(super) fn finish(store: &Metastore, work: &WorkFolder, edits: &[Edit]) -> Result<bool> {
+    if edits.is_empty() || is_there(&work.path.join(SENT))? {
+        return Ok(true);
+    }
+    if withdrawn(work)?.is_some() {
+        return store.catalog()?.own().forget_commit(&work.id).map(|()| false);
+    }
+    let catalog = store.catalog()?;
+    let Some(hive) = catalog.hive() else { return Ok(true) };
+    match edits.iter().try_for_each(|edit| hive.resume(edit)) {
+        Ok(()) => Ok(true),
+        Err(Failure::Refused { .. }) => {
+            drop(catalog);
+            withdraw(store, work, edits.len()).map(|()| false)
+        }
+        Err(failure) => Err(hive.error(failure)),
+    }
+}
+
+/// Takes back the edits of a commit that was withdrawn. Can be repeated.
+pub(super) fn undo(store: &Metastore, work: &WorkFolder, edits: &[Edit]) -> Result<()> {
+    let (catalog, count) = (store.catalog()?, if edits.is_empty() { 0 } else { withdrawn(work)?.unwrap_or(0) });
+    let Some(hive) = catalog.hive() else { return Ok(()) };
+    edits.iter().take(count).rev().try_for_each(|edit| hive.resume(&edit.reversed())).map_err(|it| hive.error(it))
+}
+
+fn withdraw(store: &Metastore, work: &WorkFolder, count: usize) -> Result<()> {
+    let mark = work.path.join(WITHDRAWN);
+    disk::remove_file(&mark)?;
+    disk::write_new(&mark, count.to_string().as_bytes())?;
+    disk::sync(mark.ancestors().take(3).map(Into::into), store.durability())?;
+    store.catalog()?.own().forget_commit(&work.id)
+}
+
+fn withdrawn(work: &WorkFolder) -> Result<Option<usize>> {
+    let mark = work.path.join(WITHDRAWN);
+    Ok(if_found(fs::read_to_string(&mark)).context("read", &mark)?.and_then(|text| text.parse().ok()))
+}
