@@ -1,12 +1,13 @@
 //! Writes a new file.
 
+use std::time::Duration;
 use std::{io, mem};
 
 use bytes::Bytes;
 use combdb_remote::Task;
 use combdb_threads::lock;
-use hdfs_native::WriteOptions;
 use hdfs_native::file::FileWriter;
+use hdfs_native::{Client, WriteOptions};
 
 use crate::error::from_client;
 use crate::{Hdfs, HdfsPath};
@@ -20,7 +21,13 @@ pub struct Writer {
     size: u64,
     unsent: Vec<u8>,
     /// The piece that is on its way. It hands the file back.
-    sending: Option<Task<FileWriter>>,
+    sending: Option<Task<OpenFile>>,
+}
+
+struct OpenFile {
+    client: Client,
+    path: String,
+    writer: FileWriter,
 }
 
 impl Hdfs {
@@ -61,21 +68,52 @@ impl Writer {
         self.send(true)?.wait().map(|_| self.size)
     }
 
-    fn send(&mut self, is_last: bool) -> io::Result<Task<FileWriter>> {
+    fn send(&mut self, is_last: bool) -> io::Result<Task<OpenFile>> {
         let mut file = match self.sending.take() {
             Some(earlier) => earlier.wait()?,
-            None => {
-                self.hdfs.call(&self.path, async |client, path| client.create(&path, WriteOptions::default()).await)?
-            }
+            None => self.hdfs.call(&self.path, async |client, path| {
+                Ok(OpenFile { writer: client.create(&path, WriteOptions::default()).await?, client, path })
+            })?,
         };
-        let piece = Bytes::from(mem::take(&mut self.unsent));
+        let (piece, size) = (Bytes::from(mem::take(&mut self.unsent)), self.size);
         let send = async move {
-            file.write_bytes(piece).await.map_err(from_client)?;
+            file.writer.write_bytes(piece).await.map_err(from_client)?;
             if is_last {
-                file.close().await.map_err(from_client)?;
+                file.close(size).await.map_err(from_client)?;
             }
             Ok(file)
         };
         Task::start(send, self.hdfs.is_cancelled.clone())
+    }
+}
+
+impl OpenFile {
+    /// The NameNode closes a file only once a DataNode has reported its last block, which is often a moment after it is
+    /// first asked. hdfs-native then sleeps for half a second. So this asks again as soon as the NameNode shows the whole
+    /// length, which means that it has had the first request.
+    async fn close(&mut self, size: u64) -> hdfs_native::Result<()> {
+        let (client, path) = (&self.client, &self.path);
+        let mut pause = Duration::from_millis(2);
+        for attempt in 0.. {
+            let has_been_asked = async {
+                loop {
+                    tokio::time::sleep(pause).await;
+                    pause = pause.saturating_mul(2);
+                    if client.get_file_info(path).await.is_ok_and(|status| status.length as u64 == size) {
+                        break;
+                    }
+                }
+            };
+            let outcome = tokio::select! {
+                outcome = self.writer.close() => outcome,
+                () = has_been_asked => continue,
+            };
+            // An earlier request, whose answer was not awaited, may have closed it.
+            if outcome.is_err() && attempt > 0 && client.recover_lease(path).await.is_ok_and(|is_closed| is_closed) {
+                break;
+            }
+            return outcome;
+        }
+        Ok(())
     }
 }

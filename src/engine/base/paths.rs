@@ -65,7 +65,8 @@ impl Paths {
     /// Without a root, a cluster's path such as `/warehouse/x` would make folders at the root of this machine.
     pub(super) fn check_top_folder(&self, text: &str) -> Result<()> {
         let path = without_dots(Path::new(text));
-        if self.has_root() || !text.starts_with('/') || path.starts_with(HIVE_WAREHOUSE) {
+        let names_warehouse = self.default_root.is_none() && path.starts_with(HIVE_WAREHOUSE);
+        if self.has_root() || !text.starts_with('/') || names_warehouse {
             return Ok(());
         }
         let top: PathBuf = path.components().take(2).collect();
