@@ -14,6 +14,9 @@ With --s3 and --cluster a time is the better of 2 runs, or 1 run of over 0.6 sec
 machine's cores. On S3 that time is taken straight from the server. The requests, the bytes and the second time are
 those of one more run, through a proxy that holds each request for 20 ms.
 
+With --services, the tables are on HDFS and in a metastore, both on loopback. Trino has analyzed them, and has run the
+suite four times. A time is the best of 3 more runs.
+
 With --through, each suite's statements run once, in order, in one session, and are compared with the same through a
 pipe. A script's time is that of the whole process. The server's client is PyHive.
 """
@@ -28,7 +31,7 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from bench import distributed, interfaces, remote, report, scaling
+from bench import distributed, interfaces, on_services, remote, report, scaling
 from bench.combdb import CHECKSUM, Combdb, run_once
 from bench.data import Data
 from bench.jobs import Job, all_jobs, matches
@@ -113,6 +116,7 @@ def main() -> int:
     instead.add_argument("--scaling", action="store_true", help="measure growth, spilling and deleted rows instead")
     instead.add_argument("--s3", action="store_true", help="run the queries on an S3 server on loopback instead")
     instead.add_argument("--cluster", action="store_true", help="compare a cluster with the local engine instead")
+    instead.add_argument("--services", action="store_true", help="compare with Hive and Trino on HDFS instead")
     instead.add_argument("--through", choices=["script", "server"], help="compare that with a pipe, by suite, instead")
     arguments = parser.parse_args()
 
@@ -121,6 +125,11 @@ def main() -> int:
         data = Data(cache, arguments.scale, peers)
         if arguments.scaling:
             return show(scaling.lines(data, Path(scratch)))
+        problems: list[str] = []
+        if arguments.services:
+            isolate()
+            print(f"{report.machine(arguments.scale)}\n")
+            return show(on_services.lines(data, Path(scratch), problems), problems)
         jobs = all_jobs(data, Path(scratch))
         if arguments.s3:
             jobs = remote.offered(jobs)
@@ -137,7 +146,6 @@ def main() -> int:
         if arguments.s3 or arguments.cluster or arguments.through:
             isolate()
             print(f"{report.machine(arguments.scale)}\n")
-            problems: list[str] = []
             if arguments.s3:
                 return show(remote.lines(jobs, Path(scratch)))
             if arguments.cluster:

@@ -19,8 +19,8 @@ class Output:
     error: str | None = None
 
 
-def run_hive(steps: Steps, folder: Path) -> dict[str, Output]:
-    command = [str(Path(__file__).with_name("hive")), "--hiveconf", "hive.fetch.task.conversion=more"]
+def run_hive(steps: Steps, folder: Path, *flags: str) -> dict[str, Output]:
+    command = [str(Path(__file__).with_name("hive")), "--hiveconf", "hive.fetch.task.conversion=more", *flags]
     return run(command, steps, folder / "hive")
 
 

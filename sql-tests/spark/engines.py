@@ -127,14 +127,14 @@ def from_spark(value: Any, ty: Any) -> object:
 
 
 class Spark:
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, settings: dict[str, str] | None = None) -> None:
         site.addsitedir(os.environ["PYSPARK_SITE"])
         os.environ["SPARK_LOCAL_IP"] = "127.0.0.1"
         self.error = importlib.import_module("pyspark.errors").PySparkException
         self.java_error = importlib.import_module("py4j.protocol").Py4JJavaError
         builder = importlib.import_module("pyspark.sql").SparkSession.builder
         folders = {"spark.sql.warehouse.dir": str(folder / "warehouse"), "spark.local.dir": str(folder / "local")}
-        self.session = builder.config(map=SPARK_SETTINGS | folders).getOrCreate()
+        self.session = builder.config(map=SPARK_SETTINGS | folders | (settings or {})).getOrCreate()
         importlib.import_module("pyspark.logger").PySparkLogger.getLogger("SQLQueryContextLogger").disabled = True
 
     def __enter__(self) -> "Spark":

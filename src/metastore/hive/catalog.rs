@@ -118,9 +118,8 @@ impl HiveCatalog {
             validated: it.validated,
             rely: it.rely,
         }));
-        let kinds: [(_, fn(String) -> ConstraintKind); 2] =
-            [("get_default_constraints", ConstraintKind::Default), ("get_check_constraints", ConstraintKind::Check)];
-        for (call, kind) in kinds {
+        let [default, check]: [fn(String) -> ConstraintKind; 2] = [ConstraintKind::Default, ConstraintKind::Check];
+        for (call, kind) in [("get_default_constraints", default), ("get_check_constraints", check)] {
             let response: ExpressionConstraintsResponse = self.client.get_constraints(call, table)?;
             all.extend(response.constraints.into_iter().map(|it| Constraint {
                 name: it.name,

@@ -166,8 +166,8 @@ impl Planner<'_> {
     }
 
     fn check_writable(&self, table: &Table) -> Result<()> {
-        if self.changes_rows && spark::has_buckets(&table.properties) {
-            return refuse(format!("{} has Spark's buckets, which only Spark can write", table.name));
+        if let Some(obstacle) = spark::obstacle_to_writing(&table.properties).filter(|_| self.changes_rows) {
+            return refuse(format!("{} {obstacle}", table.name));
         }
         table.check_usable()
     }

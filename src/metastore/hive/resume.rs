@@ -43,6 +43,7 @@ impl<T: Clone> Pair<T> {
 
 #[derive(Clone, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
+#[expect(clippy::large_enum_variant, reason = "a commit has few")]
 pub(crate) enum Edit {
     Database(Pair<Database>),
     Function(Pair<Function>),

@@ -1,9 +1,11 @@
 //! What Spark keeps in a table's properties. For a data-source table, which `USING` makes, those alone hold the columns
 //! and the format, and the rest of the record may be a placeholder.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use combdb_types::{Column, HiveType};
+use itertools::Itertools;
 use serde_json::{Value, json};
 
 use super::convert::{self, Read};
@@ -33,9 +35,31 @@ pub(super) fn is_data_source(properties: &Properties) -> bool {
     properties.get(PROVIDER).is_some_and(|provider| !provider.eq_ignore_ascii_case("hive"))
 }
 
-/// Spark finds a bucket by its file's name, and has a hash of its own.
-pub(super) fn has_buckets(properties: &Properties) -> bool {
-    is_data_source(properties) && properties.contains_key(BUCKETS)
+/// Why Spark would misread the files that combdb writes. It completes "the table ...".
+pub(super) fn obstacle_to_writing(properties: &Properties) -> Option<&'static str> {
+    if !is_data_source(properties) {
+        None
+    } else if properties.contains_key(BUCKETS) {
+        // Spark finds a bucket by its file's name, and has a hash of its own.
+        Some("has Spark's buckets, which only Spark can write")
+    } else if !json_keys(properties).iter().map(|key| key.to_lowercase()).all_unique() {
+        Some("has two fields whose names differ only in case, so only Spark can write its JSON")
+    } else {
+        None
+    }
+}
+
+/// Each name in a JSON table, at any depth. Spark finds a key only in this very case.
+fn json_keys(properties: &Properties) -> BTreeSet<String> {
+    let is_json = properties.get(PROVIDER).is_some_and(|provider| provider.to_lowercase().ends_with("json"));
+    let (mut keys, mut pending) = (BTreeSet::new(), schema(properties).filter(|_| is_json).unwrap_or_default());
+    while let Some(mut part) = pending.pop() {
+        keys.extend(part["name"].as_str().map(str::to_owned));
+        let inner = ["type", "elementType", "valueType"].map(|key| part.get_mut(key).map(Value::take));
+        pending.extend(inner.into_iter().flatten().filter(Value::is_object));
+        pending.extend(part["fields"].as_array().into_iter().flatten().cloned());
+    }
+    keys
 }
 
 /// The one in which the names of a view's query are looked up.
@@ -93,7 +117,8 @@ fn spark_field(Column { name, ty }: &Column) -> Value {
 pub(super) fn fill_in(table: &mut Table, record: &records::Table, formats: SparkFormats) -> Read<()> {
     let properties = &record.parameters;
     // Spark leaves out the columns of a view whose types Hive lacks.
-    if !is_data_source(properties) && !(table.is_view() && table.storage.columns.is_empty()) {
+    let lacks_columns = table.is_view() && table.storage.columns.is_empty();
+    if !is_data_source(properties) && !lacks_columns {
         return Ok(());
     }
     let stored = schema(properties).ok_or("has no columns that combdb can find")?;
@@ -117,7 +142,9 @@ pub(super) fn fill_in(table: &mut Table, record: &records::Table, formats: Spark
         table.location = convert::location(&path)?;
     }
     options.remove("serialization.format");
-    let (storage, more) = formats(provider, options).map_err(|cause| format!("is a table of Spark's: {cause}"))?;
+    let (mut storage, more) = formats(provider, options).map_err(|cause| format!("is a table of Spark's: {cause}"))?;
+    let spelled = json_keys(properties).into_iter().filter(|key| *key != key.to_lowercase());
+    storage.serde_properties.extend(spelled.map(|key| (format!("mapping.{}", key.to_lowercase()), key)));
     table.storage = Arc::new(Storage { columns: table.storage.columns.clone(), ..storage });
     table.properties.extend(more);
     if table.is_partitioned() && properties.get("spark.sql.partitionProvider").is_none_or(|it| it != "catalog") {

@@ -24,8 +24,8 @@ def connect(
 
     Without a folder it is `$COMBDB_WAREHOUSE`, or else `./warehouse`. `settings` are as SET takes them, and `fs_root`
     stands for the root of `hdfs://` paths, or else `$COMBDB_FS_ROOT` does. With `throw_away` nothing is synced to disk,
-    which suits tests. With `metastore`, as in `thrift://HOST:9083`, the tables are those of that Hive metastore, and the
-    folder is not used. `read_only` refuses every change.
+    which suits tests. With `metastore`, as in `thrift://HOST:9083`, the tables are those of that Hive metastore, and
+    the folder is not used. `read_only` refuses every change.
     """
     folder = os.environ.get("COMBDB_WAREHOUSE", "warehouse") if warehouse is None else os.fspath(warehouse)
     root = (os.environ.get("COMBDB_FS_ROOT") or None) if fs_root is None else os.fspath(fs_root)

@@ -19,7 +19,13 @@ class Rows:
 @final
 class Session:
     def __new__(
-        cls, folder: str, fs_root: str | None, settings: Sequence[tuple[str, str]], throw_away: bool, metastore: str | None, read_only: bool
+        cls,
+        folder: str,
+        fs_root: str | None,
+        settings: Sequence[tuple[str, str]],
+        throw_away: bool,
+        metastore: str | None,
+        read_only: bool,
     ) -> Session: ...
     def execute(self, text: str, parameters: Sequence[Sequence[object]] | None) -> Rows | None: ...
     def register(self, name: str, frame: object) -> None: ...

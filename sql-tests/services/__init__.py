@@ -1,0 +1,1 @@
+"""Checks combdb against a real Hive metastore and a real HDFS."""
