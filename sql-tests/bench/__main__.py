@@ -15,7 +15,7 @@ machine's cores. On S3 that time is taken straight from the server. The requests
 those of one more run, through a proxy that holds each request for 20 ms.
 
 With --services, the tables are on HDFS and in a metastore, both on loopback. Trino has analyzed them, and has run the
-suite four times. A time is the best of 3 more runs.
+suite four times. A time is the best of 3 more runs. The start-up jobs come last, and are the best of 7 whole processes.
 
 With --through, each suite's statements run once, in order, in one session, and are compared with the same through a
 pipe. A script's time is that of the whole process. The server's client is PyHive.

@@ -14,7 +14,7 @@ from bench.combdb import Combdb, command
 from bench.data import Data
 from bench.model import Command, Query, Run, agree, hive_declaration
 from bench.report import heading, markdown
-from bench.timing import run_command
+from bench.timing import MAX_RUNS, run_command
 from services.servers import HERE, Services, Trino, start
 
 TRINO_FLAGS = "-Xmx8g"
@@ -23,17 +23,18 @@ WARM_UPS = 4
 RUNS = 3
 
 
-def first_answer(services: Services, flags: list[str], scratch: Path, problems: list[str]) -> str:
-    """Hive's quickest kind of query is one that needs no job."""
-    query = ["-e", "SELECT n_name FROM text_nation WHERE n_nationkey = 7"]
+def first_answers(services: Services, flags: list[str], scratch: Path, problems: list[str]) -> Iterator[str]:
+    """Hive answers the first query by itself, and needs a job for the second."""
     subprocess.run([*command(scratch), *flags, "-e", "CREATE TABLE text_nation AS SELECT * FROM nation"], check=True)
     os.environ["HIVE_REF_HOME"] = str(scratch / "hive")
     hive = [str(HERE.parent / "interop/hive"), "-S", "--hiveconf", f"hive.metastore.uris={services.metastore}"]
-    runs = [
-        min((run_command(Command([*start, *query])) for _ in range(RUNS)), key=lambda run: run.seconds)
-        for start in [[*command(scratch), *flags], hive]
-    ]
-    return row("start-up to a first answer", "Hive", runs, problems)
+    for name, item in [("a row", "n_name"), ("a sum", "sum(n_nationkey)")]:
+        query = ["-e", f"SELECT {item} FROM text_nation WHERE n_nationkey = 7"]
+        runs = [
+            min((run_command(Command([*program, *query])) for _ in range(MAX_RUNS)), key=lambda run: run.seconds)
+            for program in [[*command(scratch), *flags], hive]
+        ]
+        yield row(f"start-up to {name}", "Hive", runs, problems)
 
 
 def row(name: str, peer: str, runs: list[Run], problems: list[str]) -> str:
@@ -57,7 +58,6 @@ def lines(data: Data, scratch: Path, problems: list[str]) -> Iterator[str]:
             for name in tpch.TABLES:
                 table = replace(data.tpch(name, "parquet"), url=f"{services.hdfs}/tpch/{name}")
                 session.execute(f"dfs -put {table.folder} {table.url}", *hive_declaration(table))
-            yield first_answer(services, flags, scratch, problems)
             queries = [Query([], sql) for sql in tpch.queries()]
             with services.trino(TRINO_FLAGS=TRINO_FLAGS) as trino:
                 for name in tpch.TABLES:
@@ -68,6 +68,7 @@ def lines(data: Data, scratch: Path, problems: list[str]) -> Iterator[str]:
                         engine(query)
                 # Each engine has the machine to itself for a whole round, since a JVM goes on compiling after a query.
                 rounds = [[[engine(query) for query in queries] for _ in range(RUNS)] for engine in engines]
+        yield from first_answers(services, flags, scratch, problems)
     best = [[min(runs, key=lambda run: run.seconds) for runs in zip(*own, strict=True)] for own in rounds]
     for number, runs in enumerate(zip(*best, strict=True), 1):
         yield row(f"tpch-{number:02}", "Trino", list(runs), problems)

@@ -1,6 +1,6 @@
-use std::path;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::{path, thread};
 
 use combdb_fs::{Confinement, Location};
 use combdb_metastore::{Durability, HiveMetastore, Metastore, Setup};
@@ -91,8 +91,7 @@ impl Warehouse {
     /// Learns the machine's memory, cores and time zone, and starts the worker threads. A process does each once, on
     /// first use, so a server should not leave that to a moment at which it may be short of descriptors.
     pub fn warm_up(&self) -> Result<()> {
-        Settings::default().config().memory_limit();
-        runtime().map(drop)
+        warm_up()
     }
 
     pub fn session(&self) -> Result<Session> {
@@ -107,6 +106,11 @@ impl Warehouse {
     }
 }
 
+fn warm_up() -> Result<()> {
+    Settings::default().config().memory_limit();
+    runtime().map(drop)
+}
+
 fn connect(uris: &str, settings: &Settings) -> Result<HiveMetastore> {
     for key in
         ["hive.metastore.sasl.enabled", "hive.metastore.use.SSL", "hive.metastore.thrift.framed.transport.enabled"]
@@ -117,6 +121,8 @@ fn connect(uris: &str, settings: &Settings) -> Result<HiveMetastore> {
             )));
         }
     }
+    // A metastore is slow over a connection's first call, which leaves time to get ready. A failure recurs when it matters.
+    let _ = thread::Builder::new().spawn(|| (warm_up(), combdb_remote::runtime()));
     Ok(HiveMetastore::connect(uris, user_name(), spark_formats)?)
 }
 
