@@ -151,6 +151,11 @@ pub fn rename(from: &Path, to: &Path) -> Result<()> {
     fault_point(Step::Renames(from)).and_then(|()| rename()).map_err(naming_the_target).context("move", from)
 }
 
+/// For combdb's own records.
+pub fn replace(from: &Path, to: &Path) -> Result<()> {
+    fault_point(Step::Other).and_then(|()| fs::rename(from, to)).context("replace", to)
+}
+
 pub fn remove_file(path: &Path) -> Result<()> {
     fault_point(Step::Other).and_then(|()| if_found(fs::remove_file(path))).map(drop).context("remove", path)
 }

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeSet, HashMap, VecDeque};
 use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
 use std::{fmt, io};
 
 use combdb_remote::{IsCancelled, OpenedFiles, Task, runtime};
@@ -10,6 +11,9 @@ use hdfs_native::{Client, ClientBuilder};
 
 use crate::error::{from_client, unreachable};
 use crate::{FileStatus, HdfsSettings};
+
+/// A NameNode that fails sooner than this costs little to try again, and may have lost only one connection.
+const LONG_WAIT: Duration = Duration::from_secs(1);
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct HdfsPath {
@@ -78,6 +82,7 @@ impl Hdfs {
                 return Err(io::Error::new(io::ErrorKind::HostUnreachable, cause.clone()));
             }
             let (client, limit) = (connect(&authority, &shared.settings)?, shared.settings.timeout());
+            let start = Instant::now();
             let outcome = match tokio::time::timeout(limit, call(client, path)).await {
                 Ok(answer) => answer.map_err(from_client),
                 Err(_) => Err(unreachable(format!("waited {limit:?} for the NameNode"))),
@@ -85,7 +90,9 @@ impl Hdfs {
             if let Err(error) = &outcome
                 && error.kind() == io::ErrorKind::HostUnreachable
             {
-                lock(&shared.silent).insert(authority.clone(), error.to_string());
+                if start.elapsed() > LONG_WAIT {
+                    lock(&shared.silent).insert(authority.clone(), error.to_string());
+                }
                 // Its connection may be dead without knowing so.
                 lock(&CLIENTS).retain(|(known, ..)| *known != authority);
             }

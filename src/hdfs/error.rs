@@ -13,6 +13,7 @@ pub(crate) fn from_client(error: HdfsError) -> io::Error {
         HdfsError::RPCError(class, text) | HdfsError::FatalRPCError(class, text) => {
             let kind = match class.rsplit('.').next() {
                 Some("FileNotFoundException") => ErrorKind::NotFound,
+                Some("FileAlreadyExistsException") => ErrorKind::AlreadyExists,
                 Some("AccessControlException") => ErrorKind::PermissionDenied,
                 _ => ErrorKind::Other,
             };

@@ -111,6 +111,19 @@ class Catalog(Test):
         self.assertIn("another engine", insert_during("ALTER TABLE t ADD COLUMNS (s STRING)").communicate()[1])
         self.assertRows("SELECT n FROM t", "1", "2")
 
+    def test_machines_that_append_at_once_lose_no_row_and_leave_no_false_count(self) -> None:
+        self.sql("CREATE TABLE p (n INT) PARTITIONED BY (k INT)")
+        inserts = [text for k in range(8) for text in ["INSERT INTO t VALUES (1)", f"INSERT INTO p VALUES (1, {k})"]]
+        writers = []
+        for machine in range(3):
+            self.variables["XDG_STATE_HOME"] = str(self.folder / f"machine-{machine}")
+            writers.append(self.start(*inserts))
+        self.assertEqual([writer.communicate() for writer in writers], [("", "")] * 3)
+        self.assertRows("SELECT count(*) FROM t; SELECT count(*) FROM p", "25", "24")
+        for part, rows in [("t", "25"), *((f"p PARTITION (k={k})", "3") for k in range(8))]:
+            counts = [line.split()[1] for line in self.sql(f"DESCRIBE FORMATTED {part}") if "numRows" in line]
+            self.assertIn(counts, [[], [rows]], part)
+
     def test_a_drop_keeps_the_folder_of_another_table(self) -> None:
         self.sql("CREATE EXTERNAL TABLE over_t (n INT) LOCATION '${hdfs}/${db}.db/t'")
         self.assertIn("EXTERNAL first", self.error("ALTER TABLE t RENAME TO u"))

@@ -153,6 +153,7 @@ class Engines(Test):
             self.assertNotIn("spark.sql.statistics", "".join(self.properties(f"t_{name}")))
             self.assertEqual(self.spark(f"SELECT * FROM t_{name}"), ["1 a|b 1", '3 c," 2', "4 NULL 3"], name)
             self.assertIn("only Spark can change", self.error(f"ALTER TABLE t_{name} SET FILEFORMAT RCFILE"))
+        self.assertIn("only be added to", self.error("ALTER TABLE t_orc CHANGE note remark STRING"))
         self.sql("ALTER TABLE t_json ADD COLUMNS (more ARRAY<INT>)", "INSERT INTO t_json VALUES (5, 'e', array(7), 1)")
         self.assertEqual(self.spark("SELECT userId, more[0] FROM t_json WHERE dayNo = 1"), ["1 NULL", "5 7"])
 
@@ -160,7 +161,12 @@ class Engines(Test):
             "CREATE TABLE nested USING json AS SELECT named_struct('innerName', map('k', 1.5)) AS s",
             "CREATE VIEW sparks AS SELECT s.innerName['k'] AS v FROM nested",
             "CREATE TABLE buckets USING parquet CLUSTERED BY (n) INTO 2 BUCKETS AS SELECT 1 AS n",
+            "CREATE TABLE flat USING parquet AS SELECT 1 AS n",
+            "CREATE VIEW spans AS SELECT DATE '2020-01-03' - DATE '2020-01-01' AS d, 1 AS e",
         )
+        self.assertIn("interval day", self.error("SELECT * FROM spans"))
+        self.sql("EXPORT TABLE flat TO '${hdfs}/export'", "IMPORT TABLE imported FROM '${hdfs}/export'")
+        self.assertEqual(self.spark("SELECT count(*) FROM imported"), ["1"])
         self.assertRows("USE default; SELECT v FROM ${db}.sparks, ${db}.buckets WHERE n = 1", "1.5")
         self.assertIn("Spark's buckets", self.error("INSERT INTO buckets VALUES (2)"))
         self.sql("ALTER TABLE nested RENAME TO moved", "INSERT INTO moved SELECT * FROM moved")

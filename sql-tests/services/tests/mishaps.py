@@ -1,6 +1,7 @@
 """A write is killed, or loses a service, at each call that changes something."""
 
 import itertools
+import threading
 import time
 from collections.abc import Callable
 from subprocess import Popen
@@ -109,6 +110,27 @@ class Mishaps(Test):
 
     def test_the_metastore_refuses(self) -> None:
         self.sweep(["before"], [self.metastore], lambda proxy, process, call: thrift_failure(call, "Not allowed", 0))
+
+    def test_a_rename_that_arrives_after_its_commit_was_undone(self) -> None:
+        self.create_database(*SETUP)
+        old, undone, late = self.state(), threading.Event(), threading.Event()
+        started = list[Popen[str]]()
+
+        def hold(call: str, moment: Moment) -> None:
+            if call == "rename2" and moment == "before" and started:
+                started.pop().kill()
+                undone.wait(HANG_SECONDS)
+            elif call == "rename2" and undone.is_set():
+                late.set()
+            elif call == "delete" and moment == "before":
+                undone.set()
+                late.wait(SECONDS_TO_GIVE_UP)
+
+        with self.name_node.watch(hold):
+            started.append(process := self.start("INSERT OVERWRITE TABLE t VALUES (9)"))
+            process.communicate()
+            self.state()
+        self.assertEqual((late.is_set(), self.state()), (True, old))
 
     def test_a_service_that_hangs_is_named(self) -> None:
         self.create_database(*SETUP)

@@ -13,6 +13,8 @@
 
 use std::ffi::OsStr;
 use std::fs;
+use std::io::ErrorKind;
+use std::path::Path;
 
 use combdb_fs::disk::{self, entry_names, is_there};
 use combdb_fs::{FileSystem, IoContext, Location, if_found};
@@ -25,6 +27,9 @@ use super::work_folder::WorkFolder;
 use crate::error::refuse;
 use crate::hive::Edit;
 use crate::{Metastore, Result, TableName};
+
+/// How often a commit gives way to other engines that take the names of its files.
+const MOST_RENAMINGS: usize = 20;
 
 #[derive(Default, Serialize, Deserialize)]
 pub(super) struct Journal {
@@ -40,32 +45,29 @@ impl Journal {
     /// Steps 1 to 4. `commit_point` is given the id to record, if there is a journal to settle by it. Returns a notice
     /// if old keys are left on S3.
     pub fn commit(
-        &self,
+        mut self,
         store: &Metastore,
         files: &FileSystem,
         work: WorkFolder,
-        commit_point: impl FnOnce(Option<&str>) -> Result<()>,
+        commit_point: impl FnOnce(&[Step], Option<&str>) -> Result<()>,
     ) -> Result<Option<String>> {
-        let take_steps = || -> Result<()> {
-            self.keys.begin(files.s3(), &work.id)?;
-            Ok(renames::take(&self.steps, files, &work, store.durability())?)
-        };
         // A crash that leaves only an empty folder changes no table, so such a statement saves the journal's syncs.
         let only_makes_folders = self.steps.iter().all(|step| matches!(step, Step::CreateFolder(_)));
         if only_makes_folders && !self.keys.need_journal() && self.edits.is_empty() {
-            let outcome = take_steps().and_then(|()| commit_point(None));
+            let outcome = self.take_steps(store, files, &work).and_then(|()| commit_point(&self.steps, None));
             if outcome.is_err() && renames::undo(&self.steps, files, &work, store.durability()).is_ok() {
                 let _ = self.keys.undo(files.s3(), &work.id, Markers::Deleted);
             }
             let _ = settle_own(store, files, work, Requests::Answered);
             return outcome.map(|()| None);
         }
-        let outcome =
-            self.write(store, &work.id).and_then(|()| take_steps()).and_then(|()| commit_point(Some(&work.id)));
+        let outcome = self.write(store, &store.folders().journals().join(&work.id));
+        let outcome = outcome.and_then(|()| self.take_steps(store, files, &work));
+        let outcome = outcome.and_then(|()| commit_point(&self.steps, Some(&work.id)));
         // SQLite can report an error for a transaction that did commit.
         let outcome =
             outcome.or_else(|error| if store.is_committed(&work.id).unwrap_or(false) { Ok(()) } else { Err(error) });
-        if let Err(error) = outcome.and_then(|()| sending::send(store, &work, &self.edits)) {
+        if let Err(error) = outcome.and_then(|()| sending::send(store, files, &work, &self.edits)) {
             // What cannot be settled now is settled by the next statement that uses these tables.
             let _ = settle_own(store, files, work, Requests::MayBeUnderWay);
             return Err(error);
@@ -78,13 +80,30 @@ impl Journal {
         }
     }
 
-    fn write(&self, store: &Metastore, id: &str) -> Result<()> {
+    fn take_steps(&mut self, store: &Metastore, files: &FileSystem, work: &WorkFolder) -> Result<()> {
+        self.keys.begin(files.s3(), &work.id)?;
+        let mut outcome = renames::take(&self.steps, files, work, store.durability());
+        for _ in 0..MOST_RENAMINGS {
+            if !outcome.as_ref().is_err_and(|error| error.io_kind() == Some(ErrorKind::AlreadyExists)) {
+                break;
+            }
+            let Some(left) = renames::avoid_taken_names(&mut self.steps, files)? else { break };
+            let (draft, journals) = (work.path.join("journal"), store.folders().journals());
+            self.write(store, &draft)?;
+            disk::replace(&draft, &journals.join(&work.id))?;
+            disk::sync([journals], store.durability())?;
+            outcome = renames::take(&left, files, work, store.durability());
+            outcome = outcome.and_then(|()| renames::sync_changed(&self.steps, store.durability()));
+        }
+        Ok(outcome?)
+    }
+
+    fn write(&self, store: &Metastore, file: &Path) -> Result<()> {
         let folders = store.folders();
         let steps = self.steps.iter().map(|step| step.map_locations(|it| it.relative_to(&folders.root))).collect();
         let stored = Self { tables: self.tables.clone(), steps, keys: self.keys.clone(), edits: self.edits.clone() };
-        let file = folders.journals().join(id);
-        disk::write_new(&file, &serde_json::to_vec(&stored)?)?;
-        Ok(disk::sync([file, folders.journals()], store.durability())?)
+        disk::write_new(file, &serde_json::to_vec(&stored)?)?;
+        Ok(disk::sync([file.into(), disk::parent(file).into()], store.durability())?)
     }
 
     /// `None` also for a journal that is not whole: none of its steps can have been taken.
@@ -107,13 +126,13 @@ fn settle(store: &Metastore, files: &FileSystem, work: WorkFolder) -> Result<Opt
         disk::remove_file(&file)?;
     } else if has_journal {
         let steps: Vec<_> = steps.iter().map(|step| step.map_locations(|it| it.absolute_from(&folders.root))).collect();
-        renames::undo(&steps, files, &work, store.durability())?;
+        renames::undo(&hdfs::fence(&work, files, steps)?, files, &work, store.durability())?;
         sending::undo(store, &work, &edits)?;
         disk::remove_file(&file)?;
         // Were this journal to come back once staging is empty, the old files would pass for new ones.
         disk::sync([folders.journals()], store.durability())?;
     }
-    hdfs::recorded_outposts(&work)?.iter().try_for_each(|outpost| files.remove_tree(outpost))?;
+    hdfs::remove_outposts(&work, files, !is_committed)?;
     work.remove()?;
     Ok(leftovers)
 }

@@ -7,10 +7,10 @@
 use std::fs;
 
 use combdb_fs::disk::{self, is_there};
-use combdb_fs::{IoContext, if_found};
+use combdb_fs::{FileSystem, IoContext, if_found};
 
 use super::work_folder::WorkFolder;
-use crate::hive::{Edit, Failure};
+use crate::hive::{Edit, Failure, HiveCatalog};
 use crate::{Metastore, Result};
 
 const SENT: &str = "sent";
@@ -18,12 +18,13 @@ const SENT: &str = "sent";
 const WITHDRAWN: &str = "withdrawn";
 
 /// For the statement's own process. After an error, the commit has been withdrawn.
-pub(super) fn send(store: &Metastore, work: &WorkFolder, edits: &[Edit]) -> Result<()> {
+pub(super) fn send(store: &Metastore, files: &FileSystem, work: &WorkFolder, edits: &[Edit]) -> Result<()> {
     let catalog = store.catalog()?;
     let Some(hive) = catalog.hive().filter(|_| !edits.is_empty()) else { return Ok(()) };
     for (number, edit) in edits.iter().enumerate() {
         let (outcome, doubtful) = match hive.send(edit) {
             Err(Failure::Lost(_)) => (hive.resume(edit), 1),
+            Err(Failure::Refused { .. }) if hive.was_forestalled(edit) => (hive.resume(edit), 0),
             answer => (answer, 0),
         };
         if let Err(failure) = outcome {
@@ -32,8 +33,24 @@ pub(super) fn send(store: &Metastore, work: &WorkFolder, edits: &[Edit]) -> Resu
             return withdraw(store, work, number + doubtful).and(Err(error));
         }
     }
-    // Without the mark, settling only looks again.
-    let _ = disk::write_new(&work.path.join(SENT), b"");
+    // The commit stands. Without the mark, settling looks again.
+    if edits.iter().all(|edit| recount(hive, files, edit).is_ok()) {
+        let _ = disk::write_new(&work.path.join(SENT), b"");
+    }
+    Ok(())
+}
+
+/// Of two engines that write a folder at once, each may have stored a count without the other's rows. The one that
+/// stored its own last finds the other's files here, and resuming takes the mark of accuracy away.
+fn recount(hive: &HiveCatalog, files: &FileSystem, edit: &Edit) -> Result<()> {
+    let counted = edit.counted_folders();
+    let listed = files.with_listed(counted.iter().map(|(folder, _)| folder))?;
+    for (folder, sizes) in counted {
+        let found = listed.data_files(&folder, true)?;
+        if (found.len(), found.iter().map(|file| file.size).sum()) != sizes {
+            return hive.resume(edit).map_err(|failure| hive.error(failure));
+        }
+    }
     Ok(())
 }
 

@@ -253,8 +253,8 @@ impl Transaction {
 
         let Plan { steps, keys, trashed, maybe_empty, mut notices } = plan;
         let journal = Journal { tables: state.tables.written.clone(), steps, keys, edits };
-        let update_catalog = |commit_id: Option<&str>| {
-            guards::check_loaded(&self.files.steady(), changes, &journal.steps)?;
+        let update_catalog = |steps: &[renames::Step], commit_id: Option<&str>| {
+            guards::check_loaded(&self.files.steady(), changes, steps)?;
             store.catalog()?.apply(&Update { changes, trashed: &trashed, emptied_trash, settled_commits, commit_id })
         };
         let outcome = journal.commit(store, &self.files.steady(), self.take_work_folder(state)?, update_catalog);

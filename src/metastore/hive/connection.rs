@@ -21,6 +21,8 @@ const GREETING_LIMIT: Duration = Duration::from_secs(6);
 /// A call may rightly take minutes. So after each such silence, a second connection checks that the metastore lives.
 const SILENCE: Duration = Duration::from_secs(3);
 const CANCEL_CHECK: Duration = Duration::from_millis(50);
+/// Some repeat a whole record.
+const LONGEST_MESSAGE: usize = 300;
 const MOST_IDLE: usize = 8;
 const REPLY_LIMITS: Limits = Limits { bytes: 1 << 30, values: 50_000_000 };
 /// The type of the `TApplicationException` for a call that the server lacks.
@@ -221,7 +223,10 @@ impl Client {
         let call = encoded(name, arguments).map_err(|cause| Failure::Unreachable(cause.to_string()))?;
         let Message { header, body } = self.send(&call)?;
         let refusal = |place, exception: &Value| {
-            let message = exception.field::<String>(1).lines().next().unwrap_or("an error without words").to_owned();
+            let text: String = exception.field(1);
+            let words = text.lines().take_while(|line| !line.starts_with("\tat ")).join(" ");
+            let message =
+                if words.is_empty() { "an error".into() } else { words.chars().take(LONGEST_MESSAGE).collect() };
             Err(Failure::Refused { place, message })
         };
         match (header.message_type, body.fields().first()) {

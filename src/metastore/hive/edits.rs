@@ -121,7 +121,9 @@ impl Planner<'_> {
         check_kind(table)?;
         let mut record = convert::new_table(table).map_err(about(&table.name))?;
         merge::doubt_if_empty(&mut record.parameters);
-        self.tables.insert(table.name.clone(), Some((record.clone(), table.clone())));
+        spark::disown_without_path(&mut record);
+        let model = Table { properties: record.parameters.clone(), ..table.clone() };
+        self.tables.insert(table.name.clone(), Some((record.clone(), model)));
         let edit = Edit::Table { pair: Pair::new(record), partitions: Vec::new() };
         match self.created.get(&table.name) {
             Some(place) => self.edits[*place] = edit,
@@ -271,6 +273,16 @@ impl Planner<'_> {
                     let reads_other_rows = new.storage != old.storage || new.location != old.location;
                     let properties = [&theirs.properties, &old.properties, &new.properties];
                     self.settle_statistics(&mut after.parameters, properties, reads_other_rows);
+                    changed.push(Pair::changed(before, after));
+                }
+                // Another engine has added the same partition, and the files of both are in it.
+                (Some(before), _) if self.changes_rows => {
+                    let theirs = convert::partition(&table, &before, &mut storages).map_err(about(name))?;
+                    if (&theirs.location, &theirs.storage) != (&new.location, &new.storage) {
+                        return conflict(what());
+                    }
+                    let mut after = before.clone();
+                    merge::doubt_statistics(&mut after.parameters);
                     changed.push(Pair::changed(before, after));
                 }
                 _ => return conflict(what()),

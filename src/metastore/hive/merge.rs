@@ -19,6 +19,12 @@ pub(super) fn is_statistic(key: &str) -> bool {
     key == ACCURATE || COUNTS.contains(&key) || key.starts_with(SPARK_STATISTICS)
 }
 
+/// The number of files and of their bytes, if the statistics are marked as accurate.
+pub(super) fn accurate_sizes(parameters: &Properties) -> Option<(usize, u64)> {
+    parameters.get(ACCURATE)?;
+    Some((parameters.get("numFiles")?.parse().ok()?, parameters.get("totalSize")?.parse().ok()?))
+}
+
 /// For rows that may not be those that were counted.
 pub(super) fn doubt_statistics(parameters: &mut Properties) {
     parameters.retain(|key, _| key != ACCURATE && key != "numRows");

@@ -3,6 +3,7 @@
 
 use std::collections::HashMap;
 
+use combdb_fs::Location;
 use serde::{Deserialize, Serialize};
 
 use super::calls::PAGE;
@@ -11,6 +12,8 @@ use super::convert::table_name;
 use super::records::{Database, FieldSchema, Function, Partition, StorageDescriptor, Table};
 use super::{HiveCatalog, convert, merge};
 use crate::{Properties, TableName, partition_name};
+
+type ByValues = HashMap<Vec<String>, Partition>;
 
 /// `None` stands for no record.
 #[derive(Clone, Serialize, Deserialize)]
@@ -60,6 +63,21 @@ pub(crate) enum Edit {
 }
 
 impl Edit {
+    /// The folders whose statistics it marks as accurate, each with the number of its files and of their bytes.
+    pub fn counted_folders(&self) -> Vec<(Location, (usize, u64))> {
+        let counted = |storage, parameters| convert::location_of(storage).ok().zip(merge::accurate_sizes(parameters));
+        match self {
+            Self::Table { pair: Pair { after: Some(table), .. }, .. } if table.partition_keys.is_empty() => {
+                Vec::from_iter(counted(&table.storage, &table.parameters))
+            }
+            Self::Partitions { pairs, .. } => {
+                let partitions = pairs.iter().filter_map(|pair| pair.after.as_ref());
+                partitions.filter_map(|it| counted(it.storage.as_ref()?, &it.parameters)).collect()
+            }
+            _ => Vec::new(),
+        }
+    }
+
     pub fn reversed(&self) -> Self {
         match self {
             Self::Database(pair) => Self::Database(pair.reversed()),
@@ -235,18 +253,40 @@ impl HiveCatalog {
                 if let Some(left) = remaining(pair, client.get_table(&name)?) {
                     self.send(&Edit::Table { pair: left, partitions: Vec::new() })?;
                 }
-                let restored = partitions.iter().filter(|_| pair.after.is_some()).cloned().map(Pair::new);
-                Vec::from_iter(restored).chunks(PAGE).try_for_each(|page| self.resume_partitions(&name, page))
+                let Some(restored) = pair.after.as_ref().filter(|_| !partitions.is_empty()) else { return Ok(()) };
+                if !client.get_table(&name)?.is_some_and(|current| current.has_definition_of(restored)) {
+                    return Ok(());
+                }
+                let pairs = Vec::from_iter(partitions.iter().cloned().map(Pair::new));
+                pairs.chunks(PAGE).try_for_each(|page| self.resume_partitions(&name, page))
             }
             Edit::Partitions { table, pairs } => self.resume_partitions(table, pairs),
         })
     }
 
-    fn resume_partitions(&self, table: &TableName, pairs: &[Pair<Partition>]) -> Answer<()> {
-        let Some(Table { partition_keys: keys, .. }) = self.client.get_table(table)? else { return Ok(()) };
+    /// Whether a refused edit adds partitions of which another engine has just added the very same.
+    pub fn was_forestalled(&self, edit: &Edit) -> bool {
+        let Edit::Partitions { table, pairs } = edit else { return false };
+        let Ok(Some(current)) = self.client.without_cancel(|| self.current_partitions(table, pairs)) else {
+            return false;
+        };
+        let is_ours = |pair: &Pair<Partition>| match (&pair.before, &pair.after) {
+            (None, Some(ours)) => current.get(&ours.values).is_none_or(|theirs| theirs.has_definition_of(ours)),
+            _ => false,
+        };
+        !current.is_empty() && pairs.iter().all(is_ours)
+    }
+
+    /// By their values. `None` if the table is gone.
+    fn current_partitions(&self, table: &TableName, pairs: &[Pair<Partition>]) -> Answer<Option<ByValues>> {
+        let Some(Table { partition_keys: keys, .. }) = self.client.get_table(table)? else { return Ok(None) };
         let names: Vec<_> = pairs.iter().filter_map(Pair::any).map(|it| name_of(&keys, it)).collect();
         let current = self.client.get_partitions_by_names(table, &names)?.into_iter();
-        let mut current: HashMap<_, _> = current.map(|record| (record.values.clone(), record)).collect();
+        Ok(Some(current.map(|record| (record.values.clone(), record)).collect()))
+    }
+
+    fn resume_partitions(&self, table: &TableName, pairs: &[Pair<Partition>]) -> Answer<()> {
+        let Some(mut current) = self.current_partitions(table, pairs)? else { return Ok(()) };
         let left = pairs.iter().filter_map(|pair| remaining(pair, current.remove(&pair.any()?.values)));
         self.send_partitions(table, &Vec::from_iter(left))
     }

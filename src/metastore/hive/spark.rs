@@ -116,8 +116,10 @@ fn spark_field(Column { name, ty }: &Column) -> Value {
 /// Completes a table that has been read as Hive reads it.
 pub(super) fn fill_in(table: &mut Table, record: &records::Table, formats: SparkFormats) -> Read<()> {
     let properties = &record.parameters;
-    // Spark leaves out the columns of a view whose types Hive lacks.
-    let lacks_columns = table.is_view() && table.storage.columns.is_empty();
+    // Where Hive lacks a view's types, the metastore gives one column in their place.
+    let is_placeholder = |column: &Field| column.column() == Column::new("col", HiveType::array(HiveType::String));
+    let lacks_columns =
+        table.is_view() && table.storage.columns.iter().all(is_placeholder) && schema(properties).is_some();
     if !is_data_source(properties) && !lacks_columns {
         return Ok(());
     }
@@ -155,6 +157,14 @@ pub(super) fn fill_in(table: &mut Table, record: &records::Table, formats: Spark
     Ok(())
 }
 
+/// A new table may have been given the properties of one of Spark's, as by IMPORT. Without its path, Spark would take it
+/// to be empty, so it becomes an ordinary table.
+pub(super) fn disown_without_path(record: &mut records::Table) {
+    if is_data_source(&record.parameters) && !record.storage.serde.parameters.contains_key(PATH) {
+        record.parameters.retain(|key, _| !key.starts_with("spark.sql."));
+    }
+}
+
 /// Keeps Spark's properties true. Returns whether the record's storage is Hive's own, and must follow the model.
 pub(super) fn change(record: &mut records::Table, old: &Table, new: &Table) -> Read<bool> {
     let parameters = &mut record.parameters;
@@ -181,6 +191,10 @@ pub(super) fn change(record: &mut records::Table, old: &Table, new: &Table) -> R
     }
     if (Storage { columns: old.storage.columns.clone(), ..Storage::clone(&new.storage) }) != *old.storage {
         return Err("is a table of Spark's, so only Spark can change its format or options".to_owned());
+    }
+    let [was, is] = [old, new].map(|table| table.storage.columns.iter().map(Field::column));
+    if !was.eq(is.take(old.storage.columns.len())) {
+        return Err("is a table of Spark's, whose columns can only be added to".to_owned());
     }
     let storage = &mut record.storage;
     if new.location != old.location {

@@ -5,6 +5,7 @@ use std::fs;
 
 use combdb_fs::{FileSystem, Location, disk};
 
+use super::Step;
 use crate::Result;
 use crate::commit::work_folder::WorkFolder;
 use crate::error::refuse;
@@ -12,6 +13,8 @@ use crate::folders::is_private;
 
 /// Starts the name of a file in a work folder that records one of them.
 const OUTPOST_RECORD: &str = "hdfs-";
+/// Ends the name of one whose commit is being undone.
+const FENCED: &str = "-undone";
 
 /// An unused location, in a folder that exists, from which a rename can reach `destination`. That need not exist.
 pub(crate) fn new_location_near(work: &mut WorkFolder, files: &FileSystem, destination: &Location) -> Result<Location> {
@@ -37,6 +40,31 @@ fn nearest_folder(files: &FileSystem, destination: &Location) -> Result<Location
         }
     }
     refuse(format!("{destination} has no root folder"))
+}
+
+/// Renames the staging folders of a commit that is to be undone, and gives its steps under the new names. The NameNode may
+/// yet get to a rename whose answer never came. That one then fails, where it would have moved an old file among those that are
+/// about to be deleted.
+pub(crate) fn fence(work: &WorkFolder, files: &FileSystem, mut steps: Vec<Step>) -> Result<Vec<Step>> {
+    for outpost in recorded_outposts(work)? {
+        let fenced = outpost.with_suffix(FENCED);
+        if files.exists(&outpost)? && !files.exists(&fenced)? {
+            files.rename(&outpost, &fenced)?;
+        }
+        let moved = |place: &Location| place.below(&outpost).map_or_else(|| place.clone(), |rest| fenced.join(rest));
+        steps = steps.iter().map(|step| step.map_locations(moved)).collect();
+    }
+    Ok(steps)
+}
+
+pub(crate) fn remove_outposts(work: &WorkFolder, files: &FileSystem, may_be_fenced: bool) -> Result<()> {
+    for outpost in recorded_outposts(work)? {
+        files.remove_tree(&outpost)?;
+        if may_be_fenced {
+            files.remove_tree(&outpost.with_suffix(FENCED))?;
+        }
+    }
+    Ok(())
 }
 
 /// A record that is not whole was cut off before its folder was made.

@@ -12,7 +12,7 @@ use std::path::Path;
 use combdb_fs::disk::{self, parent};
 use combdb_fs::{FileSystem, Location, Status};
 
-pub(super) use steps::{Step, sync_staged, take, undo};
+pub(super) use steps::{Step, avoid_taken_names, sync_changed, sync_staged, take, undo};
 
 use super::store::StorePlan;
 use super::trash::Trash;

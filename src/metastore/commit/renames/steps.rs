@@ -1,11 +1,13 @@
 //! The steps that a journal lists for local files and for those on HDFS.
 
+use std::collections::HashSet;
+use std::ffi::OsStr;
 use std::mem::discriminant;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use combdb_fs::disk::{self, Durability, entry_names, parent};
-use combdb_fs::{FileSystem, Location, Result, map_files};
+use combdb_fs::{FileSystem, Location, Result, index_name, map_files};
 use serde::{Deserialize, Serialize};
 
 use super::piecemeal::Mover;
@@ -132,7 +134,37 @@ pub(crate) fn take(steps: &[Step], files: &FileSystem, work: &WorkFolder, durabi
         let take = |(number, step): &(usize, &Step)| step.take(files, &Mover::new(work, *number, durability));
         map_files(run, |(_, step)| step.ends().1, take)?;
     }
-    disk::sync(steps.iter().flat_map(Step::changed_folders), durability)
+    sync_changed(steps, durability)
+}
+
+/// For steps that only add files, after one has found its name taken by another engine: gives each such file the next free
+/// name. Returns the steps that are left, or `None` if no name was taken.
+pub(crate) fn avoid_taken_names(steps: &mut [Step], files: &FileSystem) -> Result<Option<Vec<Step>>> {
+    // An index would have to follow its file.
+    let is_plain = |step: &Step| match step {
+        Step::Publish { to, identity, .. } => identity.is_some() && index_name(to.name()).is_none(),
+        other => !other.removes_a_file(),
+    };
+    if !steps.iter().all(is_plain) {
+        return Ok(None);
+    }
+    let mut planned: HashSet<_> = steps.iter().map(|step| step.ends().1.clone()).collect();
+    let (mut left, mut was_taken) = (Vec::new(), false);
+    for step in steps {
+        if let Step::Publish { from, to, .. } = step {
+            if !files.has_entry(from)? {
+                continue;
+            } else if files.has_entry(to)? {
+                let is_taken =
+                    |name: &OsStr| Ok(planned.contains(&to.with_name(name)) || files.has_entry(&to.with_name(name))?);
+                *to = to.with_name(free_name::<combdb_fs::Error>(from.name(), is_taken)?);
+                planned.insert(to.clone());
+                was_taken = true;
+            }
+        }
+        left.push(step.clone());
+    }
+    Ok(was_taken.then_some(left))
 }
 
 /// Takes back as many of them as were taken. Can be repeated.
@@ -140,6 +172,10 @@ pub(crate) fn undo(steps: &[Step], files: &FileSystem, work: &WorkFolder, durabi
     for (number, step) in steps.iter().enumerate().rev() {
         step.undo(files, &Mover::new(work, number, durability))?;
     }
+    sync_changed(steps, durability)
+}
+
+pub(crate) fn sync_changed(steps: &[Step], durability: Durability) -> Result<()> {
     disk::sync(steps.iter().flat_map(Step::changed_folders), durability)
 }
 

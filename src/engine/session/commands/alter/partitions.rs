@@ -21,11 +21,13 @@ pub(super) fn add(
     specs: Vec<(PartitionSpec, Option<String>)>,
     if_not_exists: bool,
 ) -> Result<Vec<Change>> {
-    let (mut partitions, mut seen) = (Vec::new(), HashSet::new());
-    let mut places = partitions::folders(context, table);
-    for (spec, location) in specs {
-        let values = partition_spec::full_values(context, table, &spec)?;
-        if !seen.insert(values.clone()) || context.metastore.partition(table, &values)?.is_some() {
+    let all_values = specs.iter().map(|(spec, _)| partition_spec::full_values(context, table, spec));
+    let all_values = all_values.collect::<Result<Vec<_>>>()?;
+    let mut taken: HashSet<_> =
+        context.metastore.partitions(table, &all_values)?.into_iter().map(|it| it.values).collect();
+    let (mut partitions, mut places) = (Vec::new(), partitions::folders(context, table));
+    for (values, (_, location)) in all_values.into_iter().zip(specs) {
+        if !taken.insert(values.clone()) {
             if if_not_exists {
                 continue;
             }
