@@ -60,7 +60,7 @@ fn table(container: Container, serde: SerDe) -> FileFormat {
         _ => {}
     }
     let properties = properties.into_iter().map(|(key, value)| (key.into(), value.into())).collect();
-    FileFormat { container, serde, columns, properties, time_zone: "America/Los_Angeles".parse().unwrap() }
+    FileFormat { container, serde, columns, properties, time_zone: "America/Los_Angeles".parse().unwrap(), field_ids: None }
 }
 
 /// An error is a right answer. An array that breaks Arrow's rules, or cannot be printed, is not.

@@ -30,7 +30,7 @@ pub fn format(serde: SerDe, columns: &[Column]) -> FileFormat {
     };
     let properties = [("orc.compress", "NONE"), ("parquet.compression", "uncompressed"), ("field.delim", "|")];
     let properties = properties.map(|(key, value)| (key.into(), value.into())).into();
-    FileFormat { container, serde, columns: columns.to_vec(), properties, time_zone: chrono_tz::UTC }
+    FileFormat { container, serde, columns: columns.to_vec(), properties, time_zone: chrono_tz::UTC, field_ids: None }
 }
 
 pub fn read_batches(format: &FileFormat, file: &Bytes) -> impl Iterator<Item = RecordBatch> + use<> {

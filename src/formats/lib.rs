@@ -30,6 +30,7 @@ pub use format::{Container, FileFormat, Properties, SerDe, zone_name};
 pub use io::source::{ByteSource, MemorySource, Parsed, Prefix};
 pub use io::write::{FileWriter, Output, Written};
 pub use orc::acid;
+pub use scan::field_ids::{FieldId, FieldIds};
 pub use scan::misfits::Misfits;
 pub use scan::{Batches, Comparison, Literal, Notice, Notices, Predicate, RowFilter, Scan};
 pub use serdes::json::scanner::{MAX_DEPTH as MAX_JSON_DEPTH, Scanner as JsonScanner, unescape as unescape_json};

@@ -25,7 +25,7 @@ pub fn seeded(cases: u32) -> proptest::test_runner::Config {
 
 pub fn format(container: Container, serde: SerDe, columns: Vec<Column>, properties: &[(&str, &str)]) -> FileFormat {
     let properties = properties.iter().map(|&(key, value)| (key.into(), value.into())).collect();
-    FileFormat { container, serde, columns, properties, time_zone: chrono_tz::UTC }
+    FileFormat { container, serde, columns, properties, time_zone: chrono_tz::UTC, field_ids: None }
 }
 
 /// The settings that compress with this codec, or do not if it is `none`.

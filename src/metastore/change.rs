@@ -65,6 +65,8 @@ pub enum Change {
         name: TableName,
         purge: bool,
     },
+    /// Takes a table and its partitions out of the catalog, and leaves their files alone.
+    ForgetTable(TableName),
     /// Brings back the table of this name that was dropped last.
     UndropTable(TableName),
 

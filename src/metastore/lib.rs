@@ -32,8 +32,9 @@ pub use folders::is_private;
 pub use hive::{ColumnStatistics, Comparison, Condition, HiveMetastore, SparkFormats, exported};
 pub use metastore::{Metastore, Setup};
 pub use model::{
-    Buckets, Constraint, ConstraintKind, DEFAULT_DATABASE, Database, Field, Function, Materialized, Partition,
-    Properties, Skew, SortColumn, Storage, Table, TableKind, TableName, unix_time,
+    Buckets, Constraint, ConstraintKind, DEFAULT_DATABASE, Database, Field, Function, ICEBERG_INPUT_FORMAT,
+    METADATA_LOCATION, Materialized, Partition, Properties, Skew, SortColumn, Storage, Table, TableKind, TableName,
+    unix_time,
 };
 pub use names::{
     DEFAULT_PARTITION, check_table_name, escape_path_name, is_own_output, parse_partition_folder, part_file_name,

@@ -14,6 +14,10 @@ use crate::{Result, partition_name};
 
 pub type Properties = BTreeMap<String, String>;
 
+/// The property of an Iceberg table that names its current metadata file.
+pub const METADATA_LOCATION: &str = "metadata_location";
+pub const ICEBERG_INPUT_FORMAT: &str = "org.apache.iceberg.mr.hive.HiveIcebergInputFormat";
+
 pub const DEFAULT_DATABASE: &str = "default";
 
 /// Seconds since 1970, as the catalog's times are kept.
@@ -152,8 +156,25 @@ impl Table {
         self.properties.get(property).is_some_and(|value| value.eq_ignore_ascii_case("true"))
     }
 
+    /// Engines other than Hive mark one only by its properties.
+    pub fn is_iceberg(&self) -> bool {
+        self.storage.input_format == ICEBERG_INPUT_FORMAT
+            || (!self.is_view() && iceberg_pointer(&self.properties).is_some())
+    }
+
+    /// Whether it is an Iceberg table whose commits go through some other catalog, or through none.
+    pub fn is_iceberg_of_others(&self) -> bool {
+        let is_by_folder = self.properties.get("iceberg.catalog").is_some_and(|name| name == "location_based_table");
+        self.is_iceberg() && (is_by_folder || !self.properties.contains_key(METADATA_LOCATION))
+    }
+
     /// Whether dropping the table, or one of its partitions, removes the files too.
     pub fn owns_files(&self) -> bool {
+        let shares_files =
+            self.is_iceberg() && self.properties.contains_key("gc.enabled") && !self.has_flag("gc.enabled");
+        if shares_files || self.is_iceberg_of_others() {
+            return false;
+        }
         self.kind == TableKind::Managed || (self.kind == TableKind::External && self.has_flag("external.table.purge"))
     }
 
@@ -182,6 +203,11 @@ impl Table {
             created,
         }
     }
+}
+
+pub(crate) fn iceberg_pointer(properties: &Properties) -> Option<&String> {
+    let is_iceberg = properties.get("table_type").is_some_and(|kind| kind.eq_ignore_ascii_case("iceberg"));
+    properties.get(METADATA_LOCATION).filter(|_| is_iceberg)
 }
 
 #[derive(Clone, Debug, PartialEq)]

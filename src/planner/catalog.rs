@@ -52,6 +52,19 @@ pub struct Read {
     /// `t('key'='value')`: these override the table's properties.
     pub properties: Properties,
     pub sample: Option<Sample>,
+    /// Of an Iceberg table: a metadata table, a branch or a tag.
+    pub part: Option<String>,
+    pub version: Option<Version>,
+}
+
+/// An earlier state of an Iceberg table.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Version {
+    Snapshot(i64),
+    /// A branch or a tag.
+    Named(String),
+    /// In milliseconds since 1970.
+    At(i64),
 }
 
 /// TABLESAMPLE by size. The binder itself samples by bucket and by rows.

@@ -40,7 +40,7 @@ use combdb_types::{Column, HiveType};
 
 use binder::Binder;
 use block::{Block, Place};
-pub use catalog::{Catalog, Entry, Read, RegisteredFunction, Sample, Table, Target, View};
+pub use catalog::{Catalog, Entry, Read, RegisteredFunction, Sample, Table, Target, Version, View};
 pub use dml::modify::{Effect, Modification};
 pub use error::{Error, Result, nearest};
 pub use expr::ensure::ENSURE;
@@ -104,6 +104,10 @@ impl Planner<'_> {
     /// [`Typed::constant`] gives its value.
     pub fn constant(&self, expr: &ast::Expr, ty: &HiveType) -> Result<Typed> {
         self.binder().cast(self.expression(expr, &[])?, ty)
+    }
+
+    pub fn version(&self, as_of: &ast::AsOf) -> Result<Version> {
+        self.binder().version(as_of)
     }
 
     /// The text by which a constant in a PARTITION clause names a partition.

@@ -40,6 +40,7 @@ impl Lines {
             columns: self.columns.clone(),
             properties: [("combdb.text.exact".to_owned(), "true".to_owned())].into(),
             time_zone: self.zone,
+            field_ids: None,
         };
         format.validate()?;
         Ok(Self { serde: Some(row_encoder(&format)?), ..self })

@@ -16,6 +16,9 @@ pub struct Error {
     #[serde(skip)]
     position: Option<Position>,
     message: String,
+    /// Another engine was first, so the statement may succeed if it runs again.
+    #[serde(skip)]
+    is_conflict: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -65,7 +68,7 @@ impl Error {
     }
 
     fn new(kind: ErrorKind, message: impl Display) -> Self {
-        Self { kind, code: None, position: None, message: message.to_string() }
+        Self { kind, code: None, position: None, message: message.to_string(), is_conflict: false }
     }
 
     pub(crate) fn parse(message: impl Display) -> Self {
@@ -91,6 +94,15 @@ impl Error {
     /// A panic was caught. Its message has gone to stderr.
     pub(crate) fn internal() -> Self {
         Self::execution("internal error")
+    }
+
+    pub(crate) fn conflict(table: impl Display) -> Self {
+        let message = format!("another engine has changed {table} while this statement ran; try again");
+        Self { is_conflict: true, ..Self::execution(message) }
+    }
+
+    pub(crate) fn is_conflict(&self) -> bool {
+        self.is_conflict
     }
 
     pub(crate) fn cancelled() -> Self {
@@ -171,7 +183,7 @@ impl From<combdb_functions::Error> for Error {
 
 impl From<combdb_planner::Error> for Error {
     fn from(error: combdb_planner::Error) -> Self {
-        Self { kind: ErrorKind::Semantic, code: error.code, position: error.position, message: error.message }
+        Self { code: error.code, position: error.position, ..Self::semantic(error.message) }
     }
 }
 

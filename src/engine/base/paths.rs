@@ -13,7 +13,7 @@ const HIVE_WAREHOUSE: &str = "/user/hive/warehouse";
 const NAME_A_ROOT: &str =
     "name the folder that stands for the root of HDFS with --fs-root DIR, $COMBDB_FS_ROOT or a program's fs_root";
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, serde::Serialize, serde::Deserialize)]
 pub(crate) struct Paths {
     /// Where new tables go.
     pub warehouse: Location,

@@ -74,7 +74,14 @@ impl Host {
         };
         let properties = properties.into_iter().map(|(key, value)| (key.to_owned(), value.to_owned()));
         let properties = properties.chain(given.iter().cloned()).collect();
-        let format = FileFormat { container: Container::Text, serde, columns, properties, time_zone: self.time_zone };
+        let format = FileFormat {
+            container: Container::Text,
+            serde,
+            columns,
+            properties,
+            time_zone: self.time_zone,
+            field_ids: None,
+        };
         format.validate()?;
         if format.properties.get("line.delim").is_some_and(|end| !matches!(end.as_str(), "\n" | "10")) {
             return Err(Error::semantic("LINES TERMINATED BY only supports newline '\\n' right now").with_code(10121));

@@ -4,33 +4,37 @@ use std::collections::{BTreeMap, HashSet};
 
 use combdb_formats::{Container, FileFormat};
 use combdb_fs::Location;
+use combdb_iceberg::Content;
 use combdb_metastore::{Change, Table, TableName};
 use combdb_planner::WritePlan;
 
 use super::automatic_compaction::compact_if_due;
 use super::{Prepared, Runner};
 use crate::base::Statement;
+use crate::table::iceberg::Iceberg;
 use crate::table::{Layout, Mode, acid, manifests, partitions, removal};
 use crate::write::shape::{bucketed, converted};
-use crate::write::{Sink, Staged, Staging, TableWrite};
+use crate::write::{IcebergWrite, Replaced, Sink, Staged, Staging, TableWrite};
 use crate::{Error, Result, table};
 
 /// Every branch is prepared before any runs, so that all of them read the tables as they were.
 pub(crate) struct Writes<'a> {
     runner: Runner<'a>,
     tables: BTreeMap<TableName, TableWrite>,
+    icebergs: BTreeMap<TableName, IcebergWrite>,
     branches: Vec<(Prepared, Sink, Destination)>,
     changes: Vec<Change>,
 }
 
 enum Destination {
     Table { name: TableName, fixed: Vec<String>, mode: Mode },
+    Iceberg(TableName, Replaced),
     Directory(Location),
 }
 
 impl<'a> Writes<'a> {
     pub fn new(runner: Runner<'a>) -> Self {
-        Self { runner, tables: BTreeMap::new(), branches: Vec::new(), changes: Vec::new() }
+        Self { runner, tables: BTreeMap::new(), icebergs: BTreeMap::new(), branches: Vec::new(), changes: Vec::new() }
     }
 
     /// Files that come in as they are, for the partition with these values. `changes` remove them from where they were.
@@ -65,6 +69,21 @@ impl<'a> Writes<'a> {
         let destination = Destination::Table { name: table.name.clone(), fixed, mode };
         self.branches.push((self.runner.prepare(rows.plan)?, sink, destination));
         Ok(())
+    }
+
+    /// The rows have all the table's columns, or are the ids of rows to delete. A table that is new is created with them.
+    pub fn add_to_iceberg(
+        &mut self,
+        iceberg: &Iceberg,
+        rows: WritePlan,
+        content: Content,
+        replaced: Replaced,
+    ) -> Result<&mut IcebergWrite> {
+        let name = &iceberg.table.name;
+        let write = self.icebergs.entry(name.clone()).or_insert_with(|| IcebergWrite::new(iceberg.clone()));
+        let sink = write.sink(self.runner.statement, content, rows.reducers)?;
+        self.branches.push((self.runner.prepare(rows.plan)?, sink, Destination::Iceberg(name.clone(), replaced)));
+        Ok(write)
     }
 
     /// These are committed with the rows, and before them.
@@ -105,6 +124,10 @@ impl<'a> Writes<'a> {
                     check_partitions(statement, &write.table, &fixed, mode, &staged)?;
                     write.add(&fixed, mode, staged)?;
                 }
+                Destination::Iceberg(name, replaced) => {
+                    let Some(write) = self.icebergs.get_mut(&name) else { continue };
+                    write.add(sink, replaced, staged);
+                }
                 Destination::Directory(folder) => {
                     let mut parts = staged.into_iter().map(|part| part.folder);
                     changes.extend(parts.next().map(|staged| Change::Export { staged, folder: folder.clone() }));
@@ -123,6 +146,10 @@ impl<'a> Writes<'a> {
             let (earlier, own) = changes.split_at(count);
             check_outputs_apart(earlier, own)?;
             check_outputs_apart(own, earlier)?;
+        }
+        for (name, write) in self.icebergs {
+            summary.push(format!("Loading data to table {name}"));
+            changes.extend(write.finish(statement)?);
         }
         table::commit(statement, changes)?;
         summary.iter().for_each(|line| statement.info(line));

@@ -10,6 +10,7 @@ use arrow::datatypes::SchemaRef;
 use combdb_formats::{Container, FileFormat, Watch};
 use combdb_fs::{FileSystem, Location, map_files};
 use combdb_functions::bucket_numbers;
+use combdb_iceberg::plan_scan;
 use combdb_metastore::{Field, Partition, Storage, Table};
 use combdb_planner::Sample;
 use datafusion::common::ScalarValue;
@@ -21,11 +22,15 @@ use datafusion::physical_expr::utils::{Guarantee, LiteralGuarantee, collect_colu
 
 use super::filter::compile;
 use super::table::{Stage, UnlistedTable};
-use super::{Spread, condition};
+use super::{Spread, condition, predicate};
 use crate::base::{Activity, Statement};
+use crate::operators::passing;
 use crate::table::acid::bucket_of;
+use crate::table::iceberg::Iceberg;
 use crate::table::undeclared::Undeclared;
-use crate::table::{Layout, RowFile, Statistics, analyzed, bucketing_version, file_format, foreign, partitions};
+use crate::table::{
+    Layout, RowFile, Statistics, Versioning, analyzed, bucketing_version, file_format, foreign, partitions,
+};
 use crate::{Error, Result};
 
 /// A scan whose files are known.
@@ -79,7 +84,7 @@ pub(crate) fn list_tables(statement: &Statement, plan: LogicalPlan) -> Result<(L
         let LogicalPlan::TableScan(mut scan) = node else { return Ok(Transformed::no(node)) };
         if let Some(unlisted) = (scan.source.as_ref() as &dyn Any).downcast_ref() {
             let mut listed = ListedTable::new(statement, &files, unlisted, &scan)?;
-            if has_join && unlisted.undeclared.is_none() {
+            if has_join && unlisted.undeclared.is_none() && unlisted.iceberg.is_none() {
                 listed.take_column_statistics(statement)?;
             }
             let listed = Arc::new(listed);
@@ -100,7 +105,7 @@ fn whole_remote_tables(plan: &LogicalPlan) -> Result<Vec<Location>> {
     let mut folders = Vec::new();
     plan.apply_with_subqueries(|node| {
         if let LogicalPlan::TableScan(scan) = node
-            && let Some(UnlistedTable { table, undeclared: None, .. }) =
+            && let Some(UnlistedTable { table, undeclared: None, iceberg: None, .. }) =
                 (scan.source.as_ref() as &dyn Any).downcast_ref()
             && table.location.is_remote()
             && !table.is_partitioned()
@@ -152,7 +157,10 @@ impl ListedTable {
         }
         let (undeclared, buckets) = (unlisted.undeclared.as_deref(), wanted_buckets(&table, &on_rows)?);
         let mut lister = Lister { statement, table: &table, undeclared, buckets, formats: vec![] };
-        let (folders, partition_count) = lister.partitions(files, &on_partitions)?;
+        let (folders, partition_count) = match &unlisted.iceberg {
+            Some(iceberg) => (iceberg_folders(statement, iceberg, &on_partitions, &on_rows)?, None),
+            None => lister.partitions(files, &on_partitions)?,
+        };
         let filtered = on_rows.iter().flat_map(collect_columns).map(|column| column.index());
         let read: BTreeSet<_> = filtered.chain(scan.projection.iter().flatten().copied()).collect();
         Ok(Self {
@@ -175,6 +183,39 @@ impl Folder {
     pub fn bytes(&self) -> u64 {
         self.files.iter().map(|(file, _)| file.size).sum()
     }
+}
+
+/// One for each format among the files that the filters leave. The `constant` filters name no column.
+fn iceberg_folders(
+    statement: &Statement,
+    iceberg: &Iceberg,
+    constant: &[Expr],
+    filters: &[Arc<dyn PhysicalExpr>],
+) -> Result<Vec<Folder>> {
+    let one_row = partitions::typed_values(&iceberg.table, &[Vec::new()], statement.config.text_rules)?;
+    for filter in constant {
+        if !passing(&compile(filter, &one_row.schema())?, &one_row)?.value(0) {
+            return Ok(Vec::new());
+        }
+    }
+    let (formats, predicate) =
+        (iceberg.formats(statement)?, predicate::all(filters.iter().filter_map(predicate::implied_by)));
+    let plan = plan_scan(&iceberg.metadata, &iceberg.files, iceberg.state()?, &formats, predicate.as_ref())?;
+    let mut folders: Vec<Folder> = Vec::new();
+    for file in plan.files {
+        statement.activity.check_cancelled()?;
+        let place = folders.iter().position(|folder| folder.format.container == file.container).unwrap_or_else(|| {
+            let (format, (values, texts, files, analyzed)) =
+                (formats.for_reading(file.container, &plan.fields), Default::default());
+            folders.push(Folder { format: Arc::new(format), values, texts, files, rows: Some(0), analyzed });
+            folders.len() - 1
+        });
+        let folder = &mut folders[place];
+        folder.rows = folder.rows.map(|rows| rows.saturating_add(file.rows));
+        let (listed, file) = iceberg.files.for_scan(file)?;
+        folder.files.push((listed, Some(Versioning::Iceberg(file))));
+    }
+    Ok(folders)
 }
 
 struct Lister<'a> {

@@ -22,8 +22,8 @@ use super::splits::Split;
 use crate::Result;
 use crate::base::{Activity, CountedFile};
 use crate::operators::{Coalescer, Work};
-use crate::table::acid;
 use crate::table::acid::ID_PARTS;
+use crate::table::{Versioning, acid};
 
 pub(super) struct Opener {
     reading: Reading,
@@ -88,22 +88,27 @@ impl Opener {
         constants.push(ScalarValue::Utf8View(Some(file.path.uri())));
         let Some(mut scan) = self.scan_with_runtime_filters(&constants)? else { return Ok(None) };
         let (activity, columns) = (&self.activity, &self.reading.data_columns);
-        let file = Arc::new(CountedFile::open(file, activity)?);
-        let offset = columns.len() + constants.len();
-        if self.reading.outputs.iter().any(|column| *column > offset) {
-            scan.projection.extend(columns.len()..columns.len() + ID_PARTS);
-        }
-        if self.reading.outputs.contains(&offset) {
-            scan.projection.push(Scan::OFFSET);
-        }
-        let mut batches = match versioned {
-            Some(versioned) => versioned.read_for_query(format, file, range, scan.clone(), activity)?,
-            None => read_as_table(format, columns, file, range, &scan)?,
+        let (offset, outputs) = (columns.len() + constants.len(), &self.reading.outputs);
+        let (wants_offsets, wants_ids) = (outputs.contains(&offset), outputs.iter().any(|column| *column > offset));
+        let mut batches = if let Some(Versioning::Iceberg(file)) = versioned {
+            scan.projection.extend((wants_offsets || wants_ids).then_some(columns.len()));
+            file.read(format, range, &scan, activity)?
+        } else {
+            if wants_ids {
+                scan.projection.extend(columns.len()..columns.len() + ID_PARTS);
+            }
+            scan.projection.extend(wants_offsets.then_some(Scan::OFFSET));
+            let file = Arc::new(CountedFile::open(file, activity)?);
+            match versioned {
+                Some(Versioning::Acid(own)) => own.read_for_query(format, file, range, scan.clone(), activity)?,
+                _ => read_as_table(format, columns, file, range, &scan)?,
+            }
         };
         if !scan.filters.is_empty() && self.reading.limit.is_none() {
             batches = coalesce(batches);
         }
-        Ok(Some(batches.map(move |batch| self.with_constants(&batch?, &constants))))
+        let versioned = versioned.clone();
+        Ok(Some(batches.map(move |batch| self.with_constants(&batch?, &constants, versioned.as_ref()))))
     }
 
     /// Adds what the runtime filters say by now; `None` if they rule out the file's constants.
@@ -123,7 +128,12 @@ impl Opener {
         Ok(Some(scan))
     }
 
-    fn with_constants(&self, batch: &RecordBatch, constants: &[ScalarValue]) -> Result<RecordBatch> {
+    fn with_constants(
+        &self,
+        batch: &RecordBatch,
+        constants: &[ScalarValue],
+        versioned: Option<&Versioning>,
+    ) -> Result<RecordBatch> {
         self.activity.check_cancelled()?;
         let column = |column: &usize| match self.scan.projection.binary_search(column) {
             Ok(position) => Ok(batch.column(position).clone()),
@@ -134,6 +144,7 @@ impl Opener {
                     let added = &batch.columns()[self.scan.projection.len()..];
                     Ok(match column - self.reading.data_columns.len() - constants.len() {
                         0 => added[0].clone(),
+                        1 if let Some(Versioning::Iceberg(file)) = versioned => file.row_ids(&added[0])?,
                         1 => acid::row_ids(&added[..ID_PARTS])?,
                         _ => added[ID_PARTS].clone(),
                     })

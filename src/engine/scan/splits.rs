@@ -17,7 +17,7 @@ use super::ListedTable;
 use super::operator::{Reading, TableScan};
 use crate::base::{Activity, CountedFile};
 use crate::operators::{Plan, Step};
-use crate::table::acid::VersionedFile;
+use crate::table::Versioning;
 use crate::{Error, Result};
 
 /// Several splits for each core even out their speeds. Below the least size, opening a split costs more than it gains;
@@ -42,7 +42,7 @@ pub(crate) fn split_size(bytes: u64, cores: usize) -> u64 {
 pub(crate) struct Split {
     pub file: DataFile,
     pub range: Range<u64>,
-    pub versioned: Option<VersionedFile>,
+    pub versioned: Option<Versioning>,
     pub format: Arc<FileFormat>,
     /// Of the partition columns.
     pub values: Arc<[ScalarValue]>,

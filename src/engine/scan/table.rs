@@ -13,6 +13,7 @@ use datafusion::common::tree_node::TreeNode;
 use datafusion::logical_expr::{Expr, TableProviderFilterPushDown, TableSource};
 
 use crate::table::Layout;
+use crate::table::iceberg::Iceberg;
 use crate::table::undeclared::Undeclared;
 
 /// Its schema is the data columns, the partition columns and the virtual columns.
@@ -22,6 +23,7 @@ pub(crate) struct UnlistedTable {
     pub(super) sample: Option<Sample>,
     /// If the catalog does not hold the table, its partitions and files.
     pub(super) undeclared: Option<Arc<Undeclared>>,
+    pub(super) iceberg: Option<Iceberg>,
     schema: SchemaRef,
 }
 
@@ -34,10 +36,15 @@ pub(super) enum Stage {
 }
 
 impl UnlistedTable {
-    pub fn new(table: Table, sample: Option<Sample>, undeclared: Option<Arc<Undeclared>>) -> Self {
+    pub fn new(
+        table: Table,
+        sample: Option<Sample>,
+        undeclared: Option<Arc<Undeclared>>,
+        iceberg: Option<Iceberg>,
+    ) -> Self {
         let columns: Vec<Column> =
             table.fields().map(Field::column).chain(Layout::of(&table).virtual_columns()).collect();
-        Self { schema: arrow_schema(&columns), table, sample, undeclared }
+        Self { schema: arrow_schema(&columns), table, sample, undeclared, iceberg }
     }
 
     pub fn partition_columns(&self) -> &[Field] {

@@ -21,6 +21,7 @@ use super::paths::PathTables;
 use crate::base::{Activity, Statement, settings};
 use crate::operators::{Host, KeptRows};
 use crate::run::{Runner, Writes};
+use crate::table::iceberg::Iceberg;
 use crate::{Error, Message, Result, Session, table};
 
 /// One statement, while it runs, and its session. The layers below are given only the [`Statement`].
@@ -86,6 +87,18 @@ impl<'a> Context<'a> {
         self.activity.notices.clear();
     }
 
+    /// Runs a write again while another engine's commit to an Iceberg table overtakes it, as that engine would.
+    pub fn retrying<T>(&mut self, mut write: impl FnMut(&mut Self) -> Result<T>) -> Result<T> {
+        const MOST_RETRIES: usize = 4;
+        for _ in 0..MOST_RETRIES {
+            match write(self) {
+                Err(error) if error.is_conflict() => self.start_again(),
+                outcome => return outcome,
+            }
+        }
+        write(self)
+    }
+
     /// For `dfs -fs`, which names a file system for one command.
     pub fn use_default_root(&mut self, uri: &str) -> Result<()> {
         if self.paths.fs_root.is_none() && Location::parse_remote(uri).is_some() {
@@ -146,7 +159,7 @@ impl<'a> Context<'a> {
         let qualified = self.qualify(name);
         self.refuse_frame(&qualified)?;
         if let Some(table) = self.transaction.read(&qualified)? {
-            return Ok(table);
+            return Ok(if table.is_iceberg() { Iceberg::open(self, table)?.table } else { table });
         }
         let known = self.metastore.table_names(&qualified.database)?;
         let nearest = combdb_planner::nearest(&qualified.table, known.iter().map(String::as_str));

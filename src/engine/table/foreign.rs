@@ -14,11 +14,12 @@ use crate::base::Statement;
 use crate::{Error, Result};
 
 const HUDI: &str = "a Hudi";
+const ICEBERG: &str = "an Iceberg";
 /// Any table may have a folder of this name, so it counts only by what it holds.
 const ICEBERG_LOG: &str = "metadata";
 const ICEBERG_DATA: &str = "data";
 /// The folder that each kind of table has at its top.
-const LOGS: [(&str, &str); 3] = [("_delta_log", "a Delta Lake"), (".hoodie", HUDI), (ICEBERG_LOG, "an Iceberg")];
+const LOGS: [(&str, &str); 3] = [("_delta_log", "a Delta Lake"), (".hoodie", HUDI), (ICEBERG_LOG, ICEBERG)];
 /// Starts the name of a file in each partition.
 const HUDI_PARTITION: &str = ".hoodie_partition_metadata";
 
@@ -51,9 +52,12 @@ pub(crate) fn check_sources(listed: &FileSystem, sources: &[Location]) -> Result
 
 fn refuse_to_read(found: Option<String>) -> Result<()> {
     let Some(found) = found else { return Ok(()) };
+    let advice = match found.contains(ICEBERG) {
+        true => "Query the table's own folder with FROM 'folder', or declare it STORED BY ICEBERG",
+        false => "Have the engine that owns it export the rows, or write a manifest for SymlinkTextInputFormat",
+    };
     Err(Error::semantic(format!(
-        "{found}, whose files would give deleted and doubled rows if they were read as plain ones. Have the engine \
-         that owns it export the rows, or write a manifest for SymlinkTextInputFormat"
+        "{found}, whose files would give deleted and doubled rows if they were read as plain ones. {advice}"
     )))
 }
 
@@ -67,6 +71,17 @@ pub(crate) fn check_changes(statement: &Statement, changes: &[Change]) -> Result
     let mut folders = Vec::new();
     for change in changes {
         folders.extend(changed_folders(statement, change)?);
+    }
+    // An Iceberg table of the catalog changes its own folder.
+    for change in changes {
+        let own = match change {
+            Change::CreateTable(table) | Change::AlterTable { table, .. } => Some(table.clone()),
+            Change::DropTable { name, .. } => statement.metastore.table(name)?.filter(Table::owns_files),
+            _ => None,
+        };
+        if let Some(own) = own.filter(|table| table.is_iceberg() && !table.is_iceberg_of_others()) {
+            folders.retain(|folder| !folder.is_within(&own.location));
+        }
     }
     folders.sort_unstable();
     folders.dedup();
@@ -162,10 +177,6 @@ fn is_log(listed: &FileSystem, folder: &Location) -> Result<bool> {
     }
 }
 
-/// Iceberg starts these names with the number of a version, as in `v3.metadata.json` and `00003-<uuid>.metadata.json`.
 fn is_iceberg_metadata(name: &OsStr) -> bool {
-    let name = name.to_string_lossy();
-    let version = name.strip_prefix('v').unwrap_or(&name).split(['.', '-']).next().unwrap_or_default();
-    let is_metadata = name.ends_with(".metadata.json") || name.ends_with(".metadata.json.gz");
-    name == "version-hint.text" || (is_metadata && version.parse::<u64>().is_ok())
+    name == "version-hint.text" || combdb_iceberg::version_number(&name.to_string_lossy()).is_some()
 }

@@ -7,6 +7,7 @@ use combdb_types::{Column, HiveType};
 use serde::{Deserialize, Serialize};
 
 use super::acid::{Events, MOST_BUCKETS, State, Version, VersionedFile, row_id_column};
+use super::iceberg::{self, IcebergFile};
 use super::{manifests, reads_subfolders};
 use crate::base::Statement;
 use crate::{Error, Result};
@@ -19,14 +20,35 @@ pub(crate) enum Layout {
     InsertOnly,
     /// ORC files of events in those folders, each with a row id.
     Acid,
+    /// The files that the table's own metadata lists. See [`super::iceberg`].
+    Iceberg,
 }
 
-/// A file that holds rows. In an ACID table, some of them may be deleted.
-pub(crate) type RowFile = (DataFile, Option<VersionedFile>);
+/// A file that holds rows. With a [`Versioning`], some of them may be deleted.
+pub(crate) type RowFile = (DataFile, Option<Versioning>);
+
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) enum Versioning {
+    Acid(VersionedFile),
+    Iceberg(IcebergFile),
+}
+
+#[cfg(feature = "cluster")]
+impl Versioning {
+    /// Files that have travelled apart would each read the deletes that they share.
+    pub fn sharing_deletes_with(&self, other: &Self) -> Self {
+        match (self, other) {
+            (Self::Acid(own), Self::Acid(other)) => Self::Acid(own.sharing_deletes_with(other)),
+            (Self::Iceberg(own), Self::Iceberg(other)) => Self::Iceberg(own.sharing_deletes_with(other)),
+            _ => self.clone(),
+        }
+    }
+}
 
 impl Layout {
     pub fn of(table: &Table) -> Self {
         match table.properties.get("transactional_properties") {
+            _ if table.is_iceberg() => Self::Iceberg,
             _ if !table.has_flag("transactional") => Self::Plain,
             Some(value) if value.eq_ignore_ascii_case("insert_only") => Self::InsertOnly,
             _ => Self::Acid,
@@ -36,24 +58,24 @@ impl Layout {
     /// Its folders bear its own write ids, so no file can come in or go out as it is.
     pub fn is_transactional(self) -> bool {
         match self {
-            Self::Plain => false,
+            Self::Plain | Self::Iceberg => false,
             Self::InsertOnly | Self::Acid => true,
         }
     }
 
-    /// Its rows can be updated and deleted.
-    pub fn has_row_ids(self) -> bool {
+    /// The hidden column by which its rows can be updated and deleted.
+    pub fn row_id_column(self) -> Option<Column> {
         match self {
-            Self::Plain | Self::InsertOnly => false,
-            Self::Acid => true,
+            Self::Plain | Self::InsertOnly => None,
+            Self::Acid => Some(row_id_column()),
+            Self::Iceberg => Some(iceberg::row_id_column()),
         }
     }
 
     pub fn virtual_columns(self) -> Vec<Column> {
         let mut columns = vec![Column::new("input__file__name", HiveType::String), Scan::offset_column()];
-        if self.has_row_ids() {
-            columns.extend([row_id_column(), Column::new("row__is__deleted", HiveType::Boolean)]);
-        }
+        columns.extend(self.row_id_column());
+        columns.extend((self == Self::Acid).then(|| Column::new("row__is__deleted", HiveType::Boolean)));
         columns
     }
 
@@ -71,13 +93,18 @@ impl Layout {
             Self::Acid => {
                 let state = State::of(listed, &partition.location)?;
                 let with_rows = VersionedFile::all(&state.layers, &statement.activity)?.into_iter();
-                return Ok((state.files(), with_rows.map(|(file, versioned)| (file, Some(versioned))).collect()));
+                return Ok((state.files(), with_rows.map(|(file, own)| (file, Some(Versioning::Acid(own)))).collect()));
             }
+            Self::Iceberg => return Err(Self::not_for_iceberg(table)),
         };
         if lists_paths(&partition.storage.input_format) {
             files = manifests::targets(statement, &files)?;
         }
         Ok(Self::with_row_files(files))
+    }
+
+    pub fn not_for_iceberg(table: &Table) -> Error {
+        Error::semantic(format!("This statement is not supported on {}, which is an Iceberg table", table.name))
     }
 
     /// Files without row ids, and those of them that hold rows.
@@ -89,7 +116,7 @@ impl Layout {
     /// How the files of a base or a delta are written.
     pub fn versioned(self, version: Version, events: Events) -> Option<Versioned> {
         match self {
-            Self::Plain => None,
+            Self::Plain | Self::Iceberg => None,
             Self::InsertOnly => Some(Versioned { version, events: None }),
             Self::Acid => Some(Versioned { version, events: Some(events) }),
         }
@@ -111,6 +138,8 @@ impl Layout {
             Self::InsertOnly | Self::Acid if lists_paths(&storage.input_format) => {
                 "A table of SymlinkTextInputFormat cannot be transactional"
             }
+            Self::Iceberg if table.has_flag("transactional") => "An Iceberg table cannot be transactional",
+            Self::Iceberg if table.materialized.is_some() => "A materialized view cannot be an Iceberg table",
             Self::Acid if Container::from_input_format(&storage.input_format)? != Container::Orc => {
                 "The table must be stored using an ACID compliant format (such as ORC), or have \
                  'transactional_properties'='insert_only'"
@@ -127,6 +156,9 @@ impl Layout {
     pub fn check_change(old: &Table, new: &Table) -> Result<()> {
         let problem = match (Self::of(old), Self::of(new)) {
             (Self::InsertOnly | Self::Acid, Self::Plain) => "TBLPROPERTIES with 'transactional'='true' cannot be unset",
+            (Self::Plain | Self::InsertOnly | Self::Acid, Self::Iceberg) => {
+                "Only CONVERT TO ICEBERG makes a table an Iceberg one"
+            }
             (Self::Acid, Self::InsertOnly) => "A transactional table cannot become insert-only",
             _ => return Ok(()),
         };

@@ -3,6 +3,7 @@
 pub(crate) mod acid;
 pub(crate) mod analyzed;
 pub(crate) mod foreign;
+pub(crate) mod iceberg;
 mod layout;
 pub(crate) mod manifests;
 pub(crate) mod partitions;
@@ -14,7 +15,7 @@ use combdb_formats::{Container, FileFormat, SerDe};
 use combdb_functions::BucketingVersion;
 use combdb_metastore::{Change, Field, Storage, Table};
 
-pub(crate) use layout::{Landings, Layout, Mode, RowFile, Versioned};
+pub(crate) use layout::{Landings, Layout, Mode, RowFile, Versioned, Versioning};
 pub(crate) use statistics::Statistics;
 
 use crate::base::Statement;
@@ -41,6 +42,7 @@ pub(crate) fn file_format(statement: &Statement, table: &Table, storage: &Storag
         columns: storage.columns.iter().map(Field::column).collect(),
         properties,
         time_zone: statement.config.time_zone,
+        field_ids: None,
     })
 }
 

@@ -38,7 +38,7 @@ pub(crate) fn compact(
 ) -> Result<()> {
     let (layout, mut changes, mut compacted) = (Layout::of(&table), Vec::new(), Vec::new());
     for (mut part, scope) in parts {
-        let storage = if layout.has_row_ids() { &table.storage } else { &part.storage };
+        let storage = if layout == Layout::Acid { &table.storage } else { &part.storage };
         manifests::check_takes_rows(&table, storage)?;
         let mut format = file_format(statement, &table, storage)?;
         format.properties.extend(overrides.clone());
@@ -111,7 +111,7 @@ impl Compaction<'_> {
 
     fn stage_rows(&self, layers: &[Layer], version: Version) -> Result<Vec<Staged>> {
         let (activity, sink) = (&self.statement.activity, self.sink(version, Events::Carried)?);
-        if !self.layout.has_row_ids() {
+        if self.layout != Layout::Acid {
             let files: Vec<_> = layers.iter().flat_map(|layer| layer.files.iter().cloned()).collect();
             return Ok(vec![merge_files(self.statement, &sink, &files, self.table.storage.buckets.as_ref())?]);
         }

@@ -48,5 +48,5 @@ pub(crate) fn merge_files(
         let written = format.concatenate(files.into_iter().filter(|file| file.size > 0).map(open), output)?;
         statistics = statistics.plus(Statistics { files: 1, bytes: merged.finish(&written, activity)?, rows: None });
     }
-    Ok(Staged { dynamic_values: Vec::new(), folder: folder.clone(), statistics })
+    Ok(Staged { dynamic_values: Vec::new(), folder: folder.clone(), statistics, described: Vec::new() })
 }

@@ -5,6 +5,7 @@
 //! 3. The table write turns what was staged into the changes of a commit.
 
 mod compaction;
+mod iceberg;
 mod merge;
 mod output;
 mod router;
@@ -13,6 +14,7 @@ mod sink;
 mod table;
 
 pub(crate) use compaction::{LAST_COMPACTION, Scope, compact};
+pub(crate) use iceberg::{IcebergWrite, Replaced};
 pub(crate) use merge::{merge_files, rewriting_format};
 pub(crate) use sink::{Sink, Staged, Staging};
 pub(crate) use table::TableWrite;

@@ -29,8 +29,11 @@ impl StagedFile {
         activity: &Arc<Activity>,
     ) -> Result<(Self, Output)> {
         let folder = sink.versioned.map_or(folder.clone(), |versioned| folder.join(versioned.version.to_string()));
-        let name =
-            if sink.events().is_some() { event_file_name(task) } else { part_file_name(task, format.file_suffix()?) };
+        let name = match &sink.iceberg {
+            Some(writing) => writing.file_name(task),
+            None if sink.events().is_some() => event_file_name(task),
+            None => part_file_name(task, format.file_suffix()?),
+        };
         let path = folder.join(name);
         let file = Arc::new(Mutex::new(activity.files().create(&path)?));
         Ok((Self { path, file: file.clone() }, Box::new(Counted { file, activity: activity.clone() })))

@@ -9,11 +9,13 @@ use arrow::datatypes::{Int32Type, SchemaRef};
 use arrow::row::{RowConverter, SortField};
 use combdb_formats::{FileFormat, FileWriter, Scan};
 use combdb_fs::{Location, map_files};
+use combdb_iceberg::{PartitionValues, Tally};
 use combdb_threads::map_in_parallel;
 use combdb_types::Column;
 use combdb_types::arrays::arrow_type;
 
 use super::output::StagedFile;
+use super::sink::Described;
 use super::{Sink, Staged, Staging};
 use crate::Result;
 use crate::base::{Activity, CORES};
@@ -46,6 +48,9 @@ struct Folder<'a> {
     files: BTreeMap<usize, (StagedFile, Box<dyn FileWriter>)>,
     /// For each file, its rows among the pending batches.
     pending: BTreeMap<usize, Vec<(usize, usize)>>,
+    /// In an Iceberg table, the partition, and for each file its rows and what they hold.
+    partition: PartitionValues,
+    tallies: BTreeMap<usize, (u64, Tally)>,
 }
 
 impl<'a> Router<'a> {
@@ -69,8 +74,8 @@ impl<'a> Router<'a> {
         Ok(router)
     }
 
-    pub fn route(&mut self, batch: &RecordBatch) -> Result<()> {
-        let (data, rest) = batch.columns().split_at(self.schema.fields().len());
+    pub fn route(&mut self, columns: &[ArrayRef]) -> Result<()> {
+        let (data, rest) = columns.split_at(self.schema.fields().len());
         let data = RecordBatch::try_new(self.schema.clone(), data.to_vec())?;
         if rest.is_empty() && !self.sink.has_row_ids() {
             self.folders[0].write(self.sink.part.unwrap_or(0), &data, self.activity)?;
@@ -110,14 +115,23 @@ impl<'a> Router<'a> {
                 folders.push(*folder);
                 continue;
             }
-            let zone = self.sink.staging.format.time_zone;
-            let text = |(values, column): (&ArrayRef, &Column)| partitions::text_of(values, &column.ty, row, zone);
-            let values = dynamic.iter().zip(&self.sink.dynamic_columns).map(text).collect::<Result<_>>()?;
-            let folder = self.folder_named(values)?;
+            let folder = self.folder_of(dynamic, row)?;
             self.by_key.insert(key.data().into(), folder);
             folders.push(folder);
         }
         Ok(folders)
+    }
+
+    fn folder_of(&mut self, dynamic: &[ArrayRef], row: usize) -> Result<usize> {
+        if let Some(writing) = &self.sink.iceberg {
+            let partition = writing.partition_at(dynamic, row)?;
+            let folder = self.folder_named(vec![format!("{partition:?}")])?;
+            self.folders[folder].partition = partition;
+            return Ok(folder);
+        }
+        let zone = self.sink.staging.format.time_zone;
+        let text = |(values, column): (&ArrayRef, &Column)| partitions::text_of(values, &column.ty, row, zone);
+        self.folder_named(dynamic.iter().zip(&self.sink.dynamic_columns).map(text).collect::<Result<_>>()?)
     }
 
     fn folder_named(&mut self, values: Vec<String>) -> Result<usize> {
@@ -129,8 +143,18 @@ impl<'a> Router<'a> {
         let staging = self.exceptions.get(values.as_slice()).copied().unwrap_or(&self.sink.staging);
         let path = staging.folder.join(number.to_string());
         self.by_values.insert(values.clone(), number);
-        let (files, pending) = Default::default();
-        self.folders.push(Folder { values, path, sink: self.sink, format: &staging.format, rows: 0, files, pending });
+        let (files, pending, partition, tallies) = Default::default();
+        self.folders.push(Folder {
+            values,
+            path,
+            sink: self.sink,
+            format: &staging.format,
+            rows: 0,
+            files,
+            pending,
+            partition,
+            tallies,
+        });
         Ok(number)
     }
 
@@ -202,6 +226,11 @@ impl Folder<'_> {
         writer.write(batch)?;
         self.files.insert(number, (file, writer));
         self.rows += batch.num_rows() as u64;
+        if let Some(writing) = &self.sink.iceberg {
+            let (rows, tally) = self.tallies.entry(number).or_insert_with(|| (0, writing.tally()));
+            *rows += batch.num_rows() as u64;
+            tally.add(batch.columns());
+        }
         Ok(())
     }
 
@@ -218,7 +247,17 @@ impl Folder<'_> {
         if self.sink.events().is_some() {
             closed.first().map(|(file, _)| file.mark_as_events(activity)).transpose()?;
         }
-        Ok(Staged { dynamic_values: self.values.clone(), folder: self.path.clone(), statistics })
+        let described =
+            closed.iter().zip(sizes).zip(self.tallies.values()).map(|(((file, _), size), (rows, tally))| {
+                let name = file.path.name().to_string_lossy().into_owned();
+                Described { name, partition: self.partition.clone(), rows: *rows, size, metrics: tally.finish() }
+            });
+        Ok(Staged {
+            dynamic_values: self.values.clone(),
+            folder: self.path.clone(),
+            statistics,
+            described: described.collect(),
+        })
     }
 
     fn write_pending(&mut self, batches: &[&RecordBatch], activity: &Arc<Activity>) -> Result<()> {

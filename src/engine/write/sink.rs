@@ -6,6 +6,7 @@ use arrow::array::RecordBatch;
 use arrow::datatypes::SchemaRef;
 use combdb_formats::FileFormat;
 use combdb_fs::Location;
+use combdb_iceberg::{Metrics, PartitionValues, Writing};
 use combdb_types::Column;
 use combdb_types::arrays::arrow_schema;
 use serde::{Deserialize, Serialize};
@@ -36,6 +37,8 @@ pub(crate) struct Sink {
     /// The input that each of them must have for that to be worth more files.
     pub least_part_bytes: u64,
     pub versioned: Option<Versioned>,
+    /// For an Iceberg table. Then it computes the dynamic partition columns itself.
+    pub iceberg: Option<Writing>,
     pub most_partitions: usize,
     /// In bytes.
     pub memory: usize,
@@ -61,6 +64,18 @@ pub(crate) struct Staged {
     pub dynamic_values: Vec<String>,
     pub folder: Location,
     pub statistics: Statistics,
+    /// Only of an Iceberg table.
+    pub described: Vec<Described>,
+}
+
+/// What a manifest needs to know of a staged file.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Described {
+    pub name: String,
+    pub partition: PartitionValues,
+    pub rows: u64,
+    pub size: u64,
+    pub metrics: Metrics,
 }
 
 impl Sink {
@@ -76,6 +91,7 @@ impl Sink {
             part: None,
             least_part_bytes: config.least_part_bytes,
             versioned: None,
+            iceberg: None,
             most_partitions: config.most_dynamic_partitions,
             memory: (config.memory_limit() / 4).min(MOST_MEMORY),
         }
@@ -100,7 +116,7 @@ impl Sink {
     pub(super) fn required_files(&self) -> usize {
         match &self.versioned {
             Some(versioned) => usize::from(matches!(versioned.version, Version::Base(_))),
-            None if self.part.is_some() => 0,
+            None if self.part.is_some() || self.iceberg.is_some() => 0,
             None => self.files.unwrap_or(1) as usize,
         }
     }
@@ -127,7 +143,12 @@ impl Sink {
     ) -> Result<Vec<Staged>> {
         let mut router = Router::new(self, activity)?;
         for batch in batches {
-            router.route(&batch?)?;
+            let mut columns = batch?.columns().to_vec();
+            if let Some(writing) = &self.iceberg {
+                let numbers = columns.split_off(writing.input_count());
+                columns = [writing.prepare(&columns, &activity.notices)?, numbers].concat();
+            }
+            router.route(&columns)?;
         }
         router.finish()
     }

@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef, RecordBatch, UInt32Array, new_empty_array, new_null_array};
+use arrow::array::{Array, ArrayRef, Int64Array, RecordBatch, UInt32Array, new_empty_array, new_null_array};
 use combdb_types::arrays::arrow_type;
 use combdb_types::value::{ColumnBuilder, Zone};
 use combdb_types::{Column, HiveType};
@@ -33,8 +33,13 @@ pub fn file_columns(source: &dyn ByteSource) -> Result<Vec<Column>> {
 
 pub fn summarize(source: &dyn ByteSource) -> Result<FileSummary> {
     inspect_header(source, |header| {
-        Ok(FileSummary { codec: header.codec()?.short_name().into(), ..Default::default() })
+        let has_field_ids = schema::parse_record(header.schema()?).is_ok_and(|fields| has_ids(&fields));
+        Ok(FileSummary { codec: header.codec()?.short_name().into(), has_field_ids, ..Default::default() })
     })
+}
+
+fn has_ids(fields: &[schema::Field]) -> bool {
+    fields.iter().any(|field| field.id.is_some())
 }
 
 fn inspect_header<T>(source: &dyn ByteSource, inspect: impl FnOnce(Header) -> Result<T>) -> Result<T> {
@@ -42,7 +47,11 @@ fn inspect_header<T>(source: &dyn ByteSource, inspect: impl FnOnce(Header) -> Re
     header.and_then(inspect).map_err(|error| error.at(source.name(), 0))
 }
 
-pub fn read(format: &FileFormat, source: Arc<dyn ByteSource>, range: Range<u64>, scan: &Scan) -> Result<Batches> {
+pub fn read(format: &FileFormat, source: Arc<dyn ByteSource>, mut range: Range<u64>, scan: &Scan) -> Result<Batches> {
+    // Rows are counted from the start of the file, so it is not split.
+    if position_column(format).is_some_and(|at| Sieve::new(scan, &format.columns).needed_columns().contains(&at)) {
+        range = if range.start == 0 && !range.is_empty() { 0..source.size() } else { 0..0 };
+    }
     if range.start >= range.end.min(source.size()) {
         return Ok(Box::new(std::iter::empty()));
     }
@@ -54,6 +63,10 @@ pub fn read(format: &FileFormat, source: Arc<dyn ByteSource>, range: Range<u64>,
         split = batch.is_ok().then_some(open);
         batch.transpose()
     })))
+}
+
+fn position_column(format: &FileFormat) -> Option<usize> {
+    format.field_ids.as_ref()?.position_column()
 }
 
 struct Split {
@@ -86,6 +99,8 @@ struct Decoded {
     evolution: Evolution,
     notices: Notices,
     file: String,
+    position_column: Option<usize>,
+    earlier_rows: usize,
     rows: usize,
     arrays: Vec<Option<(ArrayRef, HiveType)>>,
 }
@@ -106,7 +121,13 @@ impl Split {
         let sieve = Sieve::new(scan, &format.columns);
         let needed = sieve.needed_columns().into_iter().filter_map(|column| Some((column, &fields[sources[column]?])));
         let (columns, wanted): (Vec<_>, Vec<_>) = needed.unzip();
-        let (plan, types) = resolver(format, &header)?.record(&schema::parse_record(header.schema()?)?, &wanted)?;
+        let (mut written, mut resolver) = (schema::parse_record(header.schema()?)?, resolver(format, &header)?);
+        if let Some(ids) = &format.field_ids {
+            ids.check_file(has_ids(&written))?;
+            resolver = if has_ids(&written) { Resolver::PLAIN } else { resolver };
+            schema::rename(&mut written, &ids.columns);
+        }
+        let (plan, types) = resolver.record(&written, &wanted)?;
 
         let evolution = Evolution::of(format, Matching::Name);
         let mut targets = Vec::new();
@@ -132,6 +153,8 @@ impl Split {
                 evolution,
                 notices: scan.notices.clone(),
                 file,
+                position_column: position_column(format),
+                earlier_rows: 0,
                 rows: 0,
                 arrays,
             },
@@ -156,7 +179,7 @@ impl Split {
                 self.batch.arrays[*column] = Some((builder.finish()?, ty.clone()));
                 tally.misfits.report(&self.batch.notices, &self.batch.columns[*column].name, &self.batch.file);
             }
-            self.batch.rows = rows;
+            self.batch.earlier_rows += std::mem::replace(&mut self.batch.rows, rows);
             if let Some(batch) = self.sieve.sift(rows, &mut self.batch)? {
                 return Ok(Some(batch));
             }
@@ -203,6 +226,10 @@ impl Split {
 
 impl LazyColumns for Decoded {
     fn decode(&mut self, column: usize, rows: Option<&UInt32Array>) -> Result<ArrayRef> {
+        if self.position_column == Some(column) {
+            let numbers = (self.earlier_rows as i64..).take(self.rows);
+            return take_rows(Arc::new(Int64Array::from_iter_values(numbers)), rows);
+        }
         let Column { name, ty: wanted } = &self.columns[column];
         match self.arrays[column].take() {
             Some((array, ty)) => {

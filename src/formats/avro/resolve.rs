@@ -23,7 +23,7 @@ pub struct Resolver {
 }
 
 impl Resolver {
-    const PLAIN: Self = Self { dates: Clock::PLAIN, instants: Clock::PLAIN, hashes_maps: false };
+    pub const PLAIN: Self = Self { dates: Clock::PLAIN, instants: Clock::PLAIN, hashes_maps: false };
 
     /// Gives a plan that fills one builder for each of `wanted`, and the type of each builder.
     pub fn record(self, written: &[Field], wanted: &[&Field]) -> Result<(RecordPlan, Vec<HiveType>)> {

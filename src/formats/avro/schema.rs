@@ -6,7 +6,7 @@ use combdb_types::{Column, HiveType};
 use serde_json::Value;
 
 use crate::logical::wide_decimal::decimal_type;
-use crate::{Error, Result};
+use crate::{Error, FieldId, Result};
 
 const MAX_DEPTH: usize = 64;
 /// With every reference to a named type written out.
@@ -57,6 +57,8 @@ pub struct TimeKind {
 #[derive(Clone, Debug, PartialEq)]
 pub struct Field {
     pub name: String,
+    /// Iceberg's.
+    pub id: Option<i32>,
     pub aliases: Vec<String>,
     pub doc: Option<String>,
     pub default: Option<Value>,
@@ -109,6 +111,25 @@ impl Schema {
             Self::Union(branches) => branches.iter().collect(),
             _ => Vec::new(),
         }
+    }
+}
+
+/// Gives a record's fields the names that their ids have among `known`.
+pub fn rename(fields: &mut [Field], known: &[FieldId]) {
+    for field in fields {
+        let id = FieldId::find(known, &field.name, field.id);
+        FieldId::name_of(id).clone_into(&mut field.name);
+        rename_inside(&mut field.schema, id);
+    }
+}
+
+fn rename_inside(schema: &mut Schema, id: Option<&FieldId>) {
+    match schema {
+        Schema::Union(branches) => branches.iter_mut().for_each(|branch| rename_inside(branch, id)),
+        Schema::Array(items) => rename_inside(items, FieldId::part(id, 0)),
+        Schema::Map(values) => rename_inside(values, FieldId::part(id, 1)),
+        Schema::Record { fields, .. } => rename(fields, id.map_or(&[], |id| &id.parts)),
+        _ => {}
     }
 }
 
@@ -204,6 +225,7 @@ impl Parser {
     fn field(&mut self, json: &Value, namespace: &str, depth: usize) -> Result<Field> {
         Ok(Field {
             name: text(json, "name")?.to_owned(),
+            id: json["field-id"].as_i64().and_then(|id| id.try_into().ok()),
             aliases: strings(&json["aliases"]),
             doc: json["doc"].as_str().map(str::to_owned),
             default: json.get("default").cloned(),

@@ -92,7 +92,9 @@ pub fn write(format: &FileFormat, output: Output) -> Result<Box<dyn FileWriter>>
         (WRITER_ZONE, "UTC".to_owned()),
         (WRITER_PROLEPTIC, encoder.options.calendar.is_proleptic.to_string()),
     ];
-    let metadata = metadata.map(|(key, value)| (key.to_owned(), value.into_bytes())).into();
+    let more = format.field_ids.iter().flat_map(|ids| ids.header.clone());
+    let metadata = metadata.map(|(key, value)| (key.to_owned(), value)).into_iter().chain(more);
+    let metadata = metadata.map(|(key, value)| (key, value.into_bytes())).collect();
     let header = Header { metadata, marker: encoder.marker }.to_bytes();
     let limits = Limits { bytes: encoder.block_bytes, rows: MAX_BLOCK_ROWS, row_overhead: 0 };
     Ok(GroupWriter::open(encoder, limits, &header, output)?)

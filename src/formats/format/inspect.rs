@@ -17,6 +17,7 @@ pub struct FileSummary {
     pub rows: Option<u64>,
     /// One for each top-level column of a columnar file, in the file's order.
     pub columns: Vec<ColumnStorage>,
+    pub has_field_ids: bool,
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]

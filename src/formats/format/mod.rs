@@ -16,7 +16,7 @@ use crate::codec::Codec;
 use crate::hadoop::{rcfile, sequencefile};
 use crate::scan::no_offsets;
 use crate::scan::offsets::{numbered, with_offsets};
-use crate::{Batches, ByteSource, FileWriter, Output, Result, Scan, avro, orc, parquet, text};
+use crate::{Batches, ByteSource, FieldIds, FileWriter, Output, Result, Scan, avro, orc, parquet, text};
 
 pub type Properties = BTreeMap<String, String>;
 
@@ -32,6 +32,8 @@ pub struct FileFormat {
     /// The session's zone.
     #[serde(with = "zone_name")]
     pub time_zone: chrono_tz::Tz,
+    /// Only for the ORC, Parquet and Avro files of an Iceberg table.
+    pub field_ids: Option<Arc<FieldIds>>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]

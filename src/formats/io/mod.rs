@@ -4,6 +4,6 @@ pub(crate) mod cursor;
 pub(crate) mod groups;
 pub mod parallel;
 pub(crate) mod source;
-pub(crate) mod wire;
+pub mod wire;
 pub(crate) mod writable;
 pub(crate) mod write;

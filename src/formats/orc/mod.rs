@@ -8,6 +8,7 @@ pub mod acid;
 mod bloom;
 mod compression;
 mod encoding;
+mod field_ids;
 mod messages;
 mod options;
 mod read;

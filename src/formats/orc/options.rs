@@ -33,6 +33,7 @@ pub struct ReadOptions {
     pub positional_levels: usize,
     /// The calendar of Java's files that name none.
     pub proleptic_by_default: bool,
+    has_field_ids: bool,
 }
 
 impl ReadOptions {
@@ -41,12 +42,17 @@ impl ReadOptions {
         Ok(Self {
             positional_levels: if format.flag("orc.force.positional.evolution", false)? { levels } else { 0 },
             proleptic_by_default: format.flag("orc.proleptic.gregorian.default", false)?,
+            has_field_ids: format.field_ids.is_some(),
         })
     }
 
     /// For the fields of a struct that has `depth` columns above it.
     pub fn matching(&self, depth: usize) -> Matching {
-        if depth < self.positional_levels { Matching::Position } else { Matching::Name }
+        match depth < self.positional_levels {
+            _ if self.has_field_ids => Matching::Id,
+            true => Matching::Position,
+            false => Matching::Name,
+        }
     }
 }
 

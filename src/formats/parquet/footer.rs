@@ -9,6 +9,7 @@ use parquet::file::metadata::{
     ParquetMetaData, ParquetMetaDataOptions, ParquetMetaDataReader, ParquetStatisticsPolicy,
 };
 use parquet::file::reader::{ChunkReader, Length};
+use parquet::schema::types::Type;
 
 use super::creator::Creator;
 use super::{guarded, thrift};
@@ -86,7 +87,14 @@ impl Footer {
         }
     }
 
+    pub fn has_field_ids(&self) -> bool {
+        self.metadata.file_metadata().schema().get_fields().iter().any(|field| field_id(field).is_some())
+    }
+
     pub fn clocks(&self, format: &FileFormat) -> Result<Clocks> {
+        if format.field_ids.is_some() && self.has_field_ids() {
+            return Ok(Clocks::PLAIN);
+        }
         let file = self.metadata.file_metadata();
         let key = |key: &str| file.key_value_metadata()?.iter().find(|pair| pair.key == key)?.value.as_deref();
         let is_from_java = file.created_by().is_some_and(|writer| writer.starts_with("parquet-mr"));
@@ -114,6 +122,11 @@ impl Footer {
             instant: Clock::showing(session),
         })
     }
+}
+
+pub fn field_id(field: &Type) -> Option<i32> {
+    let about = field.get_basic_info();
+    about.has_id().then(|| about.id())
 }
 
 fn footer_offset(tail: &[u8], size: u64) -> Result<u64> {

@@ -64,7 +64,7 @@ pub(crate) fn summarize(source: &dyn ByteSource) -> Result<FileSummary> {
         column.encodings.dedup();
     }
     let codec = if codecs.is_empty() { "none".to_owned() } else { Vec::from_iter(codecs).join(",") };
-    Ok(FileSummary { codec, rows: Some(footer.rows), columns })
+    Ok(FileSummary { codec, rows: Some(footer.rows), columns, has_field_ids: footer.has_field_ids() })
 }
 
 impl From<ParquetError> for Error {

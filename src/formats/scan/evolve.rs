@@ -20,6 +20,8 @@ pub enum Matching {
     /// In any case. Fields that are all named `_col0`, `_col1` and so on, as old Hive wrote them, go by position.
     Name,
     Position,
+    /// By the names that field ids have given them.
+    Id,
 }
 
 /// For each of the table's columns, or a struct's fields, which of the file's holds it.
@@ -29,7 +31,7 @@ pub fn match_fields<'a>(
     matching: Matching,
 ) -> Vec<Option<usize>> {
     let file: Vec<&str> = file.into_iter().collect();
-    if matching == Matching::Position || has_placeholder_names(file.iter().copied()) {
+    if matching == Matching::Position || (matching == Matching::Name && has_placeholder_names(file.iter().copied())) {
         return (0..table.len()).map(|position| (position < file.len()).then_some(position)).collect();
     }
     let mut by_name = None;

@@ -1,6 +1,7 @@
 //! What a query asks of a file.
 
 pub mod evolve;
+pub(crate) mod field_ids;
 pub(crate) mod misfits;
 pub(crate) mod offsets;
 pub mod skip;

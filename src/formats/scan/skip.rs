@@ -108,24 +108,30 @@ impl Predicate {
 /// The literals as values of a primitive type; `None` if they are not of it.
 pub fn array_of_literals(literals: &[Literal], ty: &HiveType) -> Option<ArrayRef> {
     let mut builder = ColumnBuilder::new(ty, literals.len());
-    for literal in literals {
-        match (&mut builder, literal) {
-            (ColumnBuilder::Boolean(out), &Literal::Integer(value)) => out.append_value(value != 0),
-            (ColumnBuilder::TinyInt(out), &Literal::Integer(value)) => out.append_value(value.try_into().ok()?),
-            (ColumnBuilder::SmallInt(out), &Literal::Integer(value)) => out.append_value(value.try_into().ok()?),
-            (ColumnBuilder::Int(out), &Literal::Integer(value)) => out.append_value(value.try_into().ok()?),
-            (ColumnBuilder::BigInt(out), &Literal::Integer(value)) => out.append_value(value.try_into().ok()?),
-            (ColumnBuilder::Date(out), &Literal::Integer(value)) => out.append_value(value.try_into().ok()?),
-            (ColumnBuilder::Decimal { values: out, .. } | ColumnBuilder::Timestamp(out), &Literal::Integer(value)) => {
-                out.append_value(value);
-            }
-            (ColumnBuilder::Float(out), &Literal::Float(value)) => out.append_value(value as f32),
-            (ColumnBuilder::Double(out), &Literal::Float(value)) => out.append_value(value),
-            (ColumnBuilder::Text(out), Literal::Bytes(bytes)) => out.append_value(str::from_utf8(bytes).ok()?),
-            _ => return None,
-        }
-    }
+    literals.iter().try_for_each(|literal| append_literal(&mut builder, literal))?;
     builder.finish().ok()
+}
+
+/// `None` if the literal is not of the builder's type.
+pub fn append_literal(builder: &mut ColumnBuilder, literal: &Literal) -> Option<()> {
+    use ColumnBuilder::*;
+    match (builder, literal) {
+        (Boolean(out), &Literal::Integer(value)) => out.append_value(value != 0),
+        (TinyInt(out), &Literal::Integer(value)) => out.append_value(value.try_into().ok()?),
+        (SmallInt(out), &Literal::Integer(value)) => out.append_value(value.try_into().ok()?),
+        (Int(out), &Literal::Integer(value)) => out.append_value(value.try_into().ok()?),
+        (BigInt(out), &Literal::Integer(value)) => out.append_value(value.try_into().ok()?),
+        (Date(out), &Literal::Integer(value)) => out.append_value(value.try_into().ok()?),
+        (Decimal { values: out, .. } | Timestamp(out) | TimestampLocalTz(out), &Literal::Integer(value)) => {
+            out.append_value(value);
+        }
+        (Float(out), &Literal::Float(value)) => out.append_value(value as f32),
+        (Double(out), &Literal::Float(value)) => out.append_value(value),
+        (Text(out), Literal::Bytes(bytes)) => out.append_value(str::from_utf8(bytes).ok()?),
+        (Binary(out), Literal::Bytes(bytes)) => out.append_value(bytes),
+        _ => return None,
+    }
+    Some(())
 }
 
 /// One batch of rows whose columns are decoded on demand.

@@ -3,7 +3,9 @@
 use combdb_types::HiveType;
 use serde::{Deserialize, Serialize};
 
-use super::{Expr, Ident, Literal, Properties, Query, ResourceKind, TableName, WithText};
+use super::{
+    Expr, Ident, Literal, PartitionTransform, Procedure, Properties, Query, ResourceKind, TableName, WithText,
+};
 
 /// `PARTITION (a='x', b)`, or empty where there is no such clause.
 pub type PartitionSpec = Vec<PartitionValue>;
@@ -72,6 +74,10 @@ pub struct CreateTable {
     pub constraints: Vec<Constraint>,
     pub comment: Option<String>,
     pub partitioned_by: Vec<ColumnDef>,
+    /// STORED BY ICEBERG, or USING iceberg.
+    pub is_iceberg: bool,
+    /// Only for Iceberg.
+    pub partition_spec: Vec<PartitionTransform>,
     pub buckets: Option<Buckets>,
     pub skew: Option<Skew>,
     pub row_format: Option<RowFormat>,
@@ -96,6 +102,8 @@ impl CreateTable {
             constraints: Vec::new(),
             comment: None,
             partitioned_by: Vec::new(),
+            is_iceberg: false,
+            partition_spec: Vec::new(),
             buckets: None,
             skew: None,
             row_format: None,
@@ -306,6 +314,11 @@ pub enum TableChange {
         major: bool,
         properties: Properties,
     },
+
+    /// `CONVERT TO ICEBERG [TBLPROPERTIES (...)]`
+    ConvertToIceberg(Properties),
+    SetPartitionSpec(Vec<PartitionTransform>),
+    Execute(Procedure),
 }
 
 #[derive(Clone, Debug, PartialEq)]

@@ -4,6 +4,7 @@
 
 mod ddl;
 mod expr;
+mod iceberg;
 mod query;
 mod statement;
 
@@ -12,6 +13,7 @@ use std::hash::{Hash, Hasher};
 
 pub use ddl::*;
 pub use expr::*;
+pub use iceberg::*;
 pub use query::*;
 pub use statement::*;
 

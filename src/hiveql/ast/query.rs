@@ -2,7 +2,7 @@
 
 use combdb_types::Column;
 
-use super::{Call, Expr, Ident, OrderItem, Position, Properties, RowFormat, TableName, Window, WithText};
+use super::{AsOf, Call, Expr, Ident, OrderItem, Position, Properties, RowFormat, TableName, Window, WithText};
 
 /// A query, with the clauses that apply to its whole result.
 ///
@@ -137,8 +137,18 @@ pub struct TableRef {
     pub path: Option<WithText<String>>,
     /// `t('key'='value')`: table properties for this read alone.
     pub properties: Properties,
+    /// The last name of `database.table.part`: an Iceberg table's metadata table, branch or tag.
+    pub part: Option<Ident>,
+    pub as_of: Option<AsOf>,
     pub sample: Option<TableSample>,
     pub alias: Option<Ident>,
+}
+
+impl TableRef {
+    /// With no clause at all.
+    pub fn new(name: TableName) -> Self {
+        Self { name, path: None, properties: Vec::new(), part: None, as_of: None, sample: None, alias: None }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]

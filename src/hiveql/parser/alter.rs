@@ -32,6 +32,14 @@ impl Parser<'_, '_> {
         Ok(Statement::AlterTable(Box::new(AlterTable { name, view, partition, change })))
     }
 
+    /// What follows OPTIMIZE TABLE.
+    pub(super) fn optimize(&mut self) -> Result<Statement> {
+        let name = self.table_name()?;
+        self.expect("rewrite data")?;
+        let change = TableChange::Compact { major: true, properties: Vec::new() };
+        Ok(Statement::AlterTable(Box::new(AlterTable { name, view: false, partition: Vec::new(), change })))
+    }
+
     fn database_change(&mut self) -> Result<AlterDatabase> {
         self.expect("set")?;
         self.refuse(&["managedlocation"])?;
@@ -112,7 +120,11 @@ impl Parser<'_, '_> {
     }
 
     fn table_change(&mut self) -> Result<TableChange> {
-        if let Some(change) = self.shared_change()? {
+        if let Some(change) = self.iceberg_change()? {
+            Ok(change)
+        } else if self.eat("set tblproperties") {
+            self.properties().map(Self::properties_change)
+        } else if let Some(change) = self.shared_change()? {
             Ok(change)
         } else if self.eat("skewed by") {
             Ok(TableChange::SetSkew(Some(self.skew()?)))

@@ -6,7 +6,7 @@ use super::{Parser, Result};
 use crate::ParseError;
 use crate::ast::{
     Buckets, ColumnDef, Constraint, ConstraintKind, CreateDatabase, CreateFunction, CreateMacro, CreateTable, Ident,
-    ResourceKind, RowFormat, Skew, Statement, StoredAs, TableSource,
+    PartitionTransform, ResourceKind, RowFormat, Skew, Statement, StoredAs, TableSource,
 };
 use crate::lexer::TokenKind;
 
@@ -23,7 +23,7 @@ const DELIMITERS: [(&str, &[&str]); 6] = [
     ("null defined as", &["serialization.null.format"]),
 ];
 
-const TABLE_CLAUSES: [&str; 10] = [
+const TABLE_CLAUSES: [&str; 11] = [
     "using",
     "options",
     "comment",
@@ -31,10 +31,23 @@ const TABLE_CLAUSES: [&str; 10] = [
     "clustered by",
     "skewed by",
     "row format",
+    "stored by",
     "stored",
     "location",
     "tblproperties",
 ];
+
+/// Takes out the partition columns that a table of Hive's own only names.
+fn partition_names(table: &mut CreateTable) -> Result<Vec<Ident>> {
+    let named = |transform: PartitionTransform| match transform.name {
+        Some(name) => Err(ParseError::new(
+            name.position,
+            format!("only a table STORED BY ICEBERG can be partitioned by {name}()"),
+        )),
+        None => Ok(transform.column),
+    };
+    table.partition_spec.drain(..).map(named).collect()
+}
 
 impl Parser<'_, '_> {
     pub(super) fn create(&mut self) -> Result<Statement> {
@@ -112,7 +125,9 @@ impl Parser<'_, '_> {
             constraints,
             ..CreateTable::new(name, source)
         };
-        let mut partition_names = self.table_clauses(&mut table)?;
+        self.table_clauses(&mut table)?;
+        self.settle_iceberg(&mut table)?;
+        let mut partition_names = if table.is_iceberg { Vec::new() } else { partition_names(&mut table)? };
         if transactional {
             table.properties.push(("transactional".into(), "true".into()));
         }
@@ -167,16 +182,14 @@ impl Parser<'_, '_> {
         Ok(TableSource::Columns(columns))
     }
 
-    /// Reads the clauses in any order, and returns the partition columns that have no type.
-    fn table_clauses(&mut self, table: &mut CreateTable) -> Result<Vec<Ident>> {
-        let mut partition_names = Vec::new();
+    /// Reads the clauses in any order. Partition columns that have no type go in the spec.
+    fn table_clauses(&mut self, table: &mut CreateTable) -> Result<()> {
         let mut seen = Vec::new();
         while let Some(clause) = TABLE_CLAUSES.into_iter().find(|clause| self.at(clause)) {
             if seen.contains(&clause) {
                 return Err(self.error(format!("{} is written twice", clause.to_uppercase())));
             }
             seen.push(clause);
-            self.refuse(&["partitioned by spec"])?;
             match clause {
                 "using" => table.using = self.after(clause, Self::data_source)?,
                 "options" => match &mut table.using {
@@ -186,8 +199,8 @@ impl Parser<'_, '_> {
                 "comment" => table.comment = self.after(clause, Self::string)?,
                 "partitioned by" => {
                     self.expect(clause)?;
-                    if self.ahead_is(2, &[",", ")"]) {
-                        partition_names = self.ident_list()?;
+                    if self.eat("spec") || self.ahead_is(2, &[",", ")", "("]) {
+                        table.partition_spec = self.partition_spec()?;
                     } else {
                         table.partitioned_by =
                             self.parenthesized_list(|parser| parser.constrained_column(&mut table.constraints))?;
@@ -196,12 +209,13 @@ impl Parser<'_, '_> {
                 "clustered by" => table.buckets = self.after(clause, Self::buckets)?,
                 "skewed by" => table.skew = self.after(clause, Self::skew)?,
                 "row format" => table.row_format = self.row_format()?,
+                "stored by" => self.stored_by_iceberg(table)?,
                 "stored" => table.stored_as = self.stored_as()?,
                 "location" => table.location = self.after(clause, Self::string)?,
-                _ => table.properties = self.properties_after(clause)?,
+                _ => table.properties.extend(self.properties_after(clause)?),
             }
         }
-        Ok(partition_names)
+        Ok(())
     }
 
     /// `name type [COMMENT '...']`

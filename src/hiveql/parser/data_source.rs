@@ -7,7 +7,7 @@ use crate::lexer::{TokenKind, quoted_length, tokenize};
 impl Parser<'_, '_> {
     /// What follows USING.
     pub(super) fn data_source(&mut self) -> Result<DataSource> {
-        self.refuse(&["iceberg", "delta", "hudi", "jdbc"]).map_err(|mut error| {
+        self.refuse(&["delta", "hudi", "jdbc"]).map_err(|mut error| {
             error.message.insert_str(0, "USING ");
             error
         })?;

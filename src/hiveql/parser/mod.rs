@@ -6,6 +6,7 @@ mod create;
 mod data_source;
 mod dml;
 mod expr;
+mod iceberg;
 mod operators;
 mod parameters;
 mod query;

@@ -27,7 +27,7 @@ const JOINS: [(&str, JoinKind); 14] = [
 
 pub(super) fn shared_source() -> Relation {
     let name = TableName { database: None, name: Ident::new(Insert::SHARED_SOURCE) };
-    Relation::Table(Box::new(TableRef { name, path: None, properties: vec![], sample: None, alias: None }))
+    Relation::Table(Box::new(TableRef::new(name)))
 }
 
 impl Parser<'_, '_> {
@@ -88,14 +88,16 @@ impl Parser<'_, '_> {
         } else {
             (self.table_name()?, None)
         };
+        let part = if name.database.is_some() { self.after(".", Self::any_ident)? } else { None };
         properties.extend(self.properties_of_read()?);
-        self.refuse(&["for system_time", "for system_version"])?;
+        let mut as_of = self.as_of()?;
         let mut sample = self.after("tablesample", |parser| parser.parenthesized(Self::sample))?;
+        as_of = as_of.map_or_else(|| self.as_of(), |given| Ok(Some(given)))?;
         let alias = self.alias()?;
         if sample.is_none() {
             sample = self.after("tablesample", |parser| parser.parenthesized(Self::sample))?;
         }
-        Ok(TableRef { name, path, properties, sample, alias })
+        Ok(TableRef { name, path, properties, part, as_of, sample, alias })
     }
 
     /// `[('key'='value', ...)]`

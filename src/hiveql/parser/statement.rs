@@ -79,6 +79,8 @@ impl Parser<'_, '_> {
             self.alter_materialized_view()
         } else if self.eat("alter") {
             self.alter()
+        } else if self.eat("optimize table") {
+            self.optimize()
         } else if self.eat("drop") {
             self.drop_statement()
         } else if self.eat("undrop table") {

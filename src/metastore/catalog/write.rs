@@ -44,6 +44,7 @@ impl Catalog {
                 Change::AlterTable { name, .. }
                 | Change::MoveTable { name, .. }
                 | Change::DropTable { name, .. }
+                | Change::ForgetTable(name)
                 | Change::PutPartitions { table: name, .. }
                 | Change::DropPartitions { table: name, .. }
                 | Change::ForgetPartitions { table: name, .. } => {
@@ -131,6 +132,10 @@ impl Catalog {
                     None => db.run("DELETE FROM tables WHERE id = ?", [id]),
                 }
                 .map(drop)
+            }
+            Change::ForgetTable(name) => {
+                let db = self.sqlite_of(name)?;
+                db.run("DELETE FROM tables WHERE id = ?", [db.existing_id(name)?]).map(drop)
             }
             Change::UndropTable(name) => {
                 self.check_new_name(false, name)?;

@@ -137,6 +137,7 @@ impl Planner<'_> {
             }
             Change::DropPartitions { table, partitions, purge } => self.drop_partitions(table, partitions, *purge),
             Change::AlterDatabase(_)
+            | Change::ForgetTable(_)
             | Change::ForgetPartitions { .. }
             | Change::CreateFunction(_)
             | Change::DropFunction { .. }
@@ -210,7 +211,7 @@ impl Planner<'_> {
     }
 
     fn create_table(&mut self, table: &Table) -> Result<()> {
-        let drops_it = |change: &Change| matches!(change, Change::DropTable { name, .. } if *name == table.name);
+        let drops_it = |change: &Change| matches!(change, Change::DropTable { name, .. } | Change::ForgetTable(name) if *name == table.name);
         if !table.temporary && !self.changes.iter().any(drops_it) && !self.creates_database(&table.name.database) {
             self.catalog.check_new_name(false, &table.name)?;
         }

@@ -10,6 +10,7 @@ use combdb_fs::disk::{self, is_there};
 use combdb_fs::{FileSystem, IoContext, if_found};
 
 use super::work_folder::WorkFolder;
+use crate::error::refuse;
 use crate::hive::{Edit, Failure, HiveCatalog};
 use crate::{Metastore, Result};
 
@@ -17,7 +18,8 @@ const SENT: &str = "sent";
 /// Holds the number of edits that may have taken effect.
 const WITHDRAWN: &str = "withdrawn";
 
-/// For the statement's own process. After an error, the commit has been withdrawn.
+/// For the statement's own process. After an error, the commit has been withdrawn, unless it may have reached an
+/// Iceberg table.
 pub(super) fn send(store: &Metastore, files: &FileSystem, work: &WorkFolder, edits: &[Edit]) -> Result<()> {
     let catalog = store.catalog()?;
     let Some(hive) = catalog.hive().filter(|_| !edits.is_empty()) else { return Ok(()) };
@@ -29,6 +31,9 @@ pub(super) fn send(store: &Metastore, files: &FileSystem, work: &WorkFolder, edi
         };
         if let Err(failure) = outcome {
             let error = hive.error(failure);
+            if edits[..number + doubtful].iter().any(Edit::swaps_metadata) {
+                return refuse(format!("{error}. The write may stand: the table's next statement settles it"));
+            }
             drop(catalog);
             return withdraw(store, work, number + doubtful).and(Err(error));
         }
@@ -66,6 +71,8 @@ pub(super) fn finish(store: &Metastore, work: &WorkFolder, edits: &[Edit]) -> Re
     let Some(hive) = catalog.hive() else { return Ok(true) };
     match edits.iter().try_for_each(|edit| hive.resume(edit)) {
         Ok(()) => Ok(true),
+        // Another engine's commit may rest on ours, so its files must stay.
+        Err(Failure::Refused { .. }) if edits.iter().any(Edit::swaps_metadata) => Ok(true),
         Err(Failure::Refused { .. }) => {
             drop(catalog);
             withdraw(store, work, edits.len()).map(|()| false)

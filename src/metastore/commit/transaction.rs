@@ -38,6 +38,7 @@ struct State {
     tables: Tables,
     work: Option<WorkFolder>,
     recovery: Recovery,
+    holds_metastore_locks: bool,
 }
 
 /// Those that a statement uses.
@@ -56,7 +57,9 @@ impl Tables {
 
 impl Drop for Transaction {
     fn drop(&mut self) {
-        self.discard_staged(&mut lock(&self.state));
+        let mut state = lock(&self.state);
+        self.discard_staged(&mut state);
+        self.unlock_in_metastore(&mut state);
     }
 }
 
@@ -117,6 +120,26 @@ impl Transaction {
         }
         self.clear_leftovers(&mut state)?;
         Ok(table)
+    }
+
+    /// Keeps other engines from committing to an Iceberg table until this statement has, and fetches the table again.
+    pub fn lock_in_metastore(&self, table: &Table) -> Result<Table> {
+        let mut state = lock(&self.state);
+        let catalog = self.store.catalog()?;
+        if let Some(hive) = catalog.hive().filter(|_| !table.temporary) {
+            state.holds_metastore_locks = true;
+            hive.lock(&table.name, &table.properties, &*self.waiter.announce).map_err(|failure| hive.error(failure))?;
+            hive.forget(&table.name);
+        }
+        catalog.existing_table(&table.name)
+    }
+
+    fn unlock_in_metastore(&self, state: &mut State) {
+        if mem::take(&mut state.holds_metastore_locks)
+            && let Ok(catalog) = self.store.catalog()
+        {
+            catalog.hive().inspect(|hive| hive.unlock_all());
+        }
     }
 
     /// Call it before files are listed that may lie outside the folders of the tables that were read: a dead process
@@ -216,6 +239,7 @@ impl Transaction {
             outcome = self.try_commit_with_reserve(&mut state, &changes);
             self.discard_staged(&mut state);
         }
+        self.unlock_in_metastore(&mut state);
         // Filling the reserve needs no lock, and may fail.
         drop(state);
         if outcome.is_ok() || needs_reserve {

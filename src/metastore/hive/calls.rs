@@ -39,6 +39,14 @@ structs! {
         4 column: Option<String>, 5 expression: String, 6 name: String, 7 enabled: bool, 8 validated: bool, 9 rely: bool
     }
     ExpressionConstraintsResponse { 1 constraints: Vec<ExpressionConstraint> }
+    LockComponent { 1 kind: i32, 2 level: i32, 3 database: String, 4 table: String }
+    LockRequest { 1 components: Vec<LockComponent>, 3 user: String, 4 host: String, 5 agent: String }
+    LockResponse { 1 id: i64, 2 state: i32 }
+    /// Stands for the requests of `check_lock`, `heartbeat` and `unlock`.
+    LockId { 1 id: i64 }
+    ShowLocksRequest { 1 database: String, 2 table: String }
+    ShownLock { 1 id: i64, 13 agent: Option<String> }
+    ShowLocksResponse { 1 locks: Vec<ShownLock> }
 }
 
 fn capabilities() -> ClientCapabilities {
@@ -120,6 +128,41 @@ impl Client {
 
     pub fn alter_table(&self, name: &TableName, table: &Table) -> Answer<()> {
         self.tell("alter_table_with_environment_context", &[&name.database, &name.table, table, &keeping_statistics()])
+    }
+
+    /// A metastore from 2.3.10 and 4 on refuses it if the parameter `key` no longer has this value.
+    pub fn alter_table_if(&self, name: &TableName, table: &Table, key: &str, value: &str) -> Answer<()> {
+        let mut context = keeping_statistics();
+        let expected = [("expected_parameter_key", key), ("expected_parameter_value", value)];
+        context.properties.extend(expected.map(|(key, value)| (key.to_owned(), value.to_owned())));
+        self.tell("alter_table_with_environment_context", &[&name.database, &name.table, table, &context])
+    }
+
+    /// Asks for an exclusive lock, which may have to wait.
+    pub fn lock(&self, name: &TableName, host: String, agent: String) -> Answer<LockResponse> {
+        const EXCLUSIVE: i32 = 3;
+        const TABLE: i32 = 2;
+        let TableName { database, table } = name.clone();
+        let components = vec![LockComponent { kind: EXCLUSIVE, level: TABLE, database, table }];
+        self.ask("lock", &[&LockRequest { components, user: self.server.user.clone(), host, agent }])
+    }
+
+    pub fn check_lock(&self, id: i64) -> Answer<LockResponse> {
+        self.ask("check_lock", &[&LockId { id }])
+    }
+
+    /// Fails if the lock has expired.
+    pub fn heartbeat(&self, id: i64) -> Answer<()> {
+        self.tell("heartbeat", &[&LockId { id }])
+    }
+
+    pub fn unlock(&self, id: i64) -> Answer<()> {
+        self.tell("unlock", &[&LockId { id }])
+    }
+
+    pub fn show_locks(&self, name: &TableName) -> Answer<Vec<ShownLock>> {
+        let TableName { database, table } = name.clone();
+        self.ask("show_locks", &[&ShowLocksRequest { database, table }]).map(|it: ShowLocksResponse| it.locks)
     }
 
     pub fn drop_table(&self, name: &TableName) -> Answer<()> {

@@ -25,6 +25,8 @@ pub(crate) struct HiveCatalog {
     pub(super) metastore: HiveMetastore,
     pub(super) client: Client,
     pub(super) seen: RefCell<Seen>,
+    /// The ids of the metastore's locks that this session holds.
+    pub(super) locks: RefCell<HashMap<TableName, i64>>,
 }
 
 /// What the metastore has answered. `None` is the answer that there is no such thing.
@@ -63,7 +65,12 @@ impl SeenPartitions {
 
 impl HiveCatalog {
     pub fn new(metastore: HiveMetastore) -> Self {
-        Self { client: Client::new(metastore.server.clone()), metastore, seen: RefCell::default() }
+        Self {
+            client: Client::new(metastore.server.clone()),
+            metastore,
+            seen: RefCell::default(),
+            locks: RefCell::default(),
+        }
     }
 
     pub fn begin(&self, is_cancelled: Option<IsCancelled>) {
@@ -97,7 +104,7 @@ impl HiveCatalog {
         let has_schema = |key: &String| key.starts_with("avro.schema.");
         let asks_serde = table.storage.columns.is_empty()
             || table.properties.keys().chain(table.storage.serde_properties.keys()).any(has_schema);
-        if asks_serde && table.unusable.is_none() && !table.is_view() {
+        if asks_serde && table.unusable.is_none() && !table.is_view() && !table.is_iceberg() {
             match self.client.get_fields(name).map(|fields| convert::fields(&fields)) {
                 Ok(Ok(columns)) => Arc::make_mut(&mut table.storage).columns = columns,
                 Ok(Err(_)) | Err(Failure::Refused { .. }) => {}

@@ -185,7 +185,10 @@ pub(super) fn table(record: &records::Table, spark_formats: spark::SparkFormats)
         _ if is_marked => table.kind = TableKind::External,
         _ => {}
     }
-    let outcome = fill_in(&mut table, record).and_then(|()| spark::fill_in(&mut table, record, spark_formats));
+    let mut outcome = fill_in(&mut table, record);
+    if !table.is_iceberg() {
+        outcome = outcome.and_then(|()| spark::fill_in(&mut table, record, spark_formats));
+    }
     table.unusable = foreign_owner(&table).or(outcome.err());
     table
 }
@@ -210,8 +213,10 @@ fn foreign_owner(table: &Table) -> Option<String> {
         Some("is transactional, and only the metastore knows which of its writes are valid: use Hive for it".to_owned())
     } else if table.has_flag("presto_view") {
         Some("is a view of Trino's, whose SQL is not HiveQL".to_owned())
-    } else if property("table_type").is_some_and(|kind| kind.eq_ignore_ascii_case("iceberg")) {
-        Some("is an Iceberg table, which combdb does not support".to_owned())
+    } else if table.is_iceberg() {
+        None
+    } else if let Some(kind) = property("table_type").filter(|kind| kind.to_lowercase().starts_with("iceberg")) {
+        Some(format!("has the table_type {kind}, and is no Iceberg table that combdb can read"))
     } else {
         property("storage_handler").map(|class| format!("is stored by {class}, which combdb does not support"))
     }
@@ -253,7 +258,7 @@ pub(super) fn change_table(mut record: records::Table, old: &Table, new: &Table)
         record.storage.location = uri(&new.location);
     }
     change_parameters(&mut record.parameters, &parameters(old), &parameters(new));
-    if spark::change(&mut record, old, new)? {
+    if new.is_iceberg() || spark::change(&mut record, old, new)? {
         change_storage(&mut record.storage, &old.storage, &new.storage);
     }
     Ok(record)

@@ -9,6 +9,7 @@ use super::resume::{Edit, Pair};
 use super::{HiveCatalog, convert, merge, records, spark};
 use crate::catalog::{Definitions, not_found};
 use crate::error::refuse;
+use crate::model::iceberg_pointer;
 use crate::names::{check_database_name, folder_name};
 use crate::{Change, Database, Error, Partition, Properties, Result, Table, TableKind, TableName, check_table_name};
 
@@ -29,6 +30,8 @@ impl HiveCatalog {
         let (edits, tables, created) = Default::default();
         let mut planner = Planner { hive: self, edits, tables, created, changes_rows };
         changes.iter().try_for_each(|change| planner.add(change))?;
+        // These cannot be taken back, so whatever else may be refused comes first.
+        planner.edits.sort_by_key(Edit::swaps_metadata);
         Ok(planner.edits)
     }
 }
@@ -85,7 +88,7 @@ impl Planner<'_> {
             Change::CreateTable(table) => return self.create_table(table),
             Change::AlterTable { name, table } => return self.alter_table(name, table, false),
             Change::MoveTable { name, table } => return self.alter_table(name, table, true),
-            Change::DropTable { name, .. } => return self.drop_table(name),
+            Change::DropTable { name, .. } | Change::ForgetTable(name) => return self.drop_table(name),
             Change::PutPartitions { table, partitions } => return self.put_partitions(table, partitions),
             Change::DropPartitions { table, partitions, .. } => {
                 return self.drop_partitions(table, partitions.iter().map(|partition| &partition.values));
@@ -141,6 +144,9 @@ impl Planner<'_> {
         }
         let (before, mut old) = self.table(name)?;
         self.check_writable(&old)?;
+        if iceberg_pointer(&before.parameters) != iceberg_pointer(&old.properties) {
+            return conflict(name);
+        }
         if old.materialized.is_none() {
             check_kind(new)?;
         }

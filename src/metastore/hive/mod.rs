@@ -11,6 +11,7 @@ mod convert;
 mod edits;
 pub mod exported;
 mod filter;
+mod iceberg;
 mod merge;
 mod records;
 mod resume;

@@ -11,6 +11,7 @@ use super::connection::{Answer, Failure};
 use super::convert::table_name;
 use super::records::{Database, FieldSchema, Function, Partition, StorageDescriptor, Table};
 use super::{HiveCatalog, convert, merge};
+use crate::model::iceberg_pointer;
 use crate::{Properties, TableName, partition_name};
 
 type ByValues = HashMap<Vec<String>, Partition>;
@@ -76,6 +77,18 @@ impl Edit {
             }
             _ => Vec::new(),
         }
+    }
+
+    /// Whether it commits to an Iceberg table. Other engines may build on that at once, so it cannot be taken back.
+    pub fn swaps_metadata(&self) -> bool {
+        self.iceberg_records()
+            .is_some_and(|[before, after]| iceberg_pointer(&before.parameters) != iceberg_pointer(&after.parameters))
+    }
+
+    /// If it alters an Iceberg table.
+    fn iceberg_records(&self) -> Option<[&Table; 2]> {
+        let Self::Table { pair: Pair { before: Some(before), after: Some(after) }, .. } = self else { return None };
+        iceberg_pointer(&before.parameters).map(|_| [before, after])
     }
 
     pub fn reversed(&self) -> Self {
@@ -185,6 +198,9 @@ impl HiveCatalog {
     pub fn send(&self, edit: &Edit) -> Answer<()> {
         let client = &self.client;
         client.without_cancel(|| match edit {
+            _ if let Some([before, after]) = edit.iceberg_records().filter(|_| edit.swaps_metadata()) => {
+                self.swap(before, after)
+            }
             Edit::Database(Pair { before: None, after: Some(after) }) => client.create_database(after),
             Edit::Database(Pair { before: Some(before), after: Some(after) }) => self.alter_database(before, after),
             Edit::Database(Pair { before: Some(before), after: None }) => client.drop_database(before),
@@ -238,8 +254,16 @@ impl HiveCatalog {
 
     /// Does what is left of an edit. Can be repeated.
     pub fn resume(&self, edit: &Edit) -> Answer<()> {
+        self.client.without_cancel(|| match edit.iceberg_records() {
+            Some([before, after]) if edit.swaps_metadata() => self.resume_swap(before, after),
+            Some([before, _]) => self.under_lock(before, || self.resume_unlocked(edit)),
+            None => self.resume_unlocked(edit),
+        })
+    }
+
+    fn resume_unlocked(&self, edit: &Edit) -> Answer<()> {
         let client = &self.client;
-        client.without_cancel(|| match edit {
+        match edit {
             Edit::Database(pair) => {
                 let current = pair.any().map_or(Ok(None), |it| client.get_database(&it.name))?;
                 remaining(pair, current).map_or(Ok(()), |left| self.send(&Edit::Database(left)))
@@ -261,7 +285,7 @@ impl HiveCatalog {
                 pairs.chunks(PAGE).try_for_each(|page| self.resume_partitions(&name, page))
             }
             Edit::Partitions { table, pairs } => self.resume_partitions(table, pairs),
-        })
+        }
     }
 
     /// Whether a refused edit adds partitions of which another engine has just added the very same.

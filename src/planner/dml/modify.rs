@@ -4,11 +4,12 @@ use combdb_hiveql::ast::{
     self, Expr, Ident, InsertBranch, InsertTarget, JoinCondition, JoinKind, Literal, MergeAction, OrderItem, Query,
     QueryBody, Relation, Select, SelectItem, TableRef,
 };
-use combdb_types::Column;
+use combdb_types::{Column, HiveType};
 
 use crate::binder::Binder;
 use crate::{Error, InsertPlan, Result, Target};
 
+#[derive(Clone)]
 pub enum Modification {
     Update(Box<ast::Update>),
     Delete(Box<ast::Delete>),
@@ -130,8 +131,10 @@ impl Rewrite<'_> {
     }
 
     fn delete(&mut self, filter: Option<Expr>) {
-        let ascending = |part| OrderItem { expr: field(self.row_id(), part), descending: false, nulls_first: None };
-        let sort_by = ["writeid", "bucketid", "rowid"].map(ascending).into();
+        let parts = if let HiveType::Struct(parts) = &self.row_id.ty { &parts[..] } else { &[] };
+        let ascending =
+            |part: &Column| OrderItem { expr: field(self.row_id(), &part.name), descending: false, nulls_first: None };
+        let sort_by = parts.iter().map(ascending).collect();
         self.add(Effect::Delete, Vec::new(), Query { sort_by, ..query(select(self.row_key(), filter)) });
     }
 
@@ -189,13 +192,7 @@ impl Rewrite<'_> {
         source: Option<(Relation, Expr)>,
     ) -> Result<(Vec<Effect>, InsertPlan)> {
         let Self { target, row_id, name, alias, branches } = self;
-        let own = Relation::Table(Box::new(TableRef {
-            name,
-            path: None,
-            properties: Vec::new(),
-            sample: None,
-            alias: Some(alias),
-        }));
+        let own = Relation::Table(Box::new(TableRef { alias: Some(alias), ..TableRef::new(name) }));
         let from = source.map_or(own.clone(), |(left, on)| {
             Relation::Join(Box::new(ast::Join {
                 left,

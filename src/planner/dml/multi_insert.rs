@@ -83,8 +83,7 @@ impl Binder<'_> {
 fn reading_shared_source(mut branch: InsertBranch) -> InsertBranch {
     if let QueryBody::Select(select) = &mut branch.query.body {
         let name = TableName { database: None, name: Ident::new(Insert::SHARED_SOURCE) };
-        let table = TableRef { name, path: None, properties: vec![], sample: None, alias: None };
-        select.from.get_or_insert(ast::Relation::Table(Box::new(table)));
+        select.from.get_or_insert(ast::Relation::Table(Box::new(TableRef::new(name))));
     }
     branch
 }

@@ -5,14 +5,15 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use combdb_functions::{BucketingVersion, Typed};
-use combdb_hiveql::ast::{self, Ident, Insert, TableName, TableRef, TableSample, WithText};
-use datafusion_common::TableReference;
+use combdb_hiveql::ast::{self, AsOf, Ident, Insert, TableName, TableRef, TableSample, WithText};
+use combdb_types::HiveType;
+use datafusion_common::{ScalarValue, TableReference};
 use datafusion_expr::{LogicalPlan, TableScanBuilder, TableSource, lit};
 
 use crate::binder::{Binder, Names};
 use crate::block::{Block, Place};
 use crate::relation::{Field, PlanColumn, Qualifier, Relation, Visibility, qualify};
-use crate::{Entry, Error, Read, Result, Sample, Table, nearest, nodes};
+use crate::{Entry, Error, Read, Result, Sample, Table, Version, nearest, nodes};
 
 impl Binder<'_> {
     #[recursive::recursive]
@@ -42,20 +43,28 @@ impl Binder<'_> {
     }
 
     pub(crate) fn table(&mut self, reference: &TableRef) -> Result<Relation> {
-        let TableRef { name, path, properties, sample, alias } = reference;
+        let TableRef { name, path, properties, part, as_of, sample, alias } = reference;
         if path.is_none()
             && name.name.name == Insert::SHARED_SOURCE
             && let Some(shared) = &self.shared
         {
             return Ok(shared.clone());
         }
-        let read = Read { properties: properties.clone(), sample: size_sample(sample.as_ref())? };
         let place = name.database.as_ref().unwrap_or(&name.name).position;
+        let read = Read {
+            properties: properties.clone(),
+            sample: size_sample(sample.as_ref())?,
+            part: part.as_ref().map(|part| part.name.clone()),
+            version: as_of.as_ref().map(|as_of| self.version(as_of)).transpose().map_err(|error| error.at(place))?,
+        };
         let found = match path {
             Some(path) => self.find_files(&name.name, path, &read),
             None => self.find(name, &read),
         };
         let Found { mut relation, partition_columns, database, bucketing } = found.map_err(|error| error.at(place))?;
+        if bucketing.is_none() && (read.part.is_some() || read.version.is_some()) {
+            return Err(Error::new(format!("{name} is no Iceberg table, so it has no snapshots")).at(place));
+        }
         if bucketing.is_none() && read != Read::default() {
             let message = format!("{name} is no table, so it takes neither properties nor a sample by size");
             return Err(Error::new(message).at(place));
@@ -83,6 +92,27 @@ impl Binder<'_> {
             Some(TableSample::Percent(_) | TableSample::Bytes(_)) | None => {}
         }
         Ok(relation)
+    }
+
+    pub(crate) fn version(&mut self, as_of: &AsOf) -> Result<Version> {
+        const NANOS_PER_MILLI: i128 = 1_000_000;
+        let (AsOf::Time(expr) | AsOf::Version(expr)) = as_of;
+        let value = self.expr(expr, &mut Block::default(), Place::scalar("AS OF"))?;
+        let (ty, wanted) = match as_of {
+            AsOf::Time(_) => (HiveType::TimestampLocalTz, "a constant time, such as '2024-01-31 12:00:00'"),
+            AsOf::Version(_) if value.ty.is_text() => (HiveType::String, "a constant name of a branch or a tag"),
+            AsOf::Version(_) => (HiveType::BigInt, "a snapshot's id, or the name of a branch or a tag"),
+        };
+        let fits = value.ty.is_text() || (ty == HiveType::BigInt) == value.ty.is_integer();
+        let value = self.cast(value, &ty).ok().filter(|_| fits);
+        match value.as_ref().and_then(Typed::constant) {
+            Some(ScalarValue::Decimal128(Some(nanos), ..)) => Ok(Version::At(nanos.div_euclid(NANOS_PER_MILLI) as i64)),
+            Some(ScalarValue::Int64(Some(id))) => Ok(Version::Snapshot(*id)),
+            Some(ScalarValue::Utf8View(Some(name))) => {
+                Ok(name.parse().map_or(Version::Named(name.clone()), Version::Snapshot))
+            }
+            _ => Err(Error::new(format!("The table's version must be given by {wanted}"))),
+        }
     }
 
     fn sample_keys(&mut self, keys: &[ast::Expr], relation: &Relation, name: &TableName) -> Result<Vec<Typed>> {

@@ -86,6 +86,7 @@ fn check_with_format(container: Container, serde: SerDe, key: &str, value: &str)
         columns: vec![Column::new("value", HiveType::Int)],
         properties: properties.into_iter().map(|(key, value)| (key.to_owned(), value.to_owned())).collect(),
         time_zone: chrono_tz::UTC,
+        field_ids: None,
     };
     format.validate().map_err(|cause| cause.to_string())
 }

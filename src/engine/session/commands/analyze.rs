@@ -14,7 +14,7 @@ use super::{definition, lock_table, partition_spec};
 use crate::base::CountedFile;
 use crate::session::Context;
 use crate::table::analyzed::{Analyzed, Tally};
-use crate::table::{Layout, Statistics, foreign, partitions};
+use crate::table::{Layout, Statistics, Versioning, foreign, partitions};
 use crate::{Outcome, Result};
 
 /// An empty list of columns stands for all of them.
@@ -27,6 +27,10 @@ pub(super) fn run(
 ) -> Result<Outcome> {
     let table = lock_table(context, name)?;
     columns.into_iter().flatten().try_for_each(|it| definition::find_field(table.fields(), &it.name).map(drop))?;
+    if table.is_iceberg() {
+        context.info(&format!("{} is an Iceberg table, whose manifests already hold its statistics", table.name));
+        return Ok(Outcome::Done);
+    }
     let is_asked_for = |name: &str| columns.is_some_and(|all| all.is_empty() || all.iter().any(|it| it.name == name));
     let mut parts = partition_spec::parts(context, &table, spec)?;
     let (mut changes, mut summary) = (Vec::new(), Vec::new());
@@ -80,8 +84,8 @@ fn read(
             let source = Arc::new(CountedFile::open(file, activity)?);
             let scan = Scan { projection: places.to_vec(), ..Scan::default() };
             let batches = match versioned {
-                Some(versioned) => versioned.read(format, source, 0..file.size, scan, activity)?,
-                None => format.read(source, 0..file.size, &scan)?,
+                Some(Versioning::Acid(own)) => own.read(format, source, 0..file.size, scan, activity)?,
+                _ => format.read(source, 0..file.size, &scan)?,
             };
             let (mut rows, mut tallies) = (0, blank.clone());
             for batch in batches {

@@ -4,7 +4,7 @@ use combdb_fs::{Location, is_hidden};
 use combdb_hiveql::ast::Ident;
 use combdb_metastore::{Change, Table, TableName, check_table_name, unescape_path_name};
 
-use super::{database, definition};
+use super::{database, definition, iceberg};
 use crate::session::Context;
 use crate::table::undeclared::Undeclared;
 use crate::{Error, ErrorKind, Outcome, Result};
@@ -86,6 +86,10 @@ fn count_partitions(found: &Undeclared) -> String {
 fn register(name: TableName, found: Undeclared) -> Vec<Change> {
     let blank = definition::blank_table(name.clone());
     let mut table = Table { name: name.clone(), owner: blank.owner, created: blank.created, ..found.table };
+    // An Iceberg table follows its folder from version to version.
+    if table.is_iceberg() {
+        table = iceberg::create::by_folder(table);
+    }
     table.properties.extend(blank.properties);
     let partitions = found.partitions.into_values().map(|(partition, _)| partition).collect();
     let add_partitions = table.is_partitioned().then_some(Change::PutPartitions { table: name, partitions });

@@ -10,15 +10,18 @@ use arrow::array::{ArrayRef, BooleanArray, Float64Array};
 use combdb_formats::codec::{Codec, Splitting};
 use combdb_hiveql::ast::{self, CompareStorage, Ident, StoredAs};
 use combdb_hiveql::parse_query;
+use combdb_iceberg::{Content, Spec};
 use combdb_metastore::{Change, DEFAULT_PARTITION, Field, Storage, Table, TableKind};
 use combdb_planner::{QueryPlan, WritePlan};
 use combdb_types::{Column, HiveType};
 use datafusion::logical_expr::{LogicalPlan, LogicalPlanBuilder};
 
-use super::show_create::{backticked, qualified, quoted};
-use super::{definition, partition_spec, query};
+use super::show_create::{backticked, qualified, quoted, spec_text};
+use super::{definition, iceberg, partition_spec, query};
 use crate::session::Context;
 use crate::session::outcome::{numbers, texts};
+use crate::table::iceberg::Iceberg;
+use crate::write::Replaced;
 use crate::{Error, Outcome, Result, Rows, Session};
 
 const DEFAULT_SAMPLE_ROWS: u64 = 100_000;
@@ -73,6 +76,14 @@ impl Choice {
         }
     }
 
+    /// Whether Iceberg's own library can read such files.
+    fn suits_iceberg(self) -> bool {
+        !matches!(
+            (self.format, self.codec),
+            ("TEXTFILE" | "SEQUENCEFILE" | "RCFILE", _) | ("PARQUET", "lzo") | (_, "bzip2")
+        )
+    }
+
     /// Whether Hadoop can split one such file, and whether combdb can.
     fn splits(self) -> (bool, bool) {
         match Codec::from_name(self.codec) {
@@ -81,10 +92,16 @@ impl Choice {
         }
     }
 
-    fn statements(self, table: &Table) -> String {
+    /// `spec` is an Iceberg table's.
+    fn statements(self, table: &Table, spec: Option<&Spec>) -> String {
         let settings: String = self.settings().iter().map(|(key, value)| format!("SET {key}={value};\n")).collect();
         let partitions = table.partition_columns.iter().map(|column| backticked(&column.name)).collect::<Vec<_>>();
-        let partitioned = table.is_partitioned().then(|| format!(" PARTITIONED BY ({})", partitions.join(", ")));
+        let partitioned = match spec {
+            Some(spec) => {
+                Some(format!("{} STORED BY ICEBERG", spec_text(spec).map(|it| format!(" {it}")).unwrap_or_default()))
+            }
+            None => table.is_partitioned().then(|| format!(" PARTITIONED BY ({})", partitions.join(", "))),
+        };
         let properties = self.property().map(|(key, value)| format!(" TBLPROPERTIES ('{key}'='{value}')"));
         format!(
             "{settings}CREATE TABLE {}{} STORED AS {}{} AS SELECT * FROM {};",
@@ -110,12 +127,17 @@ pub(super) fn run(context: &mut Context, statement: CompareStorage) -> Result<Ou
 
     let mut scratch = context.session.fork()?;
     let mut results = Vec::new();
-    let choices = choices();
+    let spec = table
+        .is_iceberg()
+        .then(|| Ok::<_, Error>(Iceberg::open(context, table.clone())?.metadata.default_spec()?))
+        .transpose()?;
+    let mut choices = choices();
+    choices.retain(|choice| spec.is_none() || choice.suits_iceberg());
     for (done, &choice) in choices.iter().enumerate() {
         // Scans count their own bytes, which tells how much is done but not how much is to come.
         let bytes_done = context.activity.input_bytes_done.get();
         context.activity.input_bytes.set(bytes_done * choices.len() as u64 / done.max(1) as u64);
-        let write = write_copy(&mut scratch, context, &table, &sample, choice);
+        let write = write_copy(&mut scratch, context, &table, spec.as_ref(), &sample, choice);
         context.activity.check_cancelled()?;
         match write {
             Ok((size, write_seconds)) => {
@@ -127,7 +149,7 @@ pub(super) fn run(context: &mut Context, statement: CompareStorage) -> Result<Ou
             Err(error) => context.warn(&format!("{} {} is left out: {}", choice.format, choice.codec, error.message())),
         }
     }
-    report(&table, &results).map(Outcome::Rows)
+    report(&table, spec.as_ref(), &results).map(Outcome::Rows)
 }
 
 /// Reads the rows once, and gives a plan that yields them again.
@@ -161,6 +183,7 @@ fn write_copy(
     scratch: &mut Session,
     statement: &Context,
     table: &Table,
+    spec: Option<&Spec>,
     sample: &LogicalPlan,
     choice: Choice,
 ) -> Result<(u64, f64)> {
@@ -180,11 +203,14 @@ fn write_copy(
         [&table.storage.columns, &table.partition_columns].map(|fields| fields.iter().map(Field::column).collect());
     let (started, before) = (Instant::now(), context.activity.bytes_written.get());
     let mut writes = context.writes();
-    writes.create(
-        &copy,
-        WritePlan { plan: sample.clone(), columns, dynamic_columns, reducers: None, is_distributed: false },
-        None,
-    )?;
+    let rows = WritePlan { plan: sample.clone(), columns, dynamic_columns, reducers: None, is_distributed: false };
+    match spec {
+        Some(spec) => {
+            let copy = iceberg::create::in_place_of(&context, copy, &iceberg::transforms_of(spec))?;
+            writes.add_to_iceberg(&copy, rows, Content::Data, Replaced::Nothing)?;
+        }
+        None => writes.create(&copy, rows, None)?,
+    }
     writes.run_and_commit()?;
     Ok((context.activity.bytes_written.get() - before, started.elapsed().as_secs_f64()))
 }
@@ -205,7 +231,7 @@ fn scan_copy(scratch: &mut Session, statement: &Context, query: &ast::Query) -> 
     Ok(fastest)
 }
 
-fn report(table: &Table, results: &[Measured]) -> Result<Rows> {
+fn report(table: &Table, spec: Option<&Spec>, results: &[Measured]) -> Result<Rows> {
     let least = |cost: fn(&Measured) -> f64| results.iter().min_by(|a, b| cost(a).total_cmp(&cost(b)));
     let (Some(smallest), Some(fastest), Some(balanced)) =
         (least(|it| it.size as f64), least(|it| it.scan_seconds), least(|it| it.size as f64 * it.scan_seconds))
@@ -236,6 +262,6 @@ fn report(table: &Table, results: &[Measured]) -> Result<Rows> {
         flags("combdb_splits", |row| row.choice.splits().1),
         texts("best", results, marks),
     ];
-    let advice = format!("-- The best balance of size and scan time:\n{}", balanced.choice.statements(table));
+    let advice = format!("-- The best balance of size and scan time:\n{}", balanced.choice.statements(table, spec));
     Ok(Rows::computed(columns)?.with_advice(advice))
 }

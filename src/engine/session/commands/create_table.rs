@@ -9,7 +9,7 @@ use combdb_metastore::{Change, ConstraintKind, Field, Materialized, Storage, Tab
 use combdb_types::Column;
 
 use super::definition::{COMMENT, HEADER_LINES, Misfit};
-use super::{data_source, definition, insert, misspelt};
+use super::{data_source, definition, iceberg, insert, misspelt};
 use crate::session::Context;
 use crate::table::undeclared::{self, Depth, recorded};
 use crate::table::{Statistics, removal};
@@ -54,6 +54,10 @@ pub(super) fn run_locked(
         Some(_) => return Err(Error::execution(format!("Table {name} already exists"))),
     };
     let statement = data_source::in_hive_terms(context, statement)?;
+    let statement = iceberg::create::like_its_model(context, statement)?;
+    if statement.is_iceberg {
+        return iceberg::create::run(context, statement, replaced, materialized);
+    }
     let mut table = match statement.source.clone() {
         TableSource::Columns(columns) => {
             define(context, statement, listed(columns.into_iter().map(definition::field).collect()))?
@@ -71,7 +75,14 @@ pub(super) fn run_locked(
                     let model = Table { partition_columns: fields(partition_columns), ..listed(fields(columns)) };
                     let mut table = define(context, statement, Table { materialized, ..model })?;
                     if may_move_aside && table.kind == TableKind::External {
-                        table.location = folder_without_files(context, &table)?;
+                        let folder = folder_without_files(context, &table)?;
+                        if folder != table.location {
+                            context.warn(&format!(
+                                "{} holds files, so {} is created in {folder}",
+                                table.location, table.name
+                            ));
+                        }
+                        table.location = folder;
                     }
                     Ok(table)
                 },
@@ -88,25 +99,22 @@ pub(super) fn run_locked(
 }
 
 /// An external table's files outlive a DROP or a RENAME, so its default folder may still hold them. They are kept.
-fn folder_without_files(context: &Context, table: &Table) -> Result<Location> {
+pub(super) fn folder_without_files(context: &Context, table: &Table) -> Result<Location> {
     let (mut folder, mut number) = (table.location.clone(), 0);
     while !context.files().data_files(&folder, true)?.is_empty() {
         number += 1;
         folder = table.location.folder().join(format!("{}-{number}", table.name.table));
         context.files().grant(&folder)?;
     }
-    if number > 0 {
-        context.warn(&format!("{} holds files, so {} is created in {folder}", table.location, table.name));
-    }
     Ok(folder)
 }
 
-fn fields(columns: &[Column]) -> Vec<Field> {
+pub(super) fn fields(columns: &[Column]) -> Vec<Field> {
     columns.iter().cloned().map(Field::from).collect()
 }
 
 /// A model that has only columns.
-fn listed(columns: Vec<Field>) -> Table {
+pub(super) fn listed(columns: Vec<Field>) -> Table {
     Table { storage: Arc::new(Storage { columns, ..Storage::default() }), ..Table::default() }
 }
 
@@ -130,7 +138,7 @@ fn like_file(
     let found = &context.path_tables.at(context, path, &properties)?.table;
     let mut model = found.clone();
     // A format of the statement's own takes only the columns.
-    if statement.stored_as.is_some() || statement.row_format.is_some() {
+    if statement.stored_as.is_some() || statement.row_format.is_some() || found.is_iceberg() {
         model = Table { partition_columns: model.partition_columns, ..listed(found.storage.columns.clone()) };
     }
     if !statement.partitioned_by.is_empty() {
@@ -151,7 +159,10 @@ fn recorded_columns(context: &Context, container: Container, path: &str) -> Resu
 }
 
 /// What LIKE takes from a table or a view.
-fn like(mut other: Table) -> Table {
+pub(super) fn like(mut other: Table) -> Table {
+    if other.is_iceberg() {
+        other.storage = listed(other.storage.columns.clone()).storage;
+    }
     other.materialized = None;
     other.properties.retain(|key, _| COPIED_PROPERTIES.iter().any(|start| key.starts_with(start)));
     other
@@ -161,7 +172,7 @@ fn like(mut other: Table) -> Table {
 }
 
 /// The statement's clauses, laid over a model that has the columns and, after LIKE, a format.
-fn define(context: &Context, statement: CreateTable, model: Table) -> Result<Table> {
+pub(super) fn define(context: &Context, statement: CreateTable, model: Table) -> Result<Table> {
     let CreateTable {
         name,
         temporary,
@@ -172,6 +183,8 @@ fn define(context: &Context, statement: CreateTable, model: Table) -> Result<Tab
         constraints,
         comment,
         partitioned_by,
+        is_iceberg: _,
+        partition_spec: _,
         buckets,
         skew,
         row_format,

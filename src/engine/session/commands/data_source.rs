@@ -239,6 +239,10 @@ pub(super) fn check_columns(table: &Table) -> Result<()> {
 pub(super) fn in_hive_terms(context: &Context, mut table: CreateTable) -> Result<CreateTable> {
     let Some(using) = table.using.take() else { return Ok(table) };
     table.external |= table.location.is_some();
+    if table.is_iceberg {
+        table.properties.splice(..0, using.options.into_iter().chain([(PROVIDER.to_owned(), using.provider.name)]));
+        return Ok(table);
+    }
     if using.provider.name == "hive" {
         for (key, value) in using.options {
             if !key.eq_ignore_ascii_case("fileformat") {

@@ -246,6 +246,9 @@ pub(super) fn complete(context: &Context, table: &mut Table, misfit: Misfit) -> 
 
 /// As [`complete`], for the storage of the table or of one of its partitions.
 pub(super) fn complete_storage(context: &Context, table: &Table, storage: &mut Storage, misfit: Misfit) -> Result<()> {
+    if table.is_iceberg() {
+        return check_columns(table, storage);
+    }
     let mut format = context.file_format(table, storage).map_err(|error| Error::semantic(error.message()))?;
     match (format.serde, format.properties.get(AVRO_SCHEMA)) {
         (SerDe::Avro, Some(schema)) if schema != "none" => {

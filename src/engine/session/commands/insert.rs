@@ -7,7 +7,7 @@ use combdb_planner::{InsertPlan, Target, WritePlan};
 use combdb_types::Column;
 
 use super::data_source::{self, Source};
-use super::{check_is_table, definition, partition_spec};
+use super::{check_is_table, definition, iceberg, partition_spec};
 use crate::session::Context;
 use crate::table::Mode;
 use crate::{Error, Outcome, Result};
@@ -22,6 +22,15 @@ pub(super) fn run(context: &mut Context, insert: &ast::Insert) -> Result<Outcome
     let mut writes = context.writes();
     for ((branch, table), rows) in insert.branches.iter().zip(tables).zip(run_shared_source(context, plan)?) {
         match (&branch.target, table) {
+            (InsertTarget::Table { partition, overwrite, if_not_exists, .. }, Some(table)) if table.is_iceberg() => {
+                if *if_not_exists {
+                    return Err(Error::semantic(format!(
+                        "IF NOT EXISTS is not supported on the Iceberg table {}",
+                        table.name
+                    )));
+                }
+                iceberg::insert::add_branch(context, &mut writes, &table, partition, rows, *overwrite)?;
+            }
             (InsertTarget::Table { partition, overwrite, if_not_exists, .. }, Some(table)) => {
                 let fixed = static_values(context, &table, partition, &rows)?;
                 let mode = if *overwrite { Mode::Overwrite } else { Mode::Append };
@@ -92,10 +101,14 @@ pub(super) fn create_table_as(
 /// Binds the statement. Each branch comes with its table, unless it writes a directory.
 pub(super) fn plan(context: &Context, insert: &ast::Insert) -> Result<(Vec<Option<Table>>, InsertPlan)> {
     let table = |branch: &ast::InsertBranch| match &branch.target {
-        InsertTarget::Table { name, .. } => {
+        InsertTarget::Table { name, partition, .. } => {
             let table = context.table(name)?;
             check_is_table(&table).map_err(|error| error.at(name.name.position))?;
-            Ok(Some(table))
+            Ok(Some(if table.is_iceberg() {
+                iceberg::insert::as_partitioned(context, table, partition)?
+            } else {
+                table
+            }))
         }
         InsertTarget::Directory { .. } => Ok(None),
     };

@@ -11,7 +11,7 @@ use combdb_hiveql::parse_query;
 use combdb_metastore::{Change, Storage, Table, TableName, task_number};
 
 use super::show_create::qualified;
-use super::{check_is_table, definition, insert, lock_with_owners, partition_spec};
+use super::{check_is_table, definition, iceberg, insert, lock_with_owners, partition_spec};
 use crate::base::{Activity, CountedFile};
 use crate::session::Context;
 use crate::table::undeclared::recorded::columns_in_events;
@@ -37,6 +37,10 @@ pub(super) fn run(context: &mut Context, load: &Load) -> Result<Outcome> {
         let resolved = context.resolve(path, *local)?;
         let hint = if sources.is_empty() { "" } else { " (names that start with _ or . are skipped)" };
         return Err(Error::semantic(format!("Invalid path '{path}': No files matching path {}{hint}", resolved.uri())));
+    }
+    if table.is_iceberg() {
+        let plain = iceberg::insert::as_plain(context, table, partition)?;
+        return load_rows(context, load, &plain, &partition_spec::given_values(context, &plain, partition)?, &files);
     }
     let mode = if *overwrite { Mode::Overwrite } else { Mode::Append };
     let values = partition_spec::given_values(context, &table, partition)?;
@@ -92,7 +96,7 @@ fn load_files(
         let staging = context.transaction.staging_folder(&folder)?;
         copies.extend(context.files().with_index(file.clone())?.into_iter().map(|source| (source, staging.clone())));
         let statistics = Statistics { files: 1, bytes: file.size, rows: None };
-        staged.push(Staged { folder: staging, dynamic_values: Vec::new(), statistics });
+        staged.push(Staged { folder: staging, dynamic_values: Vec::new(), statistics, described: Vec::new() });
     }
     stage(context, &copies, moves)?;
     let removals =

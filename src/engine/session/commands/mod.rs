@@ -14,6 +14,7 @@ mod drop;
 mod explain;
 mod export;
 mod function;
+mod iceberg;
 mod import;
 mod insert;
 mod load;
@@ -52,7 +53,7 @@ pub(super) fn run(context: &mut Context, statement: Statement) -> Result<Outcome
     }
     match statement {
         Statement::Query(query) => query::rows(context, &query).map(Outcome::Rows),
-        Statement::Insert(insert) => insert::run(context, &insert),
+        Statement::Insert(insert) => context.retrying(|context| insert::run(context, &insert)),
         Statement::Update(update) => modify::run(context, Modification::Update(update)),
         Statement::Delete(delete) => modify::run(context, Modification::Delete(delete)),
         Statement::Merge(merge) => modify::run(context, Modification::Merge(merge)),

@@ -1,20 +1,39 @@
 //! UPDATE, DELETE and MERGE.
 
+use combdb_iceberg::Content;
 use combdb_metastore::Table;
 use combdb_planner::{Effect, InsertPlan, Modification};
 
 use super::insert::{run_shared_source, target};
 use crate::session::Context;
-use crate::table::acid::row_id_column;
+use crate::table::iceberg::Iceberg;
 use crate::table::{Layout, Mode};
+use crate::write::Replaced;
 use crate::{Error, Outcome, Result};
 
 pub(super) fn run(context: &mut Context, modification: Modification) -> Result<Outcome> {
-    context.transaction.lock_for_write(&[context.qualify(modification.table())])?;
+    context.retrying(|context| {
+        context.transaction.lock_for_write(&[context.qualify(modification.table())])?;
+        run_locked(context, modification.clone())
+    })
+}
+
+pub(super) fn run_locked(context: &Context, modification: Modification) -> Result<Outcome> {
+    let mode_key = match modification {
+        Modification::Update(_) => "write.update.mode",
+        Modification::Delete(_) => "write.delete.mode",
+        Modification::Merge(_) => "write.merge.mode",
+    };
     let (table, effects, plan) = plan(context, modification)?;
+    let iceberg = table.is_iceberg().then(|| Iceberg::open(context, table.clone())).transpose()?;
     let (runner, mut writes) = (context.runner(), context.writes());
     for (effect, rows) in effects.into_iter().zip(run_shared_source(context, plan)?) {
         match effect {
+            Effect::Insert | Effect::Delete if let Some(iceberg) = &iceberg => {
+                let content = if effect == Effect::Insert { Content::Data } else { Content::PositionDeletes };
+                writes.add_to_iceberg(iceberg, rows, content, Replaced::Nothing)?.copies_on_write |=
+                    table.properties.get(mode_key).is_some_and(|mode| mode.eq_ignore_ascii_case("copy-on-write"));
+            }
             Effect::Insert => writes.add_to_table(&table, rows, Vec::new(), Mode::Append)?,
             Effect::Delete => writes.add_to_table(&table, rows, Vec::new(), Mode::Delete)?,
             Effect::DoubleMatch => {
@@ -38,14 +57,14 @@ pub(super) fn plan(context: &Context, modification: Modification) -> Result<(Tab
     if table.materialized.is_some() {
         super::check_is_table(&table)?;
     }
-    if !Layout::of(&table).has_row_ids() {
+    let Some(row_id) = Layout::of(&table).row_id_column() else {
         let message = format!(
             "Attempt to do update or delete on table {} that is not transactional: it must be STORED AS ORC with \
-             TBLPROPERTIES ('transactional'='true'), and not insert-only",
+             TBLPROPERTIES ('transactional'='true'), and not insert-only, or be STORED BY ICEBERG",
             table.name
         );
         return Err(Error::semantic(message).with_code(10297).at(name.name.position));
-    }
-    let (effects, plan) = context.plan(|planner| planner.modify(modification, &target(&table), &row_id_column()))?;
+    };
+    let (effects, plan) = context.plan(|planner| planner.modify(modification, &target(&table), &row_id))?;
     Ok((table, effects, plan))
 }

@@ -8,12 +8,17 @@ use combdb_metastore::{DEFAULT_PARTITION, Field, Partition, Table};
 use super::definition::check_distinct;
 use super::show_create::backticked;
 use crate::session::Context;
+use crate::table::Layout;
 use crate::table::partitions::{canonical, is_null, typed_values, whole};
 use crate::{Error, Result};
 
 pub(super) fn check_partitioned(table: &Table) -> Result<()> {
     match table.is_partitioned() {
         true => Ok(()),
+        false if table.is_iceberg() => Err(Error::semantic(format!(
+            "This statement takes no PARTITION clause on the Iceberg table {}",
+            table.name
+        ))),
         false => Err(Error::semantic(format!("Table {} is not a partitioned table", table.name)).with_code(10241)),
     }
 }
@@ -193,6 +198,9 @@ pub(super) fn describe(context: &Context, filters: &[PartitionFilter]) -> Result
 pub(super) fn parts(context: &Context, table: &Table, spec: &PartitionSpec) -> Result<Vec<Partition>> {
     if table.is_view() {
         return Err(Error::semantic(format!("{} is a view, and has no files", table.name)));
+    }
+    if table.is_iceberg() {
+        return Err(Layout::not_for_iceberg(table));
     }
     if table.is_partitioned() || !spec.is_empty() {
         return covered(context, table, spec);

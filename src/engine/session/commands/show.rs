@@ -92,6 +92,15 @@ pub(super) fn partitions(
     limit: Option<u64>,
 ) -> Result<Outcome> {
     let table = context.table(name)?;
+    if table.is_iceberg() {
+        if !filter.is_empty() || !order_by.is_empty() {
+            return Err(Error::semantic(
+                "SHOW PARTITIONS takes no WHERE or ORDER BY on an Iceberg table: query its files table",
+            ));
+        }
+        let names = super::iceberg::partitions::names(context, table, spec)?.into_iter();
+        return Outcome::lines("partition", names.take(limit.map_or(usize::MAX, |limit| limit as usize)));
+    }
     partition_spec::check_partitioned(&table)?;
     let (all, filters) =
         (context.metastore.partition_values(&table)?, [partition_spec::filters(spec), filter].concat());

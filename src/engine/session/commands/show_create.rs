@@ -4,6 +4,7 @@ use std::fmt::Write;
 
 use combdb_formats::SerDe;
 use combdb_hiveql::ast::{self, Ident};
+use combdb_iceberg::Spec;
 use combdb_metastore::{
     Buckets, Constraint, ConstraintKind, Field, Materialized, Properties, Skew, Storage, Table, TableKind, TableName,
 };
@@ -12,6 +13,7 @@ use combdb_types::HiveType;
 use super::database;
 use super::definition::{COMMENT, without_internal};
 use crate::session::Context;
+use crate::table::iceberg::{BY_FOLDER, Iceberg, STORAGE_HANDLER, is_derived};
 use crate::table::statistics;
 use crate::{Outcome, Result};
 
@@ -77,6 +79,7 @@ pub(super) fn table(context: &Context, name: &ast::TableName) -> Result<Outcome>
     let text = match (&table.kind, &table.materialized) {
         (TableKind::View { expanded_text, .. }, _) => view_text(context, &table, &name, expanded_text),
         (_, Some(view)) => materialized_text(context, &table, &name, view),
+        (_, None) if table.is_iceberg() => iceberg_text(&Iceberg::open(context, table)?, &name)?,
         (_, None) => table_text(context, &table, &name),
     };
     Outcome::lines("createtab_stmt", text.lines().map(str::to_owned))
@@ -116,7 +119,8 @@ fn materialized_text(context: &Context, table: &Table, name: &str, view: &Materi
     format!("{text}{}\nAS {}", closing_text(context, table), view.expanded_text)
 }
 
-fn table_text(context: &Context, table: &Table, name: &str) -> String {
+/// Up to the table's comment.
+fn opening_text(table: &Table, name: &str) -> String {
     let temporary = if table.temporary { "TEMPORARY " } else { "" };
     let external = if table.kind == TableKind::External { "EXTERNAL " } else { "" };
     let column = |field: &Field| column_text(table, field);
@@ -127,6 +131,26 @@ fn table_text(context: &Context, table: &Table, name: &str) -> String {
     if let Some(comment) = table.properties.get(COMMENT) {
         let _ = writeln!(text, "COMMENT {}", quoted(comment));
     }
+    text
+}
+
+fn iceberg_text(Iceberg { table, metadata, .. }: &Iceberg, name: &str) -> Result<String> {
+    let mut text = opening_text(table, name);
+    text.extend(spec_text(&metadata.default_spec()?).map(|spec| spec + "\n"));
+    let _ = writeln!(text, "STORED BY\n  {}\nLOCATION\n  {}", quoted(STORAGE_HANDLER.1), quoted(&table.location.uri()));
+    let mut properties = without_internal(&table.properties);
+    properties.retain(|key, _| key != COMMENT && (!is_derived(key) || key == BY_FOLDER.0));
+    Ok(format!("{text}TBLPROPERTIES (\n{})", property_lines(&properties)))
+}
+
+pub(super) fn spec_text(spec: &Spec) -> Option<String> {
+    let calls =
+        joined(spec.active_fields(), ", ", |field| field.transform.call_text(&backticked(&field.source.column().name)));
+    spec.is_partitioned().then(|| format!("PARTITIONED BY SPEC ({calls})"))
+}
+
+fn table_text(context: &Context, table: &Table, name: &str) -> String {
+    let (mut text, column) = (opening_text(table, name), |field| column_text(table, field));
     if table.is_partitioned() {
         let _ = writeln!(text, "PARTITIONED BY ( \n{})", joined(&table.partition_columns, ", \n", column));
     }

@@ -18,6 +18,8 @@ use crate::base::{CORES, CountedFile};
 use crate::scan::split_size;
 use crate::session::Context;
 use crate::session::outcome::{numbers, texts};
+use crate::table::iceberg::Iceberg;
+use crate::table::partitions;
 use crate::{Client, Error, Outcome, Result};
 
 pub(super) fn codecs() -> Result<Outcome> {
@@ -44,7 +46,10 @@ struct Inspected {
 fn inspect(context: &Context, table: &Table, spec: &PartitionSpec) -> Result<Vec<Inspected>> {
     let mut files = Vec::new();
     for (part, listed) in listed_parts(context, table, spec)? {
-        let declared = Arc::new(context.file_format(table, &part.storage)?);
+        let declared = Arc::new(match table.is_iceberg() {
+            true => Iceberg::open(context, table.clone())?.formats(context)?.for_reading(Container::Parquet, &[]),
+            false => context.file_format(table, &part.storage)?,
+        });
         files.extend(listed.into_iter().map(|file| (file, part.storage.clone(), declared.clone())));
     }
     let activity = &context.activity;
@@ -55,7 +60,7 @@ fn inspect(context: &Context, table: &Table, spec: &PartitionSpec) -> Result<Vec
             let source = CountedFile::open(file, activity)?;
             let container = if file.size == 0 { declared.container } else { Container::sniff(&source)? };
             let (summary, is_splittable) = match file.size {
-                0 => (FileSummary { codec: "none".to_owned(), rows: Some(0), columns: Vec::new() }, false),
+                0 => (FileSummary { codec: "none".to_owned(), rows: Some(0), ..FileSummary::default() }, false),
                 _ => (
                     container.summarize(&source)?,
                     FileFormat { container, ..FileFormat::clone(declared) }.is_splittable(&source)?,
@@ -67,6 +72,12 @@ fn inspect(context: &Context, table: &Table, spec: &PartitionSpec) -> Result<Vec
 }
 
 fn listed_parts(context: &Context, table: &Table, spec: &PartitionSpec) -> Result<Vec<(Partition, Vec<DataFile>)>> {
+    if table.is_iceberg() {
+        let iceberg = Iceberg::open(context, table.clone())?;
+        let entries = super::iceberg::partitions::entries_in(context, &iceberg, spec)?;
+        let files = entries.iter().map(|entry| iceberg.files.data_file(&entry.file.path, Some(entry.file.size)));
+        return Ok(vec![(partitions::whole(table), files.collect::<Result<_>>()?)]);
+    }
     let parts = partition_spec::parts(context, table, spec)?;
     let listed = context.list(&parts)?;
     parts.into_iter().map(|part| Ok(listed.data_files(&part.location, true).map(|files| (part, files))?)).collect()

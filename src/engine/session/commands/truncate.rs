@@ -2,13 +2,16 @@
 
 use combdb_hiveql::ast::{self, PartitionSpec};
 
-use super::{definition, lock_table, partition_spec};
+use super::{definition, iceberg, lock_table, partition_spec};
 use crate::session::Context;
 use crate::table::{Statistics, partitions, removal};
 use crate::{Error, Outcome, Result};
 
 pub(super) fn run(context: &Context, name: &ast::TableName, spec: &PartitionSpec, force: bool) -> Result<Outcome> {
     let table = lock_table(context, name)?;
+    if table.is_iceberg() {
+        return iceberg::partitions::truncate(context, name, table, spec);
+    }
     let mut parts = partition_spec::parts(context, &table, spec)?;
     if table.materialized.is_some() {
         return Err(Error::semantic(format!("Cannot truncate the materialized view {}", table.name)).with_code(10146));

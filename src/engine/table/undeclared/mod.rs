@@ -22,6 +22,7 @@ use combdb_types::{Column, HiveType};
 use self::overrides::Overrides;
 pub(crate) use self::overrides::{FORMAT, is_override};
 use self::tree::Tree;
+use super::iceberg::Iceberg;
 use super::{Layout, READS_SUBFOLDERS};
 use crate::base::{CountedFile, Statement};
 use crate::{Error, Result};
@@ -45,6 +46,8 @@ pub(crate) struct Undeclared {
     /// Set if a partition's files are not all under its one location, so that no catalog could hold it.
     pub scattered: Option<Location>,
     pub warnings: Vec<String>,
+    /// An Iceberg table has no `partitions`, since its metadata lists its files.
+    pub iceberg: Option<Iceberg>,
 }
 
 /// A statement looks at each path once.
@@ -67,13 +70,39 @@ struct Reading {
 impl Undeclared {
     /// `path` names a file, a folder or a glob.
     pub fn at(statement: &Statement, path: &str, given: &[(String, String)], depth: Depth) -> Result<Self> {
-        let overrides = Overrides::new(given)?;
+        let (overrides, place) = (Overrides::new(given)?, statement.locate(path, statement.is_analysts_own(path))?);
+        if let Some(found) = Self::of_iceberg(statement, &place)? {
+            return match given.first() {
+                Some((key, _)) => {
+                    Err(Error::semantic(format!("{place} is an Iceberg table, so '{key}' does not apply")))
+                }
+                None => Ok(found),
+            };
+        }
         Self::of(statement, Tree::at(statement, path)?, overrides, depth)
     }
 
     /// As [`Self::at`] for one folder, whatever its name holds and wherever it lies.
     pub fn in_folder(statement: &Statement, folder: &Location) -> Result<Self> {
-        Self::of(statement, Tree::in_folder(statement, folder)?, Overrides::new(&[])?, Depth::Whole)
+        match Self::of_iceberg(statement, folder)? {
+            Some(found) => Ok(found),
+            None => Self::of(statement, Tree::in_folder(statement, folder)?, Overrides::new(&[])?, Depth::Whole),
+        }
+    }
+
+    fn of_iceberg(statement: &Statement, place: &Location) -> Result<Option<Self>> {
+        Ok(Iceberg::found_at(statement, place)?.map(|iceberg| {
+            let (partitions, inferred, guess, scattered, warnings) = Default::default();
+            Self {
+                table: iceberg.table.clone(),
+                partitions,
+                inferred,
+                guess,
+                scattered,
+                warnings,
+                iceberg: Some(iceberg),
+            }
+        }))
     }
 
     fn of(statement: &Statement, tree: Tree, overrides: Overrides, depth: Depth) -> Result<Self> {
@@ -137,11 +166,14 @@ impl Undeclared {
         let partitions = tree.partitions.into_iter().map(partition).collect();
         let Reading { inferred, is_sampled, warnings, .. } = reading;
         let guess = inferred.clone().filter(|_| is_sampled).map(|inference| Arc::new(Guess::new(inference)));
-        Ok(Self { table, partitions, inferred, guess, scattered: tree.scattered, warnings })
+        Ok(Self { table, partitions, inferred, guess, scattered: tree.scattered, warnings, iceberg: None })
     }
 
     /// As `STORED AS` spells it.
     pub fn format_name(&self) -> Result<&'static str> {
+        if self.iceberg.is_some() {
+            return Ok("ICEBERG");
+        }
         Ok(match SerDe::from_class(&self.table.storage.serde)? {
             SerDe::OpenCsv => "CSV",
             SerDe::Json => "JSONFILE",

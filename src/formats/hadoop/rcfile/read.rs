@@ -123,5 +123,5 @@ pub fn summarize(source: &dyn ByteSource) -> Result<FileSummary> {
             total.bytes += stored.place.end - stored.place.start;
         }
     }
-    Ok(FileSummary { codec: groups.header.codec_name(), rows: Some(rows), columns })
+    Ok(FileSummary { codec: groups.header.codec_name(), rows: Some(rows), columns, has_field_ids: false })
 }

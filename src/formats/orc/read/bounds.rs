@@ -34,7 +34,7 @@ pub fn rows_of_bounds(file: &File, projection: &Projection, columns: &[usize]) -
 
 pub fn profile(format: &FileFormat, source: Arc<dyn ByteSource>, columns: &[usize]) -> Result<Profile> {
     let Some(file) = File::open(source)? else { return Ok(Profile::default()) };
-    let mut projection = Projection::new(format)?;
+    let (file, mut projection) = (file.seen_as(format)?, Projection::new(format)?);
     let row = crate::orc::acid::row_field(&file.root).unwrap_or(&file.root);
     projection.match_fields(row, projection.options.matching(0), &format.properties);
     let column = |&number: &usize| {

@@ -8,11 +8,11 @@ use orc_rust::proto::{CalendarKind, ColumnStatistics, CompressionKind, PostScrip
 use prost::Message;
 
 use super::stream::Stream;
-use crate::orc::MAGIC;
 use crate::orc::compression::{Compression, DEFAULT_BLOCK_SIZE};
 use crate::orc::messages::{Footer, List};
 use crate::orc::schema::FileColumn;
-use crate::{ByteSource, Error, Result};
+use crate::orc::{MAGIC, field_ids};
+use crate::{ByteSource, Error, FileFormat, Result};
 
 /// Enough for most footers, and for all of a tiny file.
 const TAIL_GUESS: u64 = 4096;
@@ -105,6 +105,20 @@ impl<S: Source> File<S> {
         let root = FileColumn::root(&footer.types)?;
         let writer = Writer { is_java: footer.writer() == 0, version: script.writer_version() };
         Ok(Self { storage: storage.clone(), footer, root, writer, metadata })
+    }
+
+    /// Renames its fields by their ids, if the format has any.
+    pub fn seen_as(mut self, format: &FileFormat) -> Result<Self> {
+        let Some(ids) = &format.field_ids else { return Ok(self) };
+        let has_ids = field_ids::has_ids(&self.footer.types);
+        ids.check_file(has_ids).map_err(|error| error.at(self.name(), 0))?;
+        field_ids::rename(&mut self.footer.types, 0, &ids.columns);
+        self.root = FileColumn::root(&self.footer.types)?;
+        if has_ids {
+            // Iceberg's writers store proleptic days, whatever their ORC library says of them.
+            self.footer.calendar = Some(CalendarKind::ProlepticGregorian.into());
+        }
+        Ok(self)
     }
 
     pub fn name(&self) -> &str {

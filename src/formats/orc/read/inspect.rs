@@ -6,6 +6,7 @@ use combdb_types::Column;
 
 use super::file::File;
 use super::stripe::Stripe;
+use crate::orc::field_ids;
 use crate::{ByteSource, ColumnStorage, Error, FileSummary, Result};
 
 pub fn file_columns(source: &dyn ByteSource) -> Result<Vec<Column>> {
@@ -21,7 +22,7 @@ pub fn file_columns(source: &dyn ByteSource) -> Result<Vec<Column>> {
 
 pub fn summarize(source: &dyn ByteSource) -> Result<FileSummary> {
     let Some(file) = File::open(source)? else {
-        return Ok(FileSummary { codec: "none".into(), rows: Some(0), columns: Vec::new() });
+        return Ok(FileSummary { codec: "none".into(), rows: Some(0), ..FileSummary::default() });
     };
     let ids = file.root.ids();
     let (mut bytes, mut encodings) = (vec![0; ids.end], vec![BTreeSet::new(); ids.end]);
@@ -40,5 +41,6 @@ pub fn summarize(source: &dyn ByteSource) -> Result<FileSummary> {
         ColumnStorage { name: name.to_owned(), bytes: bytes[column.ids()].iter().sum(), encodings }
     });
     let codec = file.storage.compression.kind.as_str_name().to_lowercase();
-    Ok(FileSummary { codec, rows: Some(file.rows()), columns: columns.collect() })
+    let has_field_ids = field_ids::has_ids(&file.footer.types);
+    Ok(FileSummary { codec, rows: Some(file.rows()), columns: columns.collect(), has_field_ids })
 }

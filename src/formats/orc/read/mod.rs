@@ -51,8 +51,11 @@ const BATCH_BYTES: u64 = 16 << 20;
 
 pub fn read(format: &FileFormat, source: Arc<dyn ByteSource>, range: Range<u64>, scan: &Scan) -> Result<Batches> {
     let Some(file) = File::open(source)? else { return Ok(Box::new(std::iter::empty())) };
-    let mut projection = Projection::new(format)?;
+    let (file, mut projection) = (file.seen_as(format)?, Projection::new(format)?);
     projection.match_fields(&file.root, projection.options.matching(0), &format.properties);
+    if let Some(column) = format.field_ids.as_ref().and_then(|ids| ids.position_column()) {
+        projection.origins[column] = Origin::Counted(0);
+    }
     if acid::row_field(&file.root).is_some()
         && projection.origins.iter().any(|origin| matches!(origin, Origin::Missing))
     {

@@ -28,11 +28,11 @@ use prost::Message;
 use self::segment::{Segment, plain_bytes, take_rows};
 use self::statistics::Statistics;
 use self::stripe::Stripe;
-use super::MAGIC;
 use super::acid::{EventLog, RowId};
 use super::messages::{Footer, List};
 use super::options::{DEFAULT_STRIDE, WriteOptions};
 use super::schema::{FileColumn, file_types};
+use super::{MAGIC, field_ids};
 use crate::io::parallel::Pipeline;
 use crate::{FileFormat, FileWriter, Output, Result, Written};
 
@@ -60,7 +60,8 @@ pub struct Layout {
 
 impl Layout {
     pub fn new(format: &FileFormat) -> Result<Self> {
-        let types = file_types(&format.columns)?;
+        let mut types = file_types(&format.columns)?;
+        format.field_ids.iter().for_each(|ids| field_ids::record(&mut types, 0, &ids.columns));
         let root = FileColumn::root(&types)?;
         let options = WriteOptions::parse(format, &root)?;
         let footer = Footer {
@@ -271,7 +272,8 @@ impl Writer {
                 .map(|(name, value)| UserMetadataItem { name: Some(name.into()), value: Some(value.into()) })
                 .collect(),
             statistics: layout.encode_statistics(&self.statistics),
-            calendar: Some(calendar.into()),
+            // Iceberg's Java reader would shift the days of a file that names the proleptic calendar.
+            calendar: (!field_ids::has_ids(&layout.footer.types)).then_some(calendar.into()),
             ..layout.footer.clone()
         })?;
         let metadata = layout.compress(&List { items: std::mem::take(&mut self.stripe_statistics) })?;

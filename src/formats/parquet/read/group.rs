@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef, UInt32Array, new_null_array};
+use arrow::array::{Array, ArrayRef, Int64Array, UInt32Array, new_null_array};
 use arrow::buffer::BooleanBuffer;
 use combdb_types::Column;
 use combdb_types::arrays::arrow_type;
@@ -27,6 +27,8 @@ use crate::{ByteSource, Error, Misfits, Result, RowFilter};
 pub struct Needed {
     pub column: Column,
     pub layout: Option<Layout>,
+    /// Its values are the rows' numbers in the file.
+    pub is_position: bool,
     pub reporter: Reporter,
 }
 
@@ -46,6 +48,8 @@ pub struct GroupReader {
     rows_to_read: usize,
     /// The rows of the current batch.
     pub batch: Range<usize>,
+    /// The number that the group's first row has in the file.
+    pub first_row: i64,
 }
 
 struct ColumnReader {
@@ -83,7 +87,15 @@ impl GroupReader {
             }
             columns.insert(number, ColumnReader { needed: needed.clone(), leaves, is_all_keys, row: 0, held: None });
         }
-        Ok(Self { source: source.clone(), evolution, columns, verdicts: BTreeMap::new(), rows_to_read, batch: 0..0 })
+        Ok(Self {
+            source: source.clone(),
+            evolution,
+            columns,
+            verdicts: BTreeMap::new(),
+            rows_to_read,
+            batch: 0..0,
+            first_row: 0,
+        })
     }
 }
 
@@ -91,6 +103,10 @@ impl LazyColumns for GroupReader {
     fn decode(&mut self, column: usize, rows: Option<&UInt32Array>) -> Result<ArrayRef> {
         let reader = self.columns.get_mut(&column).ok_or_else(|| Error::invalid("a column was not asked for"))?;
         let needed = reader.needed.clone();
+        if needed.is_position {
+            let numbers = self.batch.clone().map(|row| self.first_row + row as i64);
+            return take_rows(Arc::new(Int64Array::from_iter_values(numbers)), rows);
+        }
         let Some(layout) = &needed.layout else {
             return Ok(new_null_array(&arrow_type(&needed.column.ty), rows.map_or(self.batch.len(), Array::len)));
         };

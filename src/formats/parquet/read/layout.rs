@@ -5,11 +5,12 @@ use std::sync::Arc;
 use combdb_types::fit::keeps_values;
 use combdb_types::{Column, HiveType};
 use parquet::basic::{ConvertedType, Repetition};
-use parquet::schema::types::{SchemaDescriptor, Type};
+use parquet::schema::types::{SchemaDescriptor, Type, TypePtr};
 
 use super::plain::{Leaf, Origin};
+use crate::parquet::footer::field_id;
 use crate::scan::evolve::{Matching, match_fields};
-use crate::{Error, Result};
+use crate::{Error, FieldId, Result};
 
 /// A top-level column of a file.
 pub struct Layout {
@@ -67,11 +68,12 @@ impl Place {
 }
 
 impl Layout {
-    /// `wanted` is the table's type for the column, if there is a table.
+    /// `wanted` is the table's type for the column, if there is a table, and `id` is its id in an Iceberg table.
     pub fn new(
         schema: &SchemaDescriptor,
         column: usize,
         wanted: Option<&HiveType>,
+        id: Option<&FieldId>,
         matching: Matching,
         origin: &Arc<Origin>,
     ) -> Result<Self> {
@@ -81,7 +83,7 @@ impl Layout {
             if schema.get_column_root_idx(middle) < column { first_leaf = middle + 1 } else { end = middle }
         }
         let mut builder = Builder { schema, matching, origin, first_leaf, leaves: Vec::new() };
-        let root = builder.field(&schema.root_schema().get_fields()[column], Place::default(), wanted)?;
+        let root = builder.field(&schema.root_schema().get_fields()[column], Place::default(), wanted, id)?;
         Ok(Self { root, leaves: builder.leaves })
     }
 
@@ -105,16 +107,18 @@ struct Builder<'a> {
 }
 
 impl Builder<'_> {
-    fn field(&mut self, field: &Type, place: Place, wanted: Option<&HiveType>) -> Result<Node> {
+    fn field(&mut self, field: &Type, place: Place, wanted: Option<&HiveType>, id: Option<&FieldId>) -> Result<Node> {
         match field.get_basic_info().repetition() {
-            Repetition::REQUIRED => self.value(field, place, wanted),
-            Repetition::OPTIONAL => self.value(field, place.optional(), wanted),
-            Repetition::REPEATED => Ok(list(self.value(field, place.repeated(), element_of(wanted))?, place)),
+            Repetition::REQUIRED => self.value(field, place, wanted, id),
+            Repetition::OPTIONAL => self.value(field, place.optional(), wanted, id),
+            Repetition::REPEATED => {
+                Ok(list(self.value(field, place.repeated(), element_of(wanted), FieldId::part(id, 0))?, place))
+            }
         }
     }
 
     /// A field whose own repetition is already counted in `place`.
-    fn value(&mut self, field: &Type, place: Place, wanted: Option<&HiveType>) -> Result<Node> {
+    fn value(&mut self, field: &Type, place: Place, wanted: Option<&HiveType>, id: Option<&FieldId>) -> Result<Node> {
         let first_leaf = self.leaves.len();
         let node = |ty, shape| Node { ty, shape, first_leaf, slot: place.slot, defined: place.defined };
         if field.is_primitive() {
@@ -133,37 +137,52 @@ impl Builder<'_> {
             [] => Err(Error::corrupt(format!("group {} has no fields", field.name()))),
             [inner] if mark != ConvertedType::NONE && inner.get_basic_info().repetition() == Repetition::REPEATED => {
                 let is_map = mark == ConvertedType::MAP && !matches!(wanted, Some(HiveType::Array(_)));
+                let first_part = FieldId::part(id, 0);
                 match if inner.is_group() { inner.get_fields() } else { &[] } {
                     [key, value] if is_map => {
                         let (wanted_key, wanted_value) = match wanted {
                             Some(HiveType::Map(key, value)) => (Some(&**key), Some(&**value)),
                             _ => (None, None),
                         };
-                        let key = self.field(key, place.repeated(), wanted_key)?;
-                        let value = self.field(value, place.repeated(), wanted_value)?;
+                        let key = self.field(key, place.repeated(), wanted_key, first_part)?;
+                        let value = self.field(value, place.repeated(), wanted_value, FieldId::part(id, 1))?;
                         Ok(node(HiveType::map(key.ty.clone(), value.ty.clone()), Shape::Map(Box::new([key, value]))))
                     }
                     // The Avro and Thrift writers repeat the element itself, under these names.
                     [element] if inner.name() != "array" && inner.name() != format!("{}_tuple", field.name()) => {
-                        Ok(list(self.field(element, place.repeated(), element_of(wanted))?, place))
+                        Ok(list(self.field(element, place.repeated(), element_of(wanted), first_part)?, place))
                     }
-                    _ => Ok(list(self.value(inner, place.repeated(), element_of(wanted))?, place)),
+                    _ => Ok(list(self.value(inner, place.repeated(), element_of(wanted), first_part)?, place)),
                 }
             }
             fields => {
                 let wanted = if let Some(HiveType::Struct(wanted)) = wanted { &wanted[..] } else { &[] };
-                let sources = match_fields(fields.iter().map(|field| field.name()), wanted, self.matching);
+                let (names, ids) = names_and_ids(fields, id.map(|id| &id.parts[..]));
+                let sources = match_fields(names.iter().copied(), wanted, self.matching);
                 let (mut columns, mut children) = (Vec::new(), Vec::new());
                 for (position, field) in fields.iter().enumerate() {
                     let wanted = sources.iter().position(|&source| source == Some(position)).map(|at| &wanted[at].ty);
-                    let child = self.field(field, place, wanted)?;
-                    columns.push(Column::new(field.name(), child.ty.clone()));
+                    let child = self.field(field, place, wanted, ids[position])?;
+                    columns.push(Column::new(names[position], child.ty.clone()));
                     children.push(child);
                 }
                 Ok(node(HiveType::Struct(columns), Shape::Struct(children)))
             }
         }
     }
+}
+
+/// The names under which a group's fields are matched. In an Iceberg table, they come from the `known` ids.
+pub fn names_and_ids<'a>(
+    fields: &'a [TypePtr],
+    known: Option<&'a [FieldId]>,
+) -> (Vec<&'a str>, Vec<Option<&'a FieldId>>) {
+    let named = |field: &'a TypePtr| {
+        let Some(known) = known else { return (field.name(), None) };
+        let id = FieldId::find(known, field.name(), field_id(field));
+        (FieldId::name_of(id), id)
+    };
+    fields.iter().map(named).unzip()
 }
 
 fn list(element: Node, place: Place) -> Node {

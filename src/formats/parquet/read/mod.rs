@@ -22,7 +22,7 @@ use combdb_types::arrays::{arrow_schema, arrow_type};
 use parquet::file::metadata::RowGroupMetaData;
 
 use self::group::{GroupReader, Needed};
-use self::layout::Layout;
+use self::layout::{Layout, names_and_ids};
 use self::losses::Reader;
 use self::plain::Origin;
 pub use self::profile::profile;
@@ -32,7 +32,7 @@ use crate::io::source::PLANNED_TOGETHER;
 use crate::scan::evolve::{Evolution, Matching, Rules, match_fields};
 use crate::scan::misfits::Reporter;
 use crate::scan::skip::{Sieve, array_of_literals};
-use crate::{Batches, ByteSource, FileFormat, Misfits, Notices, Predicate, Result, Scan};
+use crate::{Batches, ByteSource, FieldIds, FileFormat, Misfits, Notices, Predicate, Result, Scan};
 
 /// Splits share a large row group in multiples of this many rows, so that one group can keep all cores busy. A
 /// group of DuckDB's is smaller and stays whole: its columns are one page each, which every sharer would decompress.
@@ -50,10 +50,11 @@ pub fn file_columns(source: &dyn ByteSource) -> Result<Vec<Column>> {
         notices: Notices::default(),
     });
     let fields = schema.root_schema().get_fields().iter().enumerate();
-    let columns = fields.map(|(number, field)| match Layout::new(schema, number, None, Matching::Name, &origin) {
-        Ok(layout) => Ok(Column::new(field.name().to_lowercase(), layout.root.ty)),
-        Err(error) => Err(error.in_column(field.name()).at(source.name(), footer.offset)),
-    });
+    let columns =
+        fields.map(|(number, field)| match Layout::new(schema, number, None, None, Matching::Name, &origin) {
+            Ok(layout) => Ok(Column::new(field.name().to_lowercase(), layout.root.ty)),
+            Err(error) => Err(error.in_column(field.name()).at(source.name(), footer.offset)),
+        });
     columns.collect()
 }
 
@@ -107,21 +108,25 @@ impl Split {
         range: Range<u64>,
         scan: &Scan,
     ) -> Result<Self> {
-        let by_position = format.flag("parquet.column.index.access", false)?;
-        let matching = if by_position { Matching::Position } else { Matching::Name };
+        let known_ids = format.field_ids.as_deref();
+        let matching = match known_ids {
+            Some(ids) => ids.check_file(footer.has_field_ids()).map(|()| Matching::Id)?,
+            None if format.flag("parquet.column.index.access", false)? => Matching::Position,
+            None => Matching::Name,
+        };
         let evolution = Evolution::of(format, matching);
         let (clocks, file) = (footer.clocks(format)?, source.name().into());
         let origin = Arc::new(Origin { clocks, reader: Reader::of(format)?, file, notices: scan.notices.clone() });
         let schema = footer.metadata.file_metadata().schema_descr();
-        let names = schema.root_schema().get_fields().iter().map(|field| field.name());
+        let (names, ids) = names_and_ids(schema.root_schema().get_fields(), known_ids.map(|ids| &ids.columns[..]));
         let sources = match_fields(names, &format.columns, matching);
 
         let sieve = Sieve::new(scan, &format.columns);
         let mut needed = BTreeMap::new();
         for number in sieve.needed_columns() {
             let column = format.columns[number].clone();
-            let find = |source| {
-                let layout = Layout::new(schema, source, Some(&column.ty), matching, &origin)?;
+            let find = |source: usize| {
+                let layout = Layout::new(schema, source, Some(&column.ty), ids[source], matching, &origin)?;
                 let nothing = new_empty_array(&arrow_type(&layout.root.ty));
                 evolution.read_by(Rules::Parquet, &nothing, &layout.root.ty, &column.ty, &mut Misfits::default())?;
                 Ok(layout)
@@ -130,7 +135,8 @@ impl Split {
             let layout = layout.map_err(|error| error.in_column(&column.name))?;
             let reporter =
                 Reporter { notices: scan.notices.clone(), column: column.name[..].into(), file: origin.file.clone() };
-            needed.insert(number, Arc::new(Needed { column, layout, reporter }));
+            let is_position = known_ids.and_then(FieldIds::position_column) == Some(number);
+            needed.insert(number, Arc::new(Needed { column, layout, is_position, reporter }));
         }
         let predicate = scan.predicate.clone().map(|predicate| {
             let tested = tested_leaves(&predicate, &needed);
@@ -183,14 +189,15 @@ impl Split {
                     return Ok(None);
                 }
                 for (group, rows) in Vec::from_iter(self.groups.drain(..count)) {
-                    let opened = self.open(self.footer.metadata.row_group(group), rows);
+                    let opened = self.open(group, rows);
                     self.opened.push_back(opened.map_err(|error| error.at(self.source.name(), self.footer.offset))?);
                 }
             }
         }
     }
 
-    fn open(&self, group: &RowGroupMetaData, rows: Range<usize>) -> Result<OpenGroup> {
+    fn open(&self, number: usize, rows: Range<usize>) -> Result<OpenGroup> {
+        let (earlier, group) = (&self.footer.metadata.row_groups()[..number], self.footer.metadata.row_group(number));
         let rows = match &self.predicate {
             Some((predicate, tested)) => {
                 Pruner { source: &*self.source, footer: &self.footer, group, tested }.candidates(predicate, rows)?
@@ -198,8 +205,9 @@ impl Split {
             None => vec![rows],
         };
         let rows_to_read = rows.iter().map(Range::len).sum();
-        let reader =
+        let mut reader =
             GroupReader::new(&self.source, group, &self.needed, self.footer.creator, self.evolution, rows_to_read)?;
+        reader.first_row = earlier.iter().map(RowGroupMetaData::num_rows).sum();
 
         let leaves = self.needed.values().flat_map(|needed| &needed.layout).flat_map(|layout| &layout.leaves);
         if rows_to_read > 0 && self.source.is_remote() {

@@ -65,12 +65,15 @@ impl Leaf {
             (_, Converted::TIMESTAMP_MICROS) => Some((TimeUnit::MICROS, true)),
             _ => None,
         };
+        let wants_instant = wanted == Some(&HiveType::TimestampLocalTz);
         let mut wide_scale = None;
         let ty = match (column.physical_type(), converted) {
             _ if logical == Some(&LogicalType::Unknown) => HiveType::Void,
             (BOOLEAN, _) => HiveType::Boolean,
             (FLOAT, _) => HiveType::Float,
             (DOUBLE, _) => HiveType::Double,
+            (INT96, _) if wants_instant => HiveType::TimestampLocalTz,
+            (INT64, _) if wants_instant && timestamp.is_some() => HiveType::TimestampLocalTz,
             (INT96, _) => HiveType::Timestamp,
             (_, Converted::DECIMAL) => match (column.type_precision(), column.type_scale()) {
                 (precision @ 1..=38, scale @ 0..=38) => HiveType::decimal(precision as u8, scale as u8),
@@ -103,6 +106,7 @@ impl Leaf {
             _ => HiveType::Binary,
         };
         let clock = match timestamp {
+            _ if ty == HiveType::TimestampLocalTz => Clock::PLAIN,
             _ if column.physical_type() == INT96 => origin.clocks.int96,
             Some((_, true)) => origin.clocks.instant,
             Some((_, false)) => Clock::PLAIN,
@@ -222,13 +226,13 @@ impl Leaf {
             }),
             (HiveType::Double, _) => self.map::<Float64Type, _>(bytes, f64::from_le_bytes),
             (HiveType::Date, _) => self.map::<Date32Type, _>(bytes, |value| clock.date(int(value))),
-            (HiveType::Timestamp, Physical::INT96) => {
+            (HiveType::Timestamp | HiveType::TimestampLocalTz, Physical::INT96) => {
                 self.map::<Decimal128Type, _>(bytes, |[nanos @ .., a, b, c, d]: [u8; 12]| {
                     let days = int([a, b, c, d]).wrapping_sub(JULIAN_DAY_OF_1970);
                     clock.timestamp(civil::join_timestamp(days, long(nanos)))
                 })
             }
-            (HiveType::Timestamp, _) => {
+            (HiveType::Timestamp | HiveType::TimestampLocalTz, _) => {
                 let nanos = move |value| i128::from(long(value)) * i128::from(unit);
                 if clock.keeps_values() {
                     self.map::<Decimal128Type, _>(bytes, nanos)

@@ -228,7 +228,8 @@ fn literal(leaf: &Leaf, stored: &[u8]) -> Option<Literal> {
         (HiveType::String | HiveType::Binary, _) => Some(Literal::Bytes(stored.to_vec())),
         (HiveType::Float, _) => float(f32::from_le_bytes(stored.try_into().ok()?).into()),
         (HiveType::Double, _) => float(f64::from_le_bytes(stored.try_into().ok()?)),
-        (HiveType::Timestamp, physical) if physical == Physical::INT96 || !leaf.clock.keeps_order() => None,
+        (_, Physical::INT96) => None,
+        (HiveType::Timestamp, _) if !leaf.clock.keeps_order() => None,
         _ => leaf.decode_integer(stored).map(Literal::Integer),
     }
 }
@@ -239,7 +240,7 @@ fn stored_form(leaf: &Leaf, value: &Literal) -> Option<Vec<u8>> {
         (Literal::Bytes(bytes), HiveType::String | HiveType::Binary, _) => Some(bytes.clone()),
         (Literal::Float(value), _, Physical::FLOAT) => Some((*value as f32).to_le_bytes().into()),
         (Literal::Float(value), _, Physical::DOUBLE) => Some(value.to_le_bytes().into()),
-        (_, HiveType::Timestamp, _) => None,
+        (_, HiveType::Timestamp | HiveType::TimestampLocalTz, _) => None,
         (Literal::Integer(days), HiveType::Date, _) if *days < (GREGORIAN_START_DAY).into() => None,
         (Literal::Integer(value), _, Physical::INT32 | Physical::INT64) => {
             Some(value.to_le_bytes()[..leaf.width()?].to_vec())

@@ -45,7 +45,7 @@ impl Plan {
     fn new(format: &FileFormat) -> Result<Self> {
         format.require_serde(SerDe::Parquet)?;
         let options = Options::new(format)?;
-        let schema = SchemaDescriptor::new(schema::hive_schema(&format.columns, &options)?);
+        let schema = SchemaDescriptor::new(schema::of_table(format, &options)?);
         let errors = schema.columns().iter().map(|leaf| bloom_filter_error(format, &leaf.path().string()));
         Ok(Self { bloom_filter_errors: errors.collect::<Result<_>>()?, options, schema })
     }

@@ -8,7 +8,7 @@ use arrow::datatypes::{
     Int16Type, Int32Type, Int64Type,
 };
 use combdb_types::value::{civil, write_timestamp};
-use parquet::basic::Type as Physical;
+use parquet::basic::{ConvertedType, Type as Physical};
 
 use super::chunk::{Chunk, ChunkEncoder};
 use super::shred::Piece;
@@ -56,6 +56,12 @@ pub fn encode(encoder: ChunkEncoder, mut pieces: Vec<Piece>) -> Result<Chunk> {
                 out.truncate(out.len() - (16 - width));
             };
             encoder.encode(&pieces, natives::<Decimal128Type>, put)
+        }
+        (DataType::Decimal128(..), Physical::INT32) => {
+            encoder.encode(&pieces, |a| natives::<Decimal128Type>(a).map(|digits| digits as i32), put_int)
+        }
+        (DataType::Decimal128(..), Physical::INT64) if encoder.column.converted_type() == ConvertedType::DECIMAL => {
+            encoder.encode(&pieces, |a| natives::<Decimal128Type>(a).map(|digits| digits as i64), put_long)
         }
         (DataType::Decimal128(..), Physical::INT96) => {
             // Every Hive reads an INT96 in the old calendar, whatever the file says of its dates.

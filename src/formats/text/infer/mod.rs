@@ -56,6 +56,7 @@ impl Inference {
             columns: vec![],
             properties: given,
             time_zone,
+            field_ids: None,
         };
         let head = Head::read(&format, first, delimited::SAMPLED_LINES)?;
         if head.is_utf16 {

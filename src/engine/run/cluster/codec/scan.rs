@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 use super::{Blob, Codec};
 use crate::run::cluster::PlanResult;
 use crate::scan::{Reading, Split, TableScan};
-use crate::table::acid::VersionedFile;
+use crate::table::Versioning;
 
 #[derive(Serialize, Deserialize)]
 pub(super) struct Scan {
@@ -30,7 +30,7 @@ pub(super) struct Scan {
 struct Folder {
     format: Arc<FileFormat>,
     values: Vec<Blob>,
-    splits: Vec<(DataFile, Range<u64>, Option<VersionedFile>)>,
+    splits: Vec<(DataFile, Range<u64>, Option<Versioning>)>,
 }
 
 impl Scan {
@@ -73,9 +73,9 @@ impl Folder {
 
     fn add_to(&self, splits: &mut Vec<Split>) -> PlanResult<()> {
         let values: Arc<[_]> = self.values.iter().map(Blob::value).collect::<PlanResult<_>>()?;
-        let first = self.splits.first().and_then(|(.., versioned)| versioned.as_ref());
         for (file, range, versioned) in &self.splits {
-            let versioned = versioned.as_ref().zip(first).map(|(file, first)| file.sharing_deletes_with(first));
+            let previous = splits.last().and_then(|split| split.versioned.as_ref());
+            let versioned = versioned.as_ref().map(|own| own.sharing_deletes_with(previous.unwrap_or(own)));
             splits.push(Split {
                 file: file.clone(),
                 range: range.clone(),

@@ -39,7 +39,7 @@ pub(super) fn in_full(
     Ok(TableChange::ChangeColumn { old, new, constraints, place: None, cascade })
 }
 
-fn refuse_nulls(context: &Context, table: &Table, column: &Ident) -> Result<()> {
+pub(in crate::session::commands) fn refuse_nulls(context: &Context, table: &Table, column: &Ident) -> Result<()> {
     let text = format!("SELECT 1 FROM {} WHERE {} IS NULL LIMIT 1", qualified(&table.name), backticked(&column.name));
     for batch in query::start(context, &parse_query(&text)?)? {
         if batch?.num_rows() > 0 {
@@ -51,7 +51,7 @@ fn refuse_nulls(context: &Context, table: &Table, column: &Ident) -> Result<()> 
     Ok(())
 }
 
-pub(super) fn apply(storage: &mut Storage, change: TableChange) -> Result<()> {
+pub(in crate::session::commands) fn apply(storage: &mut Storage, change: TableChange) -> Result<()> {
     let columns = &mut storage.columns;
     match change {
         TableChange::AddColumns { columns: new, cascade: _ } => columns.extend(new.into_iter().map(definition::field)),
@@ -94,7 +94,11 @@ fn rename<'a>(names: impl Iterator<Item = &'a mut String>, old: &str, new: &str)
 }
 
 /// Constraints follow a renamed column, and go with a dropped one.
-pub(super) fn update_constraints(context: &Context, table: &mut Table, change: &TableChange) -> Result<()> {
+pub(in crate::session::commands) fn update_constraints(
+    context: &Context,
+    table: &mut Table,
+    change: &TableChange,
+) -> Result<()> {
     if let TableChange::ChangeColumn { old, new, constraints, .. } = change {
         rename(table.constraints.iter_mut().flat_map(|constraint| &mut constraint.columns), &old.name, &new.name.name);
         constraints.iter().try_for_each(|constraint| definition::add_constraint(context, table, constraint.clone()))?;

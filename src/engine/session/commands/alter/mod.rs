@@ -1,9 +1,9 @@
 //! ALTER TABLE and ALTER VIEW.
 
-mod columns;
+pub(super) mod columns;
 mod old_files;
 mod partitions;
-mod rename;
+pub(super) mod rename;
 
 use std::sync::Arc;
 
@@ -14,7 +14,7 @@ use combdb_hiveql::ast::{AlterTable, PartitionSpec, RowFormat, TableChange};
 use combdb_metastore::{Change, Properties, Storage, Table, unix_time};
 
 use super::definition::Misfit;
-use super::{definition, misspelt, partition_spec, rewrite, view};
+use super::{definition, iceberg, misspelt, partition_spec, rewrite, view};
 use crate::base::settings;
 use crate::session::Context;
 use crate::table::Layout;
@@ -48,7 +48,14 @@ pub(super) fn run(context: &Context, statement: AlterTable) -> Result<Outcome> {
         TableChange::AlterColumn { name, change, cascade } => columns::in_full(context, &table, name, change, cascade)?,
         change => change,
     };
+    if table.is_iceberg() {
+        return iceberg::alter::run(context, &name, table, &spec, change);
+    }
     let changes = match change {
+        TableChange::ConvertToIceberg(properties) => iceberg::convert::changes(context, table, properties)?,
+        TableChange::SetPartitionSpec(_) | TableChange::Execute(_) => {
+            return Err(Error::semantic(format!("{} is no Iceberg table: use CONVERT TO ICEBERG first", table.name)));
+        }
         TableChange::Rename(new) => rename::table(context, table, context.qualify(&new))?,
         TableChange::RenamePartition(new) => rename::partition(context, &table, &spec, &new)?,
         TableChange::ExchangePartition { partition, from } => {
@@ -103,6 +110,7 @@ fn alter_table(context: &Context, mut table: Table, change: TableChange) -> Resu
         TableChange::SetProperties(properties) => {
             misspelt::check(context, properties.iter().map(|(key, _)| key.as_str()))?;
             definition::set_properties(&mut table, properties);
+            Layout::check_change(&old, &table)?;
         }
         TableChange::SetOwner(owner) => table.owner = owner.name,
         TableChange::AddConstraint(constraint) => definition::add_constraint(context, &mut table, constraint)?,
@@ -176,7 +184,7 @@ fn misfit(change: &TableChange) -> Misfit {
     }
 }
 
-fn stamp(properties: &mut Properties) {
+pub(super) fn stamp(properties: &mut Properties) {
     properties.insert("last_modified_by".to_owned(), settings::user_name());
     properties.insert("last_modified_time".to_owned(), unix_time().to_string());
     definition::touch(properties);

@@ -26,7 +26,7 @@ pub(super) fn moved<'a>(old: &[Field], new: &'a [Field]) -> Option<&'a Field> {
 /// permanent, what is only a warning elsewhere is refused here.
 pub(super) fn check_transactional(table: &Table, old: &Storage, new: &Storage) -> Result<()> {
     let problem = match Container::from_input_format(&new.input_format)? {
-        _ if !Layout::of(table).has_row_ids() => return Ok(()),
+        _ if Layout::of(table) != Layout::Acid => return Ok(()),
         Container::Orc if new.columns.len() < old.columns.len() => "Dropping columns".to_owned(),
         Container::Orc if moved(&old.columns, &new.columns).is_some() => "Reordering columns".to_owned(),
         Container::Orc => return Ok(()),
@@ -61,7 +61,7 @@ pub(super) fn warn(
     } else if old.columns != new.columns {
         let format = context.file_format(table, new)?;
         let (old, new) = (&old.columns[..], &new.columns[..]);
-        let misplaced = if Layout::of(table).has_row_ids() { None } else { misplaced(&format, old, new, applies) };
+        let misplaced = if Layout::of(table) == Layout::Acid { None } else { misplaced(&format, old, new, applies) };
         misplaced.or_else(|| mistyped(format.serde, old, new, applies))
     } else {
         None

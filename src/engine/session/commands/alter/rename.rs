@@ -11,12 +11,17 @@ use crate::table::{Layout, partitions};
 use crate::{Error, Result};
 
 /// A folder follows its name only if it is the table's own, is where its old name put it, and serves no other table.
+/// Iceberg's metadata holds absolute paths.
 fn folder_moves(context: &Context, table: &Table, folder: &Location, usual: &Location) -> Result<bool> {
     let is_alone = || context.metastore.tables_using(folder).map(|users| users.iter().all(|u| *u == table.name));
-    Ok(table.owns_files() && folder == usual && is_alone()?)
+    Ok(table.owns_files() && !table.is_iceberg() && folder == usual && is_alone()?)
 }
 
-pub(super) fn table(context: &Context, mut table: Table, new_name: TableName) -> Result<Vec<Change>> {
+pub(in crate::session::commands) fn table(
+    context: &Context,
+    mut table: Table,
+    new_name: TableName,
+) -> Result<Vec<Change>> {
     let (metastore, name) = (&context.metastore, table.name.clone());
     if metastore.table(&new_name)?.is_some_and(|other| other.temporary || !table.temporary) {
         return Err(Error::execution(format!("Table {new_name} already exists")));

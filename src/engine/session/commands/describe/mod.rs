@@ -16,6 +16,7 @@ use super::definition::visible_properties;
 use super::show_create::{escaped, joined, quoted};
 use super::{database, partition_spec, spark_shapes};
 use crate::session::Context;
+use crate::table::iceberg::Iceberg;
 use crate::{Client, Error, Outcome, Result};
 
 /// A partitioned table's properties, with the totals of its partitions.
@@ -119,6 +120,9 @@ pub(super) fn table(
         rows.fields(storage.columns.iter().chain(&table.partition_columns));
     }
     rows.partition_columns(&table);
+    if table.is_iceberg() {
+        rows.partition_transforms(&Iceberg::open(context, table.clone())?)?;
+    }
     match detail {
         DescribeDetail::Plain => {}
         DescribeDetail::Extended => extended::details(context, &mut rows, &table, partition.as_ref())?,
@@ -140,8 +144,12 @@ pub(super) fn files(context: &Context, path: &str, given: &ast::Properties, deta
     let (table, mut rows) = (&found.table, Rows::new(context.session.client));
     rows.fields(table.fields());
     rows.partition_columns(table);
+    found.iceberg.iter().try_for_each(|iceberg| rows.partition_transforms(iceberg))?;
     if detail != DescribeDetail::Plain {
-        let files: usize = found.partitions.values().map(|(_, files)| files.len()).sum();
+        let files: usize = match &found.iceberg {
+            Some(iceberg) => iceberg.entries()?.len(),
+            None => found.partitions.values().map(|(_, files)| files.len()).sum(),
+        };
         rows.section("Storage Information");
         let facts = [("Format:", found.format_name()?.to_owned()), ("Files:", files.to_string())];
         facts.iter().for_each(|(name, value)| rows.aligned(&[name, value, ""]));

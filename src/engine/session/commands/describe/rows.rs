@@ -3,6 +3,7 @@
 use combdb_metastore::{Field, Table};
 
 use crate::session::commands::show_create::escaped;
+use crate::table::iceberg::Iceberg;
 use crate::{Client, Outcome, Result};
 
 const COLUMNS: [&str; 3] = ["col_name", "data_type", "comment"];
@@ -85,6 +86,18 @@ impl Rows {
             self.aligned(&[name, &ty.to_string(), lines.next().unwrap_or_default()]);
             lines.for_each(|line| self.aligned(&["", "", line]));
         }
+    }
+
+    pub fn partition_transforms(&mut self, iceberg: &Iceberg) -> Result<()> {
+        let spec = iceberg.metadata.default_spec()?;
+        if spec.is_partitioned() {
+            self.section("Partition Transform Information");
+            self.aligned(&["# col_name", "transform_type"]);
+        }
+        for field in spec.active_fields() {
+            self.aligned(&[&field.source.column().name, &field.transform.to_string().to_uppercase()]);
+        }
+        Ok(())
     }
 
     pub fn partition_columns(&mut self, table: &Table) {
