@@ -66,6 +66,8 @@ PARQUET = (
     "'parquet.bloom.filter.enabled'='true', 'parquet.dictionary.page.size'='1000')"
 )
 ACID = "STORED AS ORC TBLPROPERTIES ('transactional'='true')"
+ICEBERG = "STORED BY ICEBERG STORED AS "
+ICEBERG_SPECS = ["", "bucket(3, a), year(t)", "k, truncate(1, s)", "day(w), truncate(2, p)", "d, l", "hour(w), truncate(2, b)"]
 ROW_FORMATS = ["STORED AS SEQUENCEFILE", "STORED AS RCFILE", "STORED AS AVRO"]
 BUCKETS = "CLUSTERED BY (a) INTO 3 BUCKETS "
 
@@ -101,7 +103,8 @@ class Table:
         middle = len(self.rows) // 2 if self.storage or self.is_padded else 0
         files = [rows for rows in (self.rows[:middle], self.rows[middle:]) if rows]
         inserts = [f"INSERT INTO {self.name} {self.select(rows, is_hive)}" for rows in files]
-        deletes = [f"DELETE FROM {self.name} WHERE id % 5 = 3"] * (ACID in self.storage and "id" in self.columns)
+        can_delete = ACID in self.storage or ICEBERG in self.storage
+        deletes = [f"DELETE FROM {self.name} WHERE id % 5 = 3"] * (can_delete and "id" in self.columns)
         return [f"DROP TABLE IF EXISTS {self.name}{' PURGE' * is_hive}", create, *inserts, *deletes]
 
     def partitioned_by(self, name: str) -> Table:
@@ -140,10 +143,16 @@ def random_rows(
     ]
 
 
+def iceberg(rng: random.Random, specs: Sequence[str] = ICEBERG_SPECS) -> str:
+    spec, version = rng.choice(specs), rng.choice([1, 2, 2, 2])
+    storage = f"{ICEBERG}{rng.choice(['PARQUET', 'PARQUET', 'ORC', 'AVRO'])} TBLPROPERTIES ('format-version'='{version}')"
+    return f"PARTITIONED BY SPEC ({spec}) " * bool(spec) + storage
+
+
 def shared_tables(rng: random.Random) -> list[Table]:
     def table(name: str, count: int, storage: str = "") -> Table:
         rows = random_rows(rng, count, ALL_COLUMNS, ALL_VALUES)
-        if "AVRO" in storage:
+        if "AVRO" in storage and ICEBERG not in storage:
             # Avro keeps only milliseconds.
             rows = [row | {"w": row["w"] and row["w"].removesuffix(".000001")} for row in rows]
         return Table(name, ALL_COLUMNS, rows, storage)
@@ -157,6 +166,8 @@ def shared_tables(rng: random.Random) -> list[Table]:
         table("t_parquet", 10, PARQUET),
         table("t_buckets", 14, BUCKETS + ORC),
         table("t_acid", 13, ACID),
+        table("t_iceberg", 15, iceberg(rng)),
+        table("t_iceberg_parts", 12, iceberg(rng, ICEBERG_SPECS[1:])),
         table("t_one", 1, ORC),
         table("t_empty", 0, any_format()),
         table("t_rows", 10, rng.choice(ROW_FORMATS)),
@@ -167,6 +178,7 @@ def shared_tables(rng: random.Random) -> list[Table]:
         replace(table("big_orc", 24, ORC), is_padded=True, copies=700),
         replace(table("big_parquet", 24, PARQUET), is_padded=True, copies=700),
         replace(table("big_acid", 12, ACID), copies=900),
+        replace(table("big_iceberg", 20, iceberg(rng)), is_padded=True, copies=700),
     ]
 
 

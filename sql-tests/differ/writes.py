@@ -2,7 +2,7 @@
 
 from differ.queries import Queries
 from differ.syntax import Case, Node, Scope, joined, literal, node, optional, outputs
-from differ.tables import ACID, ALL_COLUMNS, ALL_VALUES, BUCKETS, COLUMNS, ORC, PARQUET, VALUES, Table, random_rows
+from differ.tables import ACID, ALL_COLUMNS, ALL_VALUES, BUCKETS, COLUMNS, ORC, PARQUET, VALUES, Table, iceberg, random_rows
 
 FORMATS = ["", "", ORC, PARQUET, ACID, "STORED AS SEQUENCEFILE", "STORED AS RCFILE"]
 
@@ -37,7 +37,10 @@ class Writes(Queries):
 
     def change_case(self) -> Case:
         rows, storage = random_rows(self.rng, 10, COLUMNS, VALUES), self.pick("", BUCKETS) + ACID
-        target = Table("target", COLUMNS, rows, storage, is_partitioned=self.chance(0.3))
+        is_partitioned = self.chance(0.3)
+        if self.chance(0.5):
+            storage, is_partitioned = iceberg(self.rng), False
+        target = Table("target", COLUMNS, rows, storage, is_partitioned=is_partitioned)
         changes = joined([self.change() for _ in range(self.rng.randint(1, 3))], "")
         return Case(node("", "{}SELECT * FROM target", changes), self.tables, writes=[target])
 

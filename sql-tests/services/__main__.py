@@ -10,7 +10,7 @@ from s3.daemons import isolate
 from services.harness import Test
 from services.servers import start
 
-USUAL = ["catalog", "engines", "hdfs", "mishaps"]
+USUAL = ["catalog", "engines", "hdfs", "iceberg", "mishaps"]
 
 
 def main() -> int:

@@ -18,7 +18,7 @@ in the place of an answer."""
 THRIFT_CALL = b"\x80\x01\x00\x01"
 HADOOP_GREETING = b"hrpc"
 HADOOP_CALL = re.compile(rb"\n.([a-zA-Z0-9]+)\x12.org.apache.hadoop.hdfs.protocol.ClientProtocol", re.DOTALL)
-CHANGES = re.compile(r"(create|alter|drop|add)_.*|create|addBlock|complete|mkdirs|rename2|delete")
+CHANGES = re.compile(r"(create|alter|drop|add)_.*|lock|create|addBlock|complete|mkdirs|rename2|delete")
 
 
 def thrift_string(text: str) -> bytes:

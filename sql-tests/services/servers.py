@@ -44,8 +44,8 @@ def launch(folder: Path, name: str, port: int, *more: str, **variables: str) -> 
 class Trino:
     port: int
 
-    def sql(self, statement: str, schema: str = "default") -> list[list[object]]:
-        headers = {"X-Trino-User": USER, "X-Trino-Catalog": "hive", "X-Trino-Schema": schema}
+    def sql(self, statement: str, schema: str = "default", catalog: str = "hive") -> list[list[object]]:
+        headers = {"X-Trino-User": USER, "X-Trino-Catalog": catalog, "X-Trino-Schema": schema}
         request = urllib.request.Request(f"http://{HOST}:{self.port}/v1/statement", statement.encode(), headers)
         rows: list[list[object]] = []
         while True:
