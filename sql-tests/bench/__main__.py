@@ -17,6 +17,8 @@ those of one more run, through a proxy that holds each request for 20 ms.
 With --services, the tables are on HDFS and in a metastore, both on loopback. Trino has analyzed them, and has run the
 suite four times. A time is the best of 3 more runs. The start-up jobs come last, and are the best of 7 whole processes.
 
+With --iceberg, a time is the best of 5 runs, in which the plain tables and the Iceberg ones take turns.
+
 With --through, each suite's statements run once, in order, in one session, and are compared with the same through a
 pipe. A script's time is that of the whole process. The server's client is PyHive.
 """
@@ -31,7 +33,7 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from bench import distributed, interfaces, on_services, remote, report, scaling
+from bench import distributed, iceberg, interfaces, on_services, remote, report, scaling
 from bench.combdb import CHECKSUM, Combdb, run_once
 from bench.data import Data
 from bench.jobs import Job, all_jobs, matches
@@ -117,6 +119,7 @@ def main() -> int:
     instead.add_argument("--s3", action="store_true", help="run the queries on an S3 server on loopback instead")
     instead.add_argument("--cluster", action="store_true", help="compare a cluster with the local engine instead")
     instead.add_argument("--services", action="store_true", help="compare with Hive and Trino on HDFS instead")
+    instead.add_argument("--iceberg", action="store_true", help="compare Iceberg tables with plain ones instead")
     instead.add_argument("--through", choices=["script", "server"], help="compare that with a pipe, by suite, instead")
     arguments = parser.parse_args()
 
@@ -126,10 +129,10 @@ def main() -> int:
         if arguments.scaling:
             return show(scaling.lines(data, Path(scratch)))
         problems: list[str] = []
-        if arguments.services:
+        if arguments.services or arguments.iceberg:
             isolate()
             print(f"{report.machine(arguments.scale)}\n")
-            return show(on_services.lines(data, Path(scratch), problems), problems)
+            return show((iceberg if arguments.iceberg else on_services).lines(data, Path(scratch), problems), problems)
         jobs = all_jobs(data, Path(scratch))
         if arguments.s3:
             jobs = remote.offered(jobs)

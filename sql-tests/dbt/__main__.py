@@ -78,11 +78,9 @@ def check_full_refresh(project: Project) -> None:
 
 
 def check_refusals(project: Project) -> None:
-    results = project.dbt(RUNS[-1], "run", "--select", "refused", refused=True)
-    for layout in ["delta", "iceberg"]:
-        result = results[f"{layout}_table"]
-        reason = result["message"].partition("FAILED:")[2].lower()
-        check(f"the refusal {result['message']}", (result["status"], layout in reason), ("error", True))
+    result = project.dbt(RUNS[-1], "run", "--select", "refused", refused=True)["delta_table"]
+    reason = result["message"].partition("FAILED:")[2].lower()
+    check(f"the refusal {result['message']}", (result["status"], "delta" in reason), ("error", True))
 
 
 def check_adapter(adapter: str) -> None:

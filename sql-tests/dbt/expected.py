@@ -67,6 +67,7 @@ def tables(adapter: str, run: int) -> dict[str, list[Row]]:
         "widened": [(o.id, *since_second_run(o, o.amount, o.customer)) for o in arrivals],
         "synced": [(o.id, *since_second_run(o, o.amount)) for o in arrivals],
         "located": appended,
+        "iceberg_merged": amounts,
     }
     if adapter == "hive":
         models |= {"merged": amounts, "external_table": amounts, "kept_view": [(o.id, o.amount * run) for o in now]}

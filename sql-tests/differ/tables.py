@@ -67,7 +67,14 @@ PARQUET = (
 )
 ACID = "STORED AS ORC TBLPROPERTIES ('transactional'='true')"
 ICEBERG = "STORED BY ICEBERG STORED AS "
-ICEBERG_SPECS = ["", "bucket(3, a), year(t)", "k, truncate(1, s)", "day(w), truncate(2, p)", "d, l", "hour(w), truncate(2, b)"]
+ICEBERG_SPECS = [
+    "",
+    "bucket(3, a), year(t)",
+    "k, truncate(1, s)",
+    "day(w), truncate(2, p)",
+    "d, l",
+    "hour(w), truncate(2, b)",
+]
 ROW_FORMATS = ["STORED AS SEQUENCEFILE", "STORED AS RCFILE", "STORED AS AVRO"]
 BUCKETS = "CLUSTERED BY (a) INTO 3 BUCKETS "
 
@@ -145,7 +152,9 @@ def random_rows(
 
 def iceberg(rng: random.Random, specs: Sequence[str] = ICEBERG_SPECS) -> str:
     spec, version = rng.choice(specs), rng.choice([1, 2, 2, 2])
-    storage = f"{ICEBERG}{rng.choice(['PARQUET', 'PARQUET', 'ORC', 'AVRO'])} TBLPROPERTIES ('format-version'='{version}')"
+    storage = (
+        f"{ICEBERG}{rng.choice(['PARQUET', 'PARQUET', 'ORC', 'AVRO'])} TBLPROPERTIES ('format-version'='{version}')"
+    )
     return f"PARTITIONED BY SPEC ({spec}) " * bool(spec) + storage
 
 

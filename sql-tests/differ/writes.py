@@ -2,7 +2,19 @@
 
 from differ.queries import Queries
 from differ.syntax import Case, Node, Scope, joined, literal, node, optional, outputs
-from differ.tables import ACID, ALL_COLUMNS, ALL_VALUES, BUCKETS, COLUMNS, ORC, PARQUET, VALUES, Table, iceberg, random_rows
+from differ.tables import (
+    ACID,
+    ALL_COLUMNS,
+    ALL_VALUES,
+    BUCKETS,
+    COLUMNS,
+    ORC,
+    PARQUET,
+    VALUES,
+    Table,
+    iceberg,
+    random_rows,
+)
 
 FORMATS = ["", "", ORC, PARQUET, ACID, "STORED AS SEQUENCEFILE", "STORED AS RCFILE"]
 

@@ -16,7 +16,8 @@ struct Memory(Mutex<BTreeMap<String, Vec<u8>>>);
 
 impl Store for Memory {
     fn open(&self, path: &str, _: Option<u64>) -> Result<Arc<dyn ByteSource>> {
-        let bytes = self.0.lock().unwrap().get(path).cloned().ok_or_else(|| Error::invalid(format!("{path} is gone")))?;
+        let bytes =
+            self.0.lock().unwrap().get(path).cloned().ok_or_else(|| Error::invalid(format!("{path} is gone")))?;
         Ok(Arc::new(MemorySource::new(path, bytes)))
     }
 

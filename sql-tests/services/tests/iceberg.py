@@ -4,10 +4,12 @@ import itertools
 import json
 import re
 import uuid
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from datetime import date, datetime
 from decimal import Decimal
 from pathlib import Path
+from subprocess import Popen
 from typing import ClassVar
 
 import pyarrow as pa
@@ -32,9 +34,11 @@ from pyiceberg.typedef import Record
 from pyiceberg.types import StringType
 
 from services.harness import HANG_SECONDS, Test
-from services.proxy import CHANGES, Moment
+from services.proxy import CHANGES, Moment, Proxy
 from services.servers import Trino
 from services.tests.engines import as_lines
+
+Strike = Callable[[Proxy, Popen[str]], None]
 
 ROWS = "SELECT id, 'é' || cast(id % 7 AS VARCHAR(9)), cast(id AS DECIMAL(9,2)) - 20.25, {} FROM {}"
 CONDITIONS = [
@@ -49,13 +53,13 @@ CONDITIONS = [
 ]
 
 
-class DeleteManifests(ManifestWriterV2):
+class DeleteManifests(ManifestWriterV2):  # type: ignore[misc]
     def content(self) -> ManifestContent:
         return ManifestContent.DELETES
 
     @property
     def _meta(self) -> dict[str, str]:
-        return super()._meta | {"content": "deletes"}
+        return {**super()._meta, "content": "deletes"}
 
 
 def delete_by_equality(table: Table, keys: dict[str, list[object]], spec_id: int, *partition: object) -> None:
@@ -76,7 +80,9 @@ def delete_by_equality(table: Table, keys: dict[str, list[object]], spec_id: int
     output = table.io.new_output(f"{name}-m.avro")
     with DeleteManifests(table.specs()[spec_id], table.schema(), output, number, "deflate") as manifest:
         manifest.add(ManifestEntry.from_args(status=ManifestEntryStatus.ADDED, snapshot_id=number, data_file=file))
-    with write_manifest_list(2, table.io.new_output(f"{name}.avro"), number, parent.snapshot_id, sequence, "deflate") as out:
+    with write_manifest_list(
+        2, table.io.new_output(f"{name}.avro"), number, parent.snapshot_id, sequence, "deflate"
+    ) as out:
         out.add_manifests([manifest.to_manifest_file(), *parent.manifests(table.io)])
     snapshot = Snapshot(
         snapshot_id=number,
@@ -116,7 +122,9 @@ class Iceberg(IcebergTest):
             ours = sorted(self.sql(query))
             self.assertEqual(ours, self.trino(query), condition)
             rows = self.load(name).scan(re.sub(r"(\d) 00:", r"\1T00:", condition.format(""))).to_arrow().to_pylist()
-            theirs = [[row["id"], row["name"], None if row["price"] is None else int(row["price"] * 100)] for row in rows]
+            theirs = [
+                [row["id"], row["name"], None if row["price"] is None else int(row["price"] * 100)] for row in rows
+            ]
             self.assertEqual(ours, as_lines(theirs), condition)
         self.assertRows(f"SELECT count(*) FROM {name}", str(count))
 
@@ -125,7 +133,9 @@ class Iceberg(IcebergTest):
         numbers = "(SELECT pos AS id FROM (SELECT posexplode(split(space(39), ' '))) p) n"
         self.sql(f"INSERT INTO {name} " + ROWS.format("cast(date_add('1969-12-30', id % 5) AS TIMESTAMP)", numbers))
         numbers = "UNNEST(sequence(40, 79)) n (id)"
-        self.trino(f"INSERT INTO {name} " + ROWS.format("date_add('hour', id, TIMESTAMP '1969-12-29 12:00:00')", numbers))
+        self.trino(
+            f"INSERT INTO {name} " + ROWS.format("date_add('hour', id, TIMESTAMP '1969-12-29 12:00:00')", numbers)
+        )
         self.sql(f"DELETE FROM {name} WHERE id % 10 = 1", f"UPDATE {name} SET name = NULL WHERE id IN (2, 42)")
         self.trino(f"DELETE FROM {name} WHERE id % 10 = 3", f"UPDATE {name} SET price = -1 WHERE id IN (35, 45)")
         self.assertAllAgree(name, 64)
@@ -170,7 +180,11 @@ class Iceberg(IcebergTest):
         self.sql(f"ALTER TABLE {name} COMPACT 'minor'", f"ALTER TABLE {name} EXECUTE EXPIRE_SNAPSHOTS RETAIN LAST 1")
         self.assertAllAgree(name, 67)
         table = self.load(name)
-        on_disk = {f"{path}" for path in Path(table.location().removeprefix("file:"), "data").rglob("[!.]*.*") if path.is_file()}
+        on_disk = {
+            f"{path}"
+            for path in Path(table.location().removeprefix("file:"), "data").rglob("[!.]*.*")
+            if path.is_file()
+        }
         self.assertEqual(on_disk, {task.file.file_path.removeprefix("file:") for task in table.scan().plan_files()})
         self.trino(f"DELETE FROM {name} WHERE id = 5", f"ALTER TABLE {name} EXECUTE optimize")
         self.assertAllAgree(name, 66)
@@ -233,7 +247,8 @@ class Iceberg(IcebergTest):
 
     def test_a_converted_table_on_hdfs(self) -> None:
         self.sql(
-            f"CREATE TABLE t (n SMALLINT, s VARCHAR(3)) PARTITIONED BY (day DATE) STORED AS ORC LOCATION '{self.services.hdfs}/${{db}}'",
+            "CREATE TABLE t (n SMALLINT, s VARCHAR(3)) PARTITIONED BY (day DATE) STORED AS ORC "
+            f"LOCATION '{self.services.hdfs}/${{db}}'",
             "INSERT INTO t VALUES (1, 'a', '2024-01-01'), (2, 'b', '2024-01-01'), (3, 'c', NULL)",
             "ALTER TABLE t SET FILEFORMAT PARQUET",
             "INSERT INTO t VALUES (4, 'd', '2024-01-02')",
@@ -256,20 +271,24 @@ class Iceberg(IcebergTest):
             while True:
                 try:
                     table = self.load("t")
-                    return table.append(pa.table({"who": ["python"], "n": [number]}, table.schema().as_arrow()))
+                    table.append(pa.table({"who": ["python"], "n": [number]}, table.schema().as_arrow()))
+                    return
                 except CommitFailedException:
                     continue
 
-        def start_elsewhere(machine: str, statements: list[str]):
+        def start_elsewhere(machine: str, statements: list[str]) -> Popen[str]:
             self.variables["XDG_STATE_HOME"] = str(self.folder / machine)
             return self.start("SET hive.cli.errors.ignore=true", *statements)
 
         appenders = [start_elsewhere(who, [f"INSERT INTO t VALUES ('{who}', {n})" for n in rounds]) for who in "ab"]
-        updaters = [start_elsewhere(who, ["UPDATE t SET n = n + 1 WHERE who = 'counter'" for _ in rounds]) for who in "cd"]
+        updaters = [
+            start_elsewhere(who, ["UPDATE t SET n = n + 1 WHERE who = 'counter'" for _ in rounds]) for who in "cd"
+        ]
         with ThreadPoolExecutor() as pool:
-            jobs = [pool.submit(lambda: [python(n) for n in rounds])]
-            jobs += [pool.submit(self.trino, *(f"INSERT INTO t VALUES ('trino', {n})" for n in rounds))]
-            [job.result() for job in jobs]
+            inserts = pool.submit(self.trino, *(f"INSERT INTO t VALUES ('trino', {n})" for n in rounds))
+            for n in rounds:
+                python(n)
+            inserts.result()
         self.assertEqual([process.communicate(timeout=HANG_SECONDS)[1] for process in appenders], ["", ""])
         errors = "".join(process.communicate(timeout=HANG_SECONDS)[1] for process in updaters)
         self.assertEqual(errors.count("FAILED"), errors.count("another engine has changed"), errors)
@@ -297,7 +316,11 @@ class IcebergMishaps(IcebergTest):
 
     def test_a_kill_or_a_lost_metastore_leaves_the_old_snapshot_or_the_new(self) -> None:
         """Another engine commits before the write is settled, unless our lock is still in its way."""
-        strikes = [lambda proxy, process: process.kill(), lambda proxy, process: proxy.stop(), lambda proxy, process: proxy.cut()]
+        strikes: list[Strike] = [
+            lambda proxy, process: process.kill(),
+            lambda proxy, process: proxy.stop(),
+            lambda proxy, process: proxy.cut(),
+        ]
         statements = ["UPDATE {0} SET n = n + 10 WHERE n = 1", "ALTER TABLE {0} EXECUTE EXPIRE_SNAPSHOTS RETAIN LAST 1"]
         names, moments = (f"t{number}" for number in itertools.count()), list[Moment](["before", "after"])
         for statement, strike, moment in itertools.product(statements, strikes, moments):
@@ -327,9 +350,10 @@ class IcebergMishaps(IcebergTest):
                 if status is None and number % 2 == 0:
                     break
 
-    def strike_at(self, number: int, moment: Moment, strike, statement: str) -> tuple[int | None, str]:
+    def strike_at(self, number: int, moment: Moment, strike: Strike, statement: str) -> tuple[int | None, str]:
         """Gives the exit status, or None if the statement had fewer calls."""
-        left, started, proxy = itertools.count(number, -1), [], self.metastore
+        left, proxy = itertools.count(number, -1), self.metastore
+        started: list[Popen[str]] = []
 
         def at_call(call: str, now: Moment) -> None:
             if now == moment and CHANGES.fullmatch(call) and next(left) == 0:

@@ -25,6 +25,7 @@ pub const PROPERTIES: &[(&str, &[&str])] = &[
     ("escapeChar", &[]),
     ("external.table.purge", BOOLEAN),
     ("field.delim", &[]),
+    ("format-version", &["1", "2"]),
     ("ignore.malformed.json", BOOLEAN),
     ("immutable", BOOLEAN),
     ("input.regex", &[]),
@@ -48,9 +49,15 @@ pub const PROPERTIES: &[(&str, &[&str])] = &[
     ("transactional", BOOLEAN),
     ("transactional_properties", &["default", "insert_only"]),
     ("use.null.for.invalid.data", BOOLEAN),
+    ("write.delete.mode", WRITE_MODES),
+    ("write.format.default", &["avro", "orc", "parquet"]),
+    ("write.merge.mode", WRITE_MODES),
+    ("write.parquet.compression-codec", &["gzip", "lz4", "snappy", "uncompressed", "zstd"]),
+    ("write.update.mode", WRITE_MODES),
 ];
 
 const BOOLEAN: &[&str] = &["true", "false"];
+const WRITE_MODES: &[&str] = &["copy-on-write", "merge-on-read"];
 
 pub fn values_of(key: &str) -> Vec<&'static str> {
     match PROPERTIES.iter().find(|(known, values)| known.eq_ignore_ascii_case(key) && !values.is_empty()) {
