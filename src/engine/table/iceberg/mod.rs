@@ -137,7 +137,7 @@ impl Iceberg {
     }
 
     pub fn check_writable(&self) -> Result<()> {
-        if !self.table.is_iceberg_of_others() {
+        if self.is_new() || !self.table.is_iceberg_of_others() {
             return Ok(());
         }
         let name = &self.table.name;

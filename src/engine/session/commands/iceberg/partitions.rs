@@ -127,8 +127,13 @@ pub(super) fn delete(
         let value = Box::new(Expr::Literal(Literal::String(text)));
         call(operator, vec![column, Expr::Cast { value, ty: own.ty, position: ast::Position::default() }])
     };
-    let all = |filters: &Vec<PartitionFilter>| filters.iter().map(condition).collect::<Result<_>>().map(Expr::And);
-    let filter = Some(Expr::Or(clauses.iter().map(all).collect::<Result<_>>()?));
+    let joined = |terms: Vec<Expr>, join: fn(Vec<Expr>) -> Expr| {
+        terms.into_iter().exactly_one().unwrap_or_else(|terms| join(terms.collect()))
+    };
+    let all = |filters: &Vec<PartitionFilter>| {
+        filters.iter().map(condition).collect::<Result<_>>().map(|it| joined(it, Expr::And))
+    };
+    let filter = Some(joined(clauses.iter().map(all).collect::<Result<_>>()?, Expr::Or));
     modify::run_locked(
         context,
         Modification::Delete(Box::new(ast::Delete { table: name.clone(), alias: None, filter })),
