@@ -11,7 +11,7 @@ use crate::{Field, Metadata, Schema, Type};
 /// A column as a statement leaves it.
 pub struct NewColumn {
     pub column: Column,
-    /// Its name so far, if it is renamed.
+    /// Its name so far, if the statement changes this column alone. Only then can a field inside it be renamed.
     pub former_name: Option<String>,
     pub comment: Option<String>,
     pub is_required: bool,
@@ -19,16 +19,32 @@ pub struct NewColumn {
 
 impl Metadata {
     pub fn set_columns(&mut self, columns: &[NewColumn]) -> Result<()> {
+        self.add_schema(columns, false)
+    }
+
+    /// For a table that loses all its files, and keeps its history. It still needs a new spec.
+    pub fn replace_columns(&mut self, columns: &[NewColumn]) -> Result<()> {
+        let unsorted = json!({"order-id": 0, "fields": []});
+        if let Some(orders) = self.others.get_mut("sort-orders").and_then(Value::as_array_mut) {
+            orders.extend((!orders.contains(&unsorted)).then_some(unsorted));
+            self.others.insert("default-sort-order-id".to_owned(), json!(0));
+        }
+        self.add_schema(columns, true)
+    }
+
+    fn add_schema(&mut self, columns: &[NewColumn], replaces: bool) -> Result<()> {
         let old = self.schemas.iter().find(|it| it.schema_id == self.current_schema_id).cloned().unwrap_or_default();
-        let (mut ids, mut fields) = (Ids { last: self.last_column_id }, Vec::new());
+        let (mut ids, mut fields) = (Ids { last: self.last_column_id, may_rename: false }, Vec::new());
         let former = |new: &NewColumn| old.place_of(new.former_name.as_ref().unwrap_or(&new.column.name));
         // As in other engines, a new table's own columns are numbered before the fields inside them.
         let own_ids: Vec<_> =
             columns.iter().map(|new| former(new).map_or_else(|| ids.next(), |at| old.fields[at].id)).collect();
         for (new, id) in columns.iter().zip(own_ids) {
             let Column { name, ty } = &new.column;
-            let field = match former(new) {
-                Some(place) => ids.changed(&old.fields[place], name, ty),
+            ids.may_rename = new.former_name.is_some();
+            let field = match former(new).map(|place| ids.changed(&old.fields[place], name, ty)) {
+                Some(Err(_)) if replaces => ids.new_field(name, ty),
+                Some(changed) => changed,
                 None => ids.new_type(ty).map(|ty| Field::optional(id, name, ty)),
             };
             let mut field = field.map_err(|error| error.in_column(name))?;
@@ -41,7 +57,11 @@ impl Metadata {
         let schema_id = self.schemas.iter().map(|schema| schema.schema_id + 1).max().unwrap_or(0);
         let mut new = Schema { schema_id, fields, others: old.others.clone() };
         new.others.insert("type".to_owned(), "struct".into());
-        self.check_nothing_needs(&old, &new)?;
+        if replaces {
+            new.others.shift_remove("identifier-field-ids");
+        } else {
+            self.check_nothing_needs(&old, &new)?;
+        }
         self.extend_name_mapping(&new.fields)?;
         self.schemas.push(new);
         (self.current_schema_id, self.last_column_id) = (schema_id, ids.last);
@@ -88,6 +108,7 @@ impl Metadata {
 
 struct Ids {
     last: i32,
+    may_rename: bool,
 }
 
 impl Ids {
@@ -159,8 +180,12 @@ impl Ids {
         let added: Vec<_> = (0..new.len()).filter(|at| sources[*at].is_none()).collect();
         match (&gone[..], &added[..]) {
             ([], _) | (_, []) => {}
-            ([gone], [added]) if gone == added => sources[*added] = Some(*gone),
-            _ => return Err(Error::invalid("add, drop and rename a struct's fields in separate statements")),
+            ([gone], [added]) if gone == added && self.may_rename => sources[*added] = Some(*gone),
+            _ => {
+                return Err(Error::invalid(
+                    "add and drop a struct's fields in separate statements, and rename one with CHANGE COLUMN",
+                ));
+            }
         }
         let field = |(Column { name, ty }, source): (&Column, Option<usize>)| match source {
             Some(source) => self.changed(&old[source], name, ty),

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet, HashSet};
 use combdb_formats::{Error, Result};
 use serde_json::Value;
 
-use crate::manifest::{Manifest, manifests};
+use crate::manifest::{Manifest, check_is_whole, manifests};
 use crate::{Metadata, Snapshot, Store};
 
 const USUAL_MOST_AGE_MS: i64 = 5 * 24 * 3600 * 1000;
@@ -89,7 +89,7 @@ fn only_needed_by(
     if gone.is_empty() {
         return Ok(BTreeSet::new());
     }
-    let (mut of_gone, of_kept) = (by_path(store, gone)?, by_path(store, kept)?);
+    let (mut of_gone, of_kept) = (by_path(store, gone, |_, _| Ok(()))?, by_path(store, kept, check_is_whole)?);
     of_gone.retain(|path, _| !of_kept.contains_key(path));
     let mut unneeded: BTreeSet<_> = gone.iter().filter_map(|snapshot| snapshot.manifest_list.clone()).collect();
     for manifest in of_gone.values() {
@@ -102,10 +102,16 @@ fn only_needed_by(
     Ok(unneeded)
 }
 
-fn by_path(store: &dyn Store, snapshots: &[&Snapshot]) -> Result<BTreeMap<String, Manifest>> {
+fn by_path(
+    store: &dyn Store,
+    snapshots: &[&Snapshot],
+    check: fn(&Snapshot, &[Manifest]) -> Result<()>,
+) -> Result<BTreeMap<String, Manifest>> {
     let mut all = BTreeMap::new();
     for snapshot in snapshots {
-        all.extend(manifests(store, Some(snapshot))?.into_iter().map(|manifest| (manifest.path.clone(), manifest)));
+        let list = manifests(store, Some(snapshot))?;
+        check(snapshot, &list)?;
+        all.extend(list.into_iter().map(|manifest| (manifest.path.clone(), manifest)));
     }
     Ok(all)
 }

@@ -231,7 +231,11 @@ fn entry_fields(file: Vec<Field>) -> Vec<Field> {
 
 impl Manifest {
     pub fn has_live_files(&self) -> bool {
-        [Status::Existing, Status::Added].iter().any(|status| self.counts[*status as usize][0] != Some(0))
+        self.live_files() != Some(0)
+    }
+
+    pub fn live_files(&self) -> Option<i64> {
+        Some(self.counts[Status::Existing as usize][0]?.saturating_add(self.counts[Status::Added as usize][0]?))
     }
 
     /// Version 2 needs the counts, which only the entries can supply.
@@ -255,12 +259,14 @@ impl Manifest {
             _ => true,
         });
         let (mut entries, mut literals) = (Vec::new(), Vec::new());
-        records::read(store.open(&self.path, Some(self.length))?, entry_fields(fields), |entry| {
+        let (file, mut live) = (store.open(&self.path, Some(self.length))?, 0);
+        records::read(file.clone(), entry_fields(fields), |entry| {
             let status = match entry.require(0)?.number() {
                 0 => Status::Existing,
                 1 => Status::Added,
                 _ => return Ok(()),
             };
+            live += 1;
             let file = entry.require(2)?;
             literals.clear();
             literals.extend(spec.fields.iter().map(|field| file.get(102)?.get(field.result.id)?.literal()));
@@ -281,7 +287,13 @@ impl Manifest {
             });
             Ok(())
         })?;
-        Ok(entries)
+        // Nothing in an Avro file shows that it was cut between two blocks.
+        match self.live_files().filter(|listed| live < *listed && file.size() < self.length) {
+            Some(listed) => {
+                Err(Error::corrupt(format!("it has {live} of its {listed} files")).at(&self.path, file.size()))
+            }
+            None => Ok(entries),
+        }
     }
 
     pub fn paths(&self, metadata: &Metadata, store: &dyn Store) -> Result<Vec<String>> {
@@ -389,7 +401,7 @@ fn list_fields(version: u8) -> Vec<Field> {
 }
 
 pub(crate) fn manifests(store: &dyn Store, snapshot: Option<&Snapshot>) -> Result<Vec<Manifest>> {
-    let Some(Snapshot { snapshot_id, manifest_list, .. }) = snapshot else { return Ok(Vec::new()) };
+    let Some(snapshot @ Snapshot { snapshot_id, manifest_list, .. }) = snapshot else { return Ok(Vec::new()) };
     let no_list = || unsupported(format!("the snapshot {snapshot_id} has no manifest list"));
     let mut manifests = Vec::new();
     records::read(store.open(manifest_list.as_ref().ok_or_else(no_list)?, None)?, list_fields(2), |record| {
@@ -415,7 +427,24 @@ pub(crate) fn manifests(store: &dyn Store, snapshot: Option<&Snapshot>) -> Resul
         });
         Ok(())
     })?;
+    // Some writers' totals drift, so a query trusts any list that is not empty.
+    if manifests.is_empty() {
+        check_is_whole(snapshot, &manifests)?;
+    }
     Ok(manifests)
+}
+
+/// Fails if a snapshot's list has fewer files than its summary counts, as after a cut between two of its blocks.
+pub(crate) fn check_is_whole(snapshot: &Snapshot, manifests: &[Manifest]) -> Result<()> {
+    let total = |key: &str| snapshot.summary.get(key).and_then(|count| count.parse::<u32>().ok()).map_or(0, i64::from);
+    let counted = total("total-data-files") + total("total-delete-files");
+    match manifests.iter().try_fold(0, |sum: i64, manifest| Some(sum.saturating_add(manifest.live_files()?))) {
+        Some(listed) if listed < counted => Err(Error::invalid(format!(
+            "{} lists {listed} of its snapshot's {counted} files",
+            snapshot.manifest_list.as_deref().unwrap_or_default()
+        ))),
+        _ => Ok(()),
+    }
 }
 
 /// The bytes of a snapshot's list.

@@ -160,12 +160,17 @@ impl Metadata {
         Ok(())
     }
 
-    /// The next file's bytes. `previous` is the path of the file that this was read from.
-    pub fn finish(&mut self, previous: Option<&str>) -> Result<Vec<u8>> {
-        self.metadata_log
-            .extend(previous.map(|path| json!({"timestamp-ms": self.last_updated_ms, "metadata-file": path})));
+    /// Logs the path of the file that this was read from. Returns the paths of earlier files that are to be deleted.
+    pub fn follow(&mut self, previous: &str) -> Result<Vec<String>> {
+        self.metadata_log.push(json!({"timestamp-ms": self.last_updated_ms, "metadata-file": previous}));
         let most = self.number("write.metadata.previous-versions-max", 100)?.max(1) as usize;
-        self.metadata_log.drain(..self.metadata_log.len().saturating_sub(most));
+        let deletes = self.flag("write.metadata.delete-after-commit.enabled", false);
+        let forgotten = self.metadata_log.drain(..self.metadata_log.len().saturating_sub(most));
+        Ok(forgotten.filter(|_| deletes).filter_map(|it| Some(it["metadata-file"].as_str()?.to_owned())).collect())
+    }
+
+    /// The next file's bytes.
+    pub fn finish(&mut self) -> Result<Vec<u8>> {
         self.last_updated_ms = self.now_ms();
         self.table_uuid.get_or_insert_with(|| Uuid::new_v4().to_string());
         let mut json = json!(self);
@@ -212,7 +217,23 @@ impl Metadata {
 
     /// Whether the table's files are its own to delete.
     pub fn collects_garbage(&self) -> bool {
-        self.properties.get("gc.enabled").is_none_or(|value| value.eq_ignore_ascii_case("true"))
+        self.flag("gc.enabled", true)
+    }
+
+    pub fn flag(&self, key: &str, default: bool) -> bool {
+        self.properties.get(key).map_or(default, |value| value.eq_ignore_ascii_case("true"))
+    }
+
+    /// Whether this operation, such as `delete`, writes files again in place of adding deletes.
+    pub fn copies_on_write(&self, operation: &str) -> Result<bool> {
+        let key = format!("write.{operation}.mode");
+        match self.properties.get(&key).map(|mode| mode.to_lowercase()).as_deref() {
+            None | Some("merge-on-read") => Ok(self.format_version == 1),
+            Some("copy-on-write") => Ok(true),
+            Some(other) => {
+                Err(Error::invalid(format!("{key} is '{other}', and must be merge-on-read or copy-on-write")))
+            }
+        }
     }
 
     /// A table with files cannot go back to an older version.

@@ -115,8 +115,7 @@ fn carried_over(
     let mut current = manifests(store, metadata.current_snapshot()?)?;
     current.retain(Manifest::has_live_files);
     let is_small = |manifest: &Manifest| manifest.length < SMALL_MANIFEST_BYTES;
-    let may_merge =
-        metadata.properties.get("commit.manifest-merge.enabled").is_none_or(|it| it.eq_ignore_ascii_case("true"));
+    let may_merge = metadata.flag("commit.manifest-merge.enabled", true);
     let least_merged = metadata.number("commit.manifest.min-count-to-merge", 100)?;
     let merges = may_merge && current.iter().filter(|it| is_small(it)).count() as i64 >= least_merged;
     let rewritten = map_manifests(store, &current, |manifest| {

@@ -67,7 +67,7 @@ fn the_oldest_metadata_is_read_and_what_is_unknown_is_kept() {
     let mut metadata = Metadata::parse(json.as_bytes()).unwrap();
     assert_eq!((metadata.current_snapshot_id, metadata.default_spec().unwrap().fields[0].result.id), (None, 1000));
     assert_eq!(metadata.schema().unwrap().fields[0].column(), Column::new("a", HiveType::decimal(9, 2)));
-    assert_eq!(Metadata::parse(&metadata.finish(None).unwrap()).unwrap(), metadata);
+    assert_eq!(Metadata::parse(&metadata.finish().unwrap()).unwrap(), metadata);
     assert!(metadata.others.contains_key("newer"));
 }
 
@@ -150,7 +150,7 @@ proptest! {
                     expected.insert(metadata.current_snapshot_id.unwrap(), files);
                 }
             }
-            metadata = Metadata::parse(&metadata.finish(None).unwrap()).unwrap();
+            metadata = Metadata::parse(&metadata.finish().unwrap()).unwrap();
         }
         for snapshot in &metadata.snapshots {
             let mut found: Vec<_> = live_entries(&metadata, &store, Some(snapshot), true).unwrap().into_iter().map(|it| it.file).collect();

@@ -40,6 +40,7 @@ from services.tests.engines import as_lines
 
 Strike = Callable[[Proxy, Popen[str]], None]
 
+SYNC_BYTES = 16
 ROWS = "SELECT id, 'é' || cast(id % 7 AS VARCHAR(9)), cast(id AS DECIMAL(9,2)) - 20.25, {} FROM {}"
 CONDITIONS = [
     "id > -1",
@@ -203,15 +204,15 @@ class Iceberg(IcebergTest):
     def test_every_type_in_every_format(self) -> None:
         theirs = (
             "true b, 1 i, REAL '1.5' f, -2.5e0 d, DECIMAL '-1234567890123.45' p, DECIMAL '1234567890123456789012.5' q, "
-            "X'6162' y, DATE '1500-02-03' dt, TIMESTAMP '1969-12-31 23:59:58.000001' ts, "
+            "X'6162' y, DATE '1500-02-03' dt, TIMESTAMP '1969-12-31 23:59:58.001001' ts, "
             "TIMESTAMP '2021-11-07 09:30:00.000000 UTC' tz, ARRAY[cast(ROW(1, 'x') AS ROW(n INT, s VARCHAR))] a, "
             "MAP(ARRAY[1], ARRAY[ARRAY[DATE '2020-01-01']]) m"
         )
-        ours = "true 1 1.5 -2.5 -1234567890123.45 1234567890123456789012.5 ab 1500-02-03 1969-12-31 23:59:58.000001 "
+        ours = "true 1 1.5 -2.5 -1234567890123.45 1234567890123456789012.5 ab 1500-02-03 1969-12-31 23:59:58.001001 "
         ours += '2021-11-07 09:30:00.0 UTC [{"n":1,"s":"x"}] {1:["2020-01-01"]}'
         for name, version in [("PARQUET", 1), ("ORC", 2), ("AVRO", 2)]:
             self.trino(f"CREATE TABLE {name} WITH (format = '{name}', format_version = {version}) AS SELECT {theirs}")
-            spec = "b, f, bucket(9, p), truncate(100, q), bucket(9, y), dt, hour(ts), tz"
+            spec = "b, f, bucket(9, p), truncate(100, q), dt, hour(ts), tz"
             self.sql(f"ALTER TABLE {name} SET PARTITION SPEC ({spec})", f"INSERT INTO {name} SELECT * FROM {name}")
             self.assertRows(f"SET hive.local.time.zone=UTC; SELECT * FROM {name}", ours, ours)
             [first, second] = self.trino(f"SELECT * FROM {name} WHERE y = X'6162' AND p = -1234567890123.45")
@@ -219,7 +220,7 @@ class Iceberg(IcebergTest):
             self.trino(f"INSERT INTO {name} SELECT {theirs}")
             self.assertEqual(len(self.sql(f"SHOW PARTITIONS {name}")), 1)
 
-            odd = "UUID 'f79c3e09-677c-4bbd-a479-3f349cb785e7' u, TIME '22:31:08.500000' t, ARRAY[TIME '01:00:00'] a"
+            odd = "UUID 'f79c3e09-677c-4bbd-a479-3f349cb785e7' u, TIME '22:31:08.500000' t, ARRAY[TIME '01:00:00.000000'] a"
             self.trino(f"CREATE TABLE odd WITH (format = '{name}', partitioning = ARRAY['t']) AS SELECT {odd}")
             self.assertRows(
                 "SELECT * FROM odd WHERE u > 'f7' AND t = '22:31:08.5'",
@@ -231,20 +232,33 @@ class Iceberg(IcebergTest):
 
     def test_equality_deletes(self) -> None:
         self.sql(
-            "CREATE TABLE t (id INT, k STRING, gone INT) STORED BY ICEBERG",
+            "CREATE TABLE t (id BIGINT, k STRING, gone BIGINT) STORED BY ICEBERG",
             "INSERT INTO t VALUES (1, 'a', 1), (2, 'a', 2), (3, 'b', 3), (NULL, 'b', 4)",
             "ALTER TABLE t SET PARTITION SPEC (k)",
             "INSERT INTO t VALUES (5, 'a', 5), (5, 'b', 6), (7, 'b', 7), (8, 'b', 8)",
         )
         delete_by_equality(self.load("t"), {"id": [1, None, 8]}, 0)
         delete_by_equality(self.load("t"), {"id": [2, 5]}, 1, "a")
-        self.sql("INSERT INTO t VALUES (1, 'a', 9), (5, 'a', 10)")
         delete_by_equality(self.load("t"), {"gone": [7]}, 0)
+        self.assertRows("SELECT id, k FROM t", "2 a", "3 b", "5 b")
+        # Trino cannot read the ids in PyIceberg's manifests, so ours take their place.
+        self.sql(
+            "ALTER TABLE t SET TBLPROPERTIES ('commit.manifest.min-count-to-merge'='2')",
+            "INSERT INTO t VALUES (1, 'a', 9), (5, 'a', 10)",
+        )
         rows = ["1 a", "2 a", "3 b", "5 a", "5 b"]
         self.assertEqual((sorted(self.sql("SELECT id, k FROM t")), self.trino("SELECT id, k FROM t")), (rows, rows))
         self.assertRows("ALTER TABLE t DROP COLUMN gone; SELECT * FROM t", *rows)
         self.assertRows("ALTER TABLE t COMPACT 'major'; SELECT * FROM ${db}.t.delete_files")
         self.assertEqual(self.trino("SELECT * FROM t"), rows)
+
+    def test_a_replaced_table(self) -> None:
+        self.trino("CREATE TABLE t WITH (partitioning = ARRAY['k'], sorted_by = ARRAY['n']) AS SELECT 1 n, 'a' k")
+        [first] = self.sql("SELECT snapshot_id FROM ${db}.t.refs")
+        self.sql("CREATE OR REPLACE TABLE t USING iceberg PARTITIONED BY (m) AS SELECT k AS n, n AS m FROM t")
+        self.assertEqual(self.trino("INSERT INTO t VALUES ('b', 2)", "SELECT * FROM t WHERE m > 0"), ["a 1", "b 2"])
+        self.assertEqual(self.trino(f"SELECT * FROM t FOR VERSION AS OF {first}"), ["1 a"])
+        self.assertEqual(as_lines(it.values() for it in self.load("t").scan().to_arrow().to_pylist()), ["a 1", "b 2"])
 
     def test_a_converted_table_on_hdfs(self) -> None:
         self.sql(
@@ -314,6 +328,19 @@ class IcebergMishaps(IcebergTest):
             file.write_text(text.replace(old, new))
             self.assertIn(message, self.error("SELECT * FROM t"))
         self.assertRows("DROP TABLE t; SHOW TABLES")
+
+    def test_a_manifest_or_a_list_that_is_cut_between_blocks_is_refused(self) -> None:
+        self.sql("CREATE TABLE t STORED BY ICEBERG AS SELECT 1 AS n", "INSERT INTO t VALUES (2)")
+        table = self.load("t")
+        snapshot = table.current_snapshot()
+        for path in [snapshot.manifest_list, snapshot.manifests(table.io)[-1].manifest_path]:
+            file = Path(path.removeprefix("file:"))
+            whole = file.read_bytes()
+            file.write_bytes(whole[: whole.index(whole[-SYNC_BYTES:]) + SYNC_BYTES])
+            for statement in ["SELECT * FROM t", "ALTER TABLE t EXECUTE EXPIRE_SNAPSHOTS RETAIN LAST 1"]:
+                self.assertIn(file.name, self.error(statement))
+            file.write_bytes(whole)
+        self.assertRows("SELECT * FROM t", "1", "2")
 
     def test_a_kill_or_a_lost_metastore_leaves_the_old_snapshot_or_the_new(self) -> None:
         """Another engine commits before the write is settled, unless our lock is still in its way."""

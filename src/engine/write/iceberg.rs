@@ -41,13 +41,7 @@ pub(crate) struct IcebergWrite {
 impl IcebergWrite {
     pub fn new(iceberg: Iceberg) -> Self {
         let update = Update { operation: Operation::Append, added: Vec::new(), removed: HashSet::new() };
-        Self {
-            copies_on_write: iceberg.metadata.format_version == 1,
-            iceberg,
-            branches: Vec::new(),
-            update,
-            moves: Vec::new(),
-        }
+        Self { copies_on_write: false, iceberg, branches: Vec::new(), update, moves: Vec::new() }
     }
 
     /// `files` are the reducers.
@@ -86,6 +80,14 @@ impl IcebergWrite {
         self.changes(statement)
     }
 
+    /// Removes all the files.
+    pub fn empty(mut self, statement: &Statement) -> Result<Vec<Change>> {
+        self.iceberg.check_writable()?;
+        self.update.removed = self.iceberg.entries()?.into_iter().map(|entry| entry.file.path).collect();
+        self.update.operation = Operation::Delete;
+        self.changes(statement)
+    }
+
     /// What is to be committed. From here on, other engines wait to commit to the table.
     pub fn finish(mut self, statement: &Statement) -> Result<Vec<Change>> {
         let branches = std::mem::take(&mut self.branches);
@@ -115,7 +117,7 @@ impl IcebergWrite {
 
     fn changes(self, statement: &Statement) -> Result<Vec<Change>> {
         let is_change = !self.update.added.is_empty() || !self.update.removed.is_empty();
-        if !is_change && !self.iceberg.is_new() {
+        if !is_change && !self.iceberg.is_new() && self.iceberg.replaced.is_none() {
             return Ok(Vec::new());
         }
         let mut commit = Commit::begin(statement, &self.iceberg)?;

@@ -318,6 +318,11 @@ pub enum TableChange {
     /// `CONVERT TO ICEBERG [TBLPROPERTIES (...)]`
     ConvertToIceberg(Properties),
     SetPartitionSpec(Vec<PartitionTransform>),
+    /// Spark's `ADD PARTITION FIELD a`, `DROP PARTITION FIELD a` and `REPLACE PARTITION FIELD a WITH b`.
+    ChangePartitionField {
+        dropped: Option<PartitionTransform>,
+        added: Option<PartitionTransform>,
+    },
     Execute(Procedure),
 }
 

@@ -258,9 +258,10 @@ pub struct MergeClause {
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum MergeAction {
+    /// Spark's `SET *` has no assignments.
     Update(Vec<(Ident, Expr)>),
     Delete,
-    /// For rows that are not matched.
+    /// For rows that are not matched. Spark's `INSERT *` has no values.
     Insert {
         columns: Vec<Ident>,
         values: Vec<Expr>,

@@ -36,6 +36,7 @@ impl Parser<'_, '_> {
     pub(super) fn optimize(&mut self) -> Result<Statement> {
         let name = self.table_name()?;
         self.expect("rewrite data")?;
+        self.refuse_compaction_filter()?;
         let change = TableChange::Compact { major: true, properties: Vec::new() };
         Ok(Statement::AlterTable(Box::new(AlterTable { name, view: false, partition: Vec::new(), change })))
     }
@@ -192,7 +193,15 @@ impl Parser<'_, '_> {
         };
         // Every compaction is over when its statement returns.
         self.eat("and wait");
+        self.refuse_compaction_filter()?;
         Ok(TableChange::Compact { major, properties: self.properties_after("with overwrite tblproperties")? })
+    }
+
+    fn refuse_compaction_filter(&self) -> Result<()> {
+        match self.at_any(&["where", "order by"]) {
+            true => Err(self.error("a compaction with WHERE or ORDER BY is not supported: name a PARTITION instead")),
+            false => Ok(()),
+        }
     }
 
     fn update_statistics(&mut self) -> Result<TableChange> {

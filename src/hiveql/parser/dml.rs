@@ -136,15 +136,25 @@ impl Parser<'_, '_> {
         self.expect("when")?;
         let matched = !self.eat("not");
         self.expect("matched")?;
+        if self.at("by source") {
+            return Err(self.error("WHEN NOT MATCHED BY SOURCE is not supported"));
+        }
+        if !matched {
+            self.eat("by target");
+        }
         let condition = self.after("and", Self::expression)?;
         self.expect("then")?;
-        let action = if !matched {
+        let action = if !matched && self.eat("insert *") {
+            MergeAction::Insert { columns: Vec::new(), values: Vec::new() }
+        } else if !matched {
             self.expect("insert")?;
             let columns = self.optional_ident_list()?;
             self.expect("values")?;
             MergeAction::Insert { columns, values: self.parenthesized_list(Self::expression_or_default)? }
         } else if self.eat("delete") {
             MergeAction::Delete
+        } else if self.eat("update set *") {
+            MergeAction::Update(Vec::new())
         } else {
             self.expect("update")?;
             MergeAction::Update(self.assignments(target)?)

@@ -5,6 +5,8 @@ use crate::ParseError;
 use crate::ast::{AsOf, CreateTable, Expr, PartitionTransform, Procedure, Properties, RowFormat, TableChange};
 
 const STORAGE_HANDLER: &str = "org.apache.iceberg.mr.hive.HiveIcebergStorageHandler";
+const WRITE_ORDERS: [&str; 4] =
+    ["write ordered by", "write locally ordered by", "write distributed by", "write unordered"];
 const SERDE: &str = "org.apache.iceberg.mr.hive.HiveIcebergSerDe";
 
 impl Parser<'_, '_> {
@@ -28,6 +30,7 @@ impl Parser<'_, '_> {
 
     /// Once all the clauses are known, puts those of an Iceberg table in one form.
     pub(super) fn settle_iceberg(&self, table: &mut CreateTable) -> Result<()> {
+        self.refuse(&WRITE_ORDERS)?;
         let is_marked = |(key, value): &(String, String)| key == "table_type" && value.eq_ignore_ascii_case("iceberg");
         table.is_iceberg |= table.using.as_ref().is_some_and(|using| using.provider.name == "iceberg")
             || table.properties.iter().any(is_marked);
@@ -47,25 +50,23 @@ impl Parser<'_, '_> {
     }
 
     pub(super) fn partition_spec(&mut self) -> Result<Vec<PartitionTransform>> {
-        self.possibly_empty_list(|parser| {
-            if !parser.ahead_is(1, &["("]) {
-                return parser.ident().map(PartitionTransform::identity);
+        self.possibly_empty_list(Self::partition_transform)
+    }
+
+    fn partition_transform(&mut self) -> Result<PartitionTransform> {
+        if !self.ahead_is(1, &["("]) {
+            return self.ident().map(PartitionTransform::identity);
+        }
+        let name = Some(self.any_ident()?);
+        self.parenthesized(|parser| {
+            let number = |parser: &mut Self| parser.size("a transform's number", 1, i32::MAX.unsigned_abs());
+            // Spark also has the number last.
+            if parser.is_name(0) {
+                return Ok(PartitionTransform { name, column: parser.ident()?, argument: parser.after(",", number)? });
             }
-            let name = Some(parser.any_ident()?);
-            parser.parenthesized(|parser| {
-                let number = |parser: &mut Self| parser.size("a transform's number", 1, i32::MAX.unsigned_abs());
-                // Spark also has the number last.
-                if parser.is_name(0) {
-                    return Ok(PartitionTransform {
-                        name,
-                        column: parser.ident()?,
-                        argument: parser.after(",", number)?,
-                    });
-                }
-                let argument = Some(number(parser)?);
-                parser.expect(",")?;
-                Ok(PartitionTransform { name, argument, column: parser.ident()? })
-            })
+            let argument = Some(number(parser)?);
+            parser.expect(",")?;
+            Ok(PartitionTransform { name, argument, column: parser.ident()? })
         })
     }
 
@@ -87,12 +88,25 @@ impl Parser<'_, '_> {
             "drop branch",
             "drop tag",
             "replace branch",
-            "write ordered",
+            "set identifier fields",
+            "drop identifier fields",
+            "execute cherry",
+            "execute delete orphan",
+            "execute fast",
         ])?;
+        self.refuse(&WRITE_ORDERS)?;
         Ok(Some(if self.eat("convert to iceberg") {
             TableChange::ConvertToIceberg(self.properties_after("tblproperties")?)
         } else if self.eat("set partition spec") {
             TableChange::SetPartitionSpec(self.partition_spec()?)
+        } else if self.eat("add partition field") {
+            TableChange::ChangePartitionField { dropped: None, added: Some(self.partition_transform()?) }
+        } else if self.eat("drop partition field") {
+            TableChange::ChangePartitionField { dropped: Some(self.partition_transform()?), added: None }
+        } else if self.eat("replace partition field") {
+            let dropped = Some(self.partition_transform()?);
+            self.expect("with")?;
+            TableChange::ChangePartitionField { dropped, added: Some(self.partition_transform()?) }
         } else if self.eat("execute") {
             TableChange::Execute(self.procedure()?)
         } else {

@@ -8,7 +8,7 @@ use crate::ast::{
 };
 
 /// Hive has these statements and combdb does not.
-const UNSUPPORTED: [&str; 32] = [
+const UNSUPPORTED: [&str; 33] = [
     "abort compactions",
     "abort transactions",
     "alter connector",
@@ -37,6 +37,7 @@ const UNSUPPORTED: [&str; 32] = [
     "lock",
     "prepare",
     "repl",
+    "replace table",
     "revoke",
     "rollback",
     "start transaction",
@@ -63,6 +64,11 @@ const EXPLAIN_OPTIONS: [(&str, ExplainOption); 12] = [
 impl Parser<'_, '_> {
     pub(super) fn statement(&mut self) -> Result<Statement> {
         self.refuse(&UNSUPPORTED)?;
+        if self.at("call") {
+            return Err(
+                self.error("CALL is not supported: for an Iceberg table, use ALTER TABLE ... EXECUTE or COMPACT")
+            );
+        }
         if self.at_any(&["select", "with", "from", "insert", "merge", "values", "map", "reduce", "("]) {
             self.query_or_insert()
         } else if self.eat("update") {

@@ -89,15 +89,19 @@ impl HiveCatalog {
         if has_landed(after, &now) {
             return Ok(());
         }
-        if iceberg_pointer(&now.parameters) != iceberg_pointer(&before.parameters)
-            || after.storage.columns == before.storage.columns
-        {
+        // Before Hive 4, the metastore compares an Iceberg table's columns by position too, and refuses a change of type.
+        // It does let columns be dropped from the end, and be added there.
+        let mut shortened = after.clone();
+        let pairs = before.storage.columns.iter().zip(&after.storage.columns);
+        shortened.storage.columns.truncate(pairs.take_while(|(old, new)| old == new).count());
+        if iceberg_pointer(&now.parameters) != iceberg_pointer(&before.parameters) || shortened == *after {
             return outcome;
         }
-        // It may take no change to the columns' types or order. Readers take the columns from the metadata file.
-        let mut with_old_columns = after.clone();
-        with_old_columns.storage.columns.clone_from(&before.storage.columns);
-        self.swap(before, &with_old_columns)
+        self.swap(before, &shortened)?;
+        // The commit stands without this, since readers take the columns from the metadata file.
+        let ours = iceberg_pointer(&after.parameters).map_or("", String::as_str);
+        drop(client.alter_table_if(&name, after, METADATA_LOCATION, ours));
+        Ok(())
     }
 
     /// For a swap of which nobody knows whether it took effect. Can be repeated.

@@ -62,13 +62,38 @@ impl Binder<'_> {
                 rewrite.delete(delete.filter);
                 rewrite.plan(self, Vec::new(), None)
             }
-            Modification::Merge(merge) => {
+            Modification::Merge(mut merge) => {
+                expand_stars(&mut merge, target)?;
                 let mut rewrite = rewrite(merge.table, merge.alias);
                 add_clauses(&mut rewrite, merge.clauses)?;
                 rewrite.plan(self, merge.with, Some((merge.source, merge.on)))
             }
         }
     }
+}
+
+/// A star gives each of the table's columns the source's column of the same name.
+fn expand_stars(merge: &mut ast::Merge, target: &Target) -> Result<()> {
+    let source = match &merge.source {
+        Relation::Table(table) => table.alias.as_ref().or(Some(&table.name.name)),
+        Relation::Subquery { alias, .. } => alias.as_ref(),
+        _ => None,
+    };
+    let all = || {
+        let source = source.ok_or_else(|| Error::new("A MERGE with * needs a source that has a name"))?;
+        let pair = |column: &Column| (Ident::new(&column.name), field(Expr::Column(source.clone()), &column.name));
+        Ok::<Vec<_>, Error>(target.columns.iter().chain(&target.partition_columns).map(pair).collect())
+    };
+    for clause in &mut merge.clauses {
+        match &mut clause.action {
+            MergeAction::Update(assignments) if assignments.is_empty() => *assignments = all()?,
+            MergeAction::Insert { columns, values } if values.is_empty() => {
+                (*columns, *values) = all()?.into_iter().unzip()
+            }
+            _ => {}
+        }
+    }
+    Ok(())
 }
 
 fn add_clauses(rewrite: &mut Rewrite, clauses: Vec<ast::MergeClause>) -> Result<()> {

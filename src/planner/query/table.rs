@@ -111,7 +111,7 @@ impl Binder<'_> {
             Some(ScalarValue::Utf8View(Some(name))) => {
                 Ok(name.parse().map_or(Version::Named(name.clone()), Version::Snapshot))
             }
-            _ => Err(Error::new(format!("The table's version must be given by {wanted}"))),
+            _ => Err(Error::new(format!("A snapshot must be given by {wanted}"))),
         }
     }
 
@@ -187,7 +187,13 @@ impl Binder<'_> {
                     .chain(&*self.names.temporary_views)
                     .chain(ctes().map(|(_, cte, _)| &cte.name.name))
                     .map(String::as_str);
-                Err(Error::coded(10001, format!("Table not found '{name}'")).suggest(nearest(table_name, known)))
+                // A table's metadata tables, such as `t.snapshots`, need its database too.
+                let is_of_table = name.database.is_some()
+                    && tables.is_empty()
+                    && self.catalog.table_names(&self.names.database).contains(&database);
+                let in_full = is_of_table.then(|| format!("{}.{name}", self.names.database));
+                let nearest = in_full.as_deref().or_else(|| nearest(table_name, known));
+                Err(Error::coded(10001, format!("Table not found '{name}'")).suggest(nearest))
             }
         }
     }

@@ -6,7 +6,6 @@ use combdb_planner::{Effect, InsertPlan, Modification};
 
 use super::insert::{run_shared_source, target};
 use crate::session::Context;
-use crate::table::iceberg::Iceberg;
 use crate::table::{Layout, Mode};
 use crate::write::Replaced;
 use crate::{Error, Outcome, Result};
@@ -19,20 +18,20 @@ pub(super) fn run(context: &mut Context, modification: Modification) -> Result<O
 }
 
 pub(super) fn run_locked(context: &Context, modification: Modification) -> Result<Outcome> {
-    let mode_key = match modification {
-        Modification::Update(_) => "write.update.mode",
-        Modification::Delete(_) => "write.delete.mode",
-        Modification::Merge(_) => "write.merge.mode",
+    let operation = match modification {
+        Modification::Update(_) => "update",
+        Modification::Delete(_) => "delete",
+        Modification::Merge(_) => "merge",
     };
     let (table, effects, plan) = plan(context, modification)?;
-    let iceberg = table.is_iceberg().then(|| Iceberg::open(context, table.clone())).transpose()?;
+    let iceberg = table.is_iceberg().then(|| super::iceberg::open_for_rows(context, table.clone())).transpose()?;
     let (runner, mut writes) = (context.runner(), context.writes());
     for (effect, rows) in effects.into_iter().zip(run_shared_source(context, plan)?) {
         match effect {
             Effect::Insert | Effect::Delete if let Some(iceberg) = &iceberg => {
                 let content = if effect == Effect::Insert { Content::Data } else { Content::PositionDeletes };
-                writes.add_to_iceberg(iceberg, rows, content, Replaced::Nothing)?.copies_on_write |=
-                    table.properties.get(mode_key).is_some_and(|mode| mode.eq_ignore_ascii_case("copy-on-write"));
+                writes.add_to_iceberg(iceberg, rows, content, Replaced::Nothing)?.copies_on_write =
+                    iceberg.metadata.copies_on_write(operation).map_err(Error::semantic)?;
             }
             Effect::Insert => writes.add_to_table(&table, rows, Vec::new(), Mode::Append)?,
             Effect::Delete => writes.add_to_table(&table, rows, Vec::new(), Mode::Delete)?,

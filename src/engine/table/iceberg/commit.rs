@@ -31,6 +31,16 @@ struct Staging<'a> {
 impl<'a> Commit<'a> {
     pub fn begin(statement: &'a Statement, seen: &Iceberg) -> Result<Self> {
         seen.check_writable()?;
+        if let Some(old) = &seen.replaced {
+            let mut commit = Self::begin(statement, old)?;
+            (commit.metadata, commit.table.constraints) =
+                (Metadata::clone(&seen.metadata), seen.table.constraints.clone());
+            return if commit.base.pointer == old.pointer {
+                Ok(commit)
+            } else {
+                Err(Error::conflict(&seen.table.name))
+            };
+        }
         let (mut table, mut base) = (seen.table.clone(), seen.clone());
         if !seen.is_new() {
             table = statement.transaction.lock_in_metastore(&table)?;
@@ -65,7 +75,12 @@ impl<'a> Commit<'a> {
     pub fn finish(self) -> Result<Vec<Change>> {
         let Self { base, mut table, mut metadata, mut staging } = self;
         let previous = base.pointer.as_deref();
-        let pointer = staging.add(&next_file_name(previous), &metadata.finish(previous)?)?;
+        let folder = base.files.locate(&staging.path)?;
+        let forgotten = previous.map(|path| metadata.follow(path)).transpose()?.unwrap_or_default();
+        let forgotten =
+            forgotten.iter().filter_map(|path| base.files.locate(path).ok()).filter(|it| it.is_within(&folder));
+        let removals: Vec<_> = forgotten.map(|path| Change::Remove { path, purge: true }).collect();
+        let pointer = staging.add(&next_file_name(previous), &metadata.finish()?)?;
         properties::record(&mut table, [&base.metadata, &metadata], pointer)?;
         table.properties.insert("transient_lastDdlTime".to_owned(), unix_time().to_string());
         table.constraints.retain(|constraint| constraint.kind != ConstraintKind::NotNull || !constraint.enabled);
@@ -76,10 +91,10 @@ impl<'a> Commit<'a> {
             }
             table.storage = Arc::new(Storage { columns, ..Storage::clone(&table.storage) });
         }
-        let add_files = Change::AddFiles { staged: staging.folder, folder: base.files.locate(&staging.path)? };
+        let add_files = Change::AddFiles { staged: staging.folder, folder };
         Ok(match base.is_new() {
             true => vec![Change::CreateTable(table), add_files],
-            false => vec![add_files, Change::AlterTable { name: table.name.clone(), table }],
+            false => [vec![add_files, Change::AlterTable { name: table.name.clone(), table }], removals].concat(),
         })
     }
 }

@@ -33,6 +33,8 @@ pub(crate) struct Iceberg {
     pub files: Files,
     /// What a scan reads, if that is not the current snapshot.
     version: Option<Version>,
+    /// The table as the catalog has it, if a commit is yet to give it this definition.
+    pub replaced: Option<Arc<Self>>,
 }
 
 impl PartialEq for Iceberg {
@@ -68,13 +70,19 @@ impl Iceberg {
             Some(path) => path.clone(),
             None => file.uri(),
         };
-        Self { table, metadata: Arc::new(metadata), pointer: Some(pointer), files, version: None }.at(None)
+        Self { table, metadata: Arc::new(metadata), pointer: Some(pointer), files, version: None, replaced: None }
+            .at(None)
     }
 
     /// A table that a commit is yet to create.
     pub fn new(statement: &Statement, table: Table, metadata: Metadata) -> Result<Self> {
         let files = Files::new(statement, &metadata.location, Some(&table.location));
-        Self { table, metadata: Arc::new(metadata), pointer: None, files, version: None }.at(None)
+        Self { table, metadata: Arc::new(metadata), pointer: None, files, version: None, replaced: None }.at(None)
+    }
+
+    pub fn replaced_by(self, metadata: Metadata, constraints: Vec<Constraint>) -> Result<Self> {
+        let (table, replaced) = (Table { constraints, ..self.table.clone() }, Some(Arc::new(self.clone())));
+        Self { table, metadata: Arc::new(metadata), replaced, ..self }.at(None)
     }
 
     /// The table whose folder or metadata file this is, if any. It can only be read.

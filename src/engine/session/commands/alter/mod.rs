@@ -53,7 +53,7 @@ pub(super) fn run(context: &Context, statement: AlterTable) -> Result<Outcome> {
     }
     let changes = match change {
         TableChange::ConvertToIceberg(properties) => iceberg::convert::changes(context, table, properties)?,
-        TableChange::SetPartitionSpec(_) | TableChange::Execute(_) => {
+        TableChange::SetPartitionSpec(_) | TableChange::ChangePartitionField { .. } | TableChange::Execute(_) => {
             return Err(Error::semantic(format!("{} is no Iceberg table: use CONVERT TO ICEBERG first", table.name)));
         }
         TableChange::Rename(new) => rename::table(context, table, context.qualify(&new))?,

@@ -6,12 +6,12 @@ use combdb_hiveql::ast::{self, PartitionSpec, TableChange};
 use combdb_iceberg::Metadata;
 use combdb_metastore::{Table, TableKind};
 
-use super::{check_settings, maintenance, partitions, set_columns, transforms};
+use super::{check_settings, maintenance, new_columns, partitions, transforms, transforms_of};
 use crate::session::Context;
 use crate::session::commands::alter::{columns, rename, stamp};
 use crate::session::commands::{definition, misspelt};
 use crate::table::Layout;
-use crate::table::iceberg::{Commit, Iceberg, is_derived, set_properties};
+use crate::table::iceberg::{Commit, FORMAT, Iceberg, is_derived, set_properties};
 use crate::{Error, Outcome, Result};
 
 /// The caller holds the table's write lock.
@@ -66,6 +66,20 @@ fn alter(context: &Context, old: &Iceberg, metadata: &mut Metadata, change: Tabl
         }
         TableChange::SetOwner(owner) => table.owner.clone_from(&owner.name),
         TableChange::SetPartitionSpec(spec) => metadata.set_spec(&transforms(spec)?).map_err(Error::semantic)?,
+        TableChange::ChangePartitionField { dropped, added } => {
+            let mut spec = transforms_of(&metadata.default_spec()?);
+            for gone in transforms(dropped.as_slice())? {
+                if spec.extract_if(.., |field| *field == gone).count() == 0 {
+                    return Err(Error::semantic(format!(
+                        "{} is not partitioned by {}",
+                        table.name,
+                        gone.0.call_text(&gone.1)
+                    )));
+                }
+            }
+            spec.extend(transforms(added.as_slice())?);
+            metadata.set_spec(&spec).map_err(Error::semantic)?;
+        }
         TableChange::AddConstraint(constraint) => definition::add_constraint(context, &mut table, constraint.clone())?,
         TableChange::DropConstraint(name) => {
             if table.constraints.extract_if(.., |constraint| constraint.name == name.name).count() == 0 {
@@ -87,6 +101,14 @@ fn alter(context: &Context, old: &Iceberg, metadata: &mut Metadata, change: Tabl
             check_no_guess_is_needed(&old.table, &table, renamed)?;
         }
         TableChange::Touch | TableChange::UpdateColumns { .. } => {}
+        TableChange::SetFileFormat(_) => {
+            return Err(Error::semantic(format!("The format of an Iceberg table is its property {FORMAT}")));
+        }
+        TableChange::AddPartitions { .. } => {
+            return Err(Error::semantic(
+                "ADD PARTITION is not supported: an Iceberg table's partitions come with its rows",
+            ));
+        }
         _ => return Err(Layout::not_for_iceberg(&table)),
     }
     if table.kind != old.table.kind && table.kind != TableKind::External {
@@ -96,7 +118,7 @@ fn alter(context: &Context, old: &Iceberg, metadata: &mut Metadata, change: Tabl
     }
     definition::complete(context, &mut table, definition::Misfit::Refused)?;
     set_properties(metadata, &old.table.properties, &table.properties)?;
-    set_columns(metadata, &table, renamed)?;
+    metadata.set_columns(&new_columns(&table, renamed)).map_err(Error::semantic)?;
     let mut new = old.clone();
     new.metadata = Arc::new(metadata.clone());
     // A table that combdb could not write before, such as one with a uuid, can still be altered.

@@ -38,6 +38,10 @@ pub(in crate::session::commands) fn changes(
         let name = if lists_paths(&storage.input_format) { "manifests" } else { container.name() };
         container_named(name).map_err(|cause| refusal(cause.to_string()))?;
     }
+    // The catalog would forget such a folder, and could no longer keep other statements out of it.
+    if let Some(part) = parts.iter().find(|part| !part.location.is_within(&plain.location)) {
+        return Err(refusal(format!("its partition at {} lies outside its folder", part.location)));
+    }
     let listed = context.list(&parts)?;
     foreign::check_read(&listed, &plain, &parts)?;
     if let Some(other) = context.metastore.tables_using(&plain.location)?.into_iter().find(|it| *it != plain.name) {

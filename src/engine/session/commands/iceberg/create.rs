@@ -6,15 +6,16 @@ use combdb_formats::Container;
 use combdb_hiveql::ast::{CreateTable, Ident, PartitionTransform, StoredAs, TableSource};
 use combdb_iceberg::{Content, Metadata, Transform};
 use combdb_metastore::{Change, METADATA_LOCATION, Materialized, Properties, Storage, Table, TableKind};
+use combdb_planner::WritePlan;
 
-use super::{Transforms, check_settings, set_columns, transforms};
+use super::{OPERATIONS, Transforms, check_settings, new_columns, transforms};
 use crate::session::Context;
 use crate::session::commands::create_table::{define, fields, folder_without_files, like, listed};
 use crate::session::commands::definition;
 use crate::table::iceberg::{self, BY_FOLDER, Commit, FORMAT, Iceberg, STORAGE_HANDLER, set_properties};
 use crate::table::removal;
-use crate::write::Replaced;
 use crate::write::shape::converted;
+use crate::write::{IcebergWrite, Replaced};
 use crate::{Error, Outcome, Result};
 
 pub(super) const PURGE: &str = "external.table.purge";
@@ -59,6 +60,11 @@ pub(in crate::session::commands) fn run(
     materialized: Option<Materialized>,
 ) -> Result<Outcome> {
     let drop: Vec<_> = replaced.iter().map(|old| removal::drop_table(old, false)).collect();
+    let place = statement.location.as_ref().map(|path| definition::location(context, path)).transpose()?;
+    let goes_on = |old: &Table| {
+        old.is_iceberg() && !old.is_iceberg_of_others() && place.as_ref().is_none_or(|it| *it == old.location)
+    };
+    let continued = replaced.clone().filter(goes_on);
     if let Some(found) = existing(context, &statement, replaced.as_ref())? {
         context.commit([drop, vec![Change::CreateTable(declared(context, statement, found)?)]].concat())?;
         return Ok(Outcome::Done);
@@ -91,10 +97,13 @@ pub(in crate::session::commands) fn run(
     if table.kind != TableKind::External {
         return Err(Error::semantic("An Iceberg table is always EXTERNAL"));
     }
+    spec.splice(..0, table.partition_columns.iter().map(|column| (Transform::Identity, column.name.clone())));
+    if let Some(old) = continued {
+        return replace(context, Iceberg::open(context, old)?, table, &spec, rows);
+    }
     if !has_location {
         table.location = folder_without_files(context, &table)?;
     }
-    spec.splice(..0, table.partition_columns.iter().map(|column| (Transform::Identity, column.name.clone())));
     let new = of_table(context, table, &spec)?;
     let Some(rows) = rows else {
         context.commit([drop, Commit::begin(context, &new)?.finish()?].concat())?;
@@ -107,16 +116,41 @@ pub(in crate::session::commands) fn run(
     Ok(Outcome::Done)
 }
 
+/// As in Spark, a table that replaces an Iceberg table is its next snapshot, and has its properties too.
+fn replace(
+    context: &Context,
+    old: Iceberg,
+    table: Table,
+    spec: &Transforms,
+    rows: Option<WritePlan>,
+) -> Result<Outcome> {
+    let mut metadata = Metadata::clone(&old.metadata);
+    set_properties(&mut metadata, &Properties::new(), &table.properties)?;
+    metadata.replace_columns(&new_columns(&table, None)).map_err(Error::semantic)?;
+    metadata.set_spec(spec).map_err(Error::semantic)?;
+    let (new, all) = (old.replaced_by(metadata, table.constraints)?, Replaced::Matching(Vec::new()));
+    check_settings(context, &new)?;
+    match rows {
+        Some(rows) => {
+            let mut writes = context.writes();
+            writes.add_to_iceberg(&new, converted(context, &new.table, rows)?, Content::Data, all)?;
+            writes.run_and_commit()?;
+        }
+        None => context.commit(IcebergWrite::new(new).empty(context)?)?,
+    }
+    Ok(Outcome::Done)
+}
+
 /// An Iceberg table, yet to be committed, with the columns, constraints and properties of `table`.
 fn of_table(context: &Context, mut table: Table, spec: &Transforms) -> Result<Iceberg> {
     let mut metadata = Metadata::new(table.location.uri());
     table.properties.retain(|key, _| !iceberg::is_derived(key));
     set_properties(&mut metadata, &Properties::new(), &table.properties)?;
     // Without these, Spark and Hive would each choose by a default of its own.
-    for operation in ["delete", "update", "merge"].into_iter().filter(|_| metadata.format_version > 1) {
+    for operation in OPERATIONS.into_iter().filter(|_| metadata.format_version > 1) {
         metadata.properties.entry(format!("write.{operation}.mode")).or_insert_with(|| "merge-on-read".to_owned());
     }
-    set_columns(&mut metadata, &table, None)?;
+    metadata.set_columns(&new_columns(&table, None)).map_err(Error::semantic)?;
     metadata.set_spec(spec).map_err(Error::semantic)?;
     let new = Iceberg::new(context, table, metadata)?;
     check_settings(context, &new).map(|()| new)
@@ -154,7 +188,8 @@ fn existing(context: &Context, statement: &CreateTable, replaced: Option<&Table>
         };
     };
     let place = definition::location(context, path)?;
-    if replaced.is_some_and(|old| old.owns_files() && old.location == place) && !must_exist {
+    let is_ours = |old: &Table| old.owns_files() || (old.is_iceberg() && !old.is_iceberg_of_others());
+    if replaced.is_some_and(|old| is_ours(old) && old.location == place) && !must_exist {
         return Ok(None);
     }
     match Iceberg::found_at(context, &place)? {

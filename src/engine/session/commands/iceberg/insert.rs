@@ -55,7 +55,7 @@ pub(in crate::session::commands) fn add_branch(
     rows: WritePlan,
     overwrites: bool,
 ) -> Result<()> {
-    let iceberg = Iceberg::open(context, target.clone())?;
+    let iceberg = super::open_for_rows(context, target.clone())?;
     let fixed = fixed_values(context, &iceberg, clause)?;
     let is_static = !fixed.is_empty() && rows.dynamic_columns.is_empty();
     let replaced = match overwrites {

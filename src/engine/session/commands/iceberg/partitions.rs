@@ -11,7 +11,7 @@ use crate::session::Context;
 use crate::session::commands::{modify, partition_spec};
 use crate::table::iceberg::Iceberg;
 use crate::table::partitions::{canonical, typed_values};
-use crate::write::{IcebergWrite, Replaced};
+use crate::write::IcebergWrite;
 use crate::{Error, Outcome, Result};
 
 /// A value of a PARTITION clause.
@@ -90,14 +90,12 @@ pub(in crate::session::commands) fn truncate(
     table: Table,
     clause: &PartitionSpec,
 ) -> Result<Outcome> {
-    let (iceberg, filters) = (Iceberg::open(context, table)?, partition_spec::filters(clause));
+    let (iceberg, filters) = (super::open_for_rows(context, table)?, partition_spec::filters(clause));
     clause.iter().try_for_each(|given| identity_column(&iceberg, &given.column).map(drop))?;
     if !filters.is_empty() {
         return delete(context, name, &iceberg, &[filters]);
     }
-    let mut write = IcebergWrite::new(iceberg);
-    write.add(write.sink(context, Content::Data, None)?, Replaced::Matching(Vec::new()), Vec::new());
-    context.commit(write.finish(context)?)?;
+    context.commit(IcebergWrite::new(iceberg).empty(context)?)?;
     Ok(Outcome::Done)
 }
 
