@@ -41,6 +41,9 @@ def build(project: Project, run: int) -> None:
     check("results other than success", unusual, {"small_orders": "warn"})
     tables = expected.tables(project.adapter, run)
     check_tables(project, tables)
+    if project.adapter == "spark":
+        history = project.sql("SELECT id, amount, dbt_valid_to IS NULL FROM kept.history")
+        check("the snapshot", sorted(history), expected.history(run))
     names = sorted(name.removeprefix("shop.") for name in tables if name.startswith("shop."))
     check("the tables", [name for (name,) in project.sql("SHOW TABLES IN shop")], names)
 

@@ -42,6 +42,12 @@ def totals(rows: list[Order]) -> list[Row]:
     return [(name, len(amounts), sum(amounts)) for name, amounts in large.items() if amounts]
 
 
+def history(run: int) -> list[Row]:
+    """Each amount that an order has had, and whether it still has it."""
+    amounts = sorted({(o.id, o.amount) for earlier in range(1, run + 1) for o in orders(earlier)})
+    return [(*pair, pair in [(o.id, o.amount) for o in orders(run)]) for pair in amounts]
+
+
 def tables(adapter: str, run: int) -> dict[str, list[Row]]:
     now = orders(run)
     arrivals = [order for earlier in range(1, run + 1) for order in orders(earlier) if order.batch == earlier]

@@ -71,7 +71,8 @@ ICEBERG_SPECS = [
     "",
     "bucket(3, a), year(t)",
     "k, truncate(1, s)",
-    "day(w), truncate(2, p)",
+    "day(w), truncate(50, d)",
+    "f, p",
     "d, l",
     "hour(w), truncate(2, b)",
 ]

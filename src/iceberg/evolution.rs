@@ -59,9 +59,8 @@ impl Metadata {
         new.others.insert("type".to_owned(), "struct".into());
         if replaces {
             new.others.shift_remove("identifier-field-ids");
-        } else {
-            self.check_nothing_needs(&old, &new)?;
         }
+        self.check_nothing_needs(&old, &new)?;
         self.extend_name_mapping(&new.fields)?;
         self.schemas.push(new);
         (self.current_schema_id, self.last_column_id) = (schema_id, ids.last);
@@ -77,7 +76,7 @@ impl Metadata {
         for (ids, role) in [
             (partitioned.collect(), "is or was partitioned"),
             (sorted.collect(), "is or was sorted"),
-            (list(old.others.get("identifier-field-ids")), "identifies its rows"),
+            (list(new.others.get("identifier-field-ids")), "identifies its rows"),
         ] {
             let mut gone =
                 ids.iter().filter_map(Value::as_i64).map(|id| id as i32).filter(|id| new.find(*id).is_none());

@@ -255,10 +255,13 @@ class Iceberg(IcebergTest):
     def test_a_replaced_table(self) -> None:
         self.trino("CREATE TABLE t WITH (partitioning = ARRAY['k'], sorted_by = ARRAY['n']) AS SELECT 1 n, 'a' k")
         [first] = self.sql("SELECT snapshot_id FROM ${db}.t.refs")
-        self.sql("CREATE OR REPLACE TABLE t USING iceberg PARTITIONED BY (m) AS SELECT k AS n, n AS m FROM t")
-        self.assertEqual(self.trino("INSERT INTO t VALUES ('b', 2)", "SELECT * FROM t WHERE m > 0"), ["a 1", "b 2"])
+        self.sql("CREATE OR REPLACE TABLE t USING iceberg PARTITIONED BY (m) AS SELECT n, n AS m, k FROM t")
+        rows = ["1 1 a", "2 3 b"]
+        self.assertEqual(self.trino("INSERT INTO t VALUES (2, 3, 'b')", "SELECT * FROM t WHERE m > 0"), rows)
         self.assertEqual(self.trino(f"SELECT * FROM t FOR VERSION AS OF {first}"), ["1 a"])
-        self.assertEqual(as_lines(it.values() for it in self.load("t").scan().to_arrow().to_pylist()), ["a 1", "b 2"])
+        self.assertEqual(as_lines([[*it.values()] for it in self.load("t").scan().to_arrow().to_pylist()]), rows)
+        self.sql("CREATE OR REPLACE TABLE t USING iceberg AS SELECT k AS n FROM t")
+        self.assertEqual(self.trino("INSERT INTO t VALUES ('c')", "SELECT * FROM t"), ["a", "b", "c"])
 
     def test_a_converted_table_on_hdfs(self) -> None:
         self.sql(

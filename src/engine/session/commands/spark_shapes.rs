@@ -79,7 +79,7 @@ fn facts(context: &Context, table: &Table) -> Result<Vec<(&'static str, String)>
     if table.is_view() {
         return Ok(facts);
     }
-    facts.push(("Provider", "hive".to_owned()));
+    facts.push(("Provider", if table.is_iceberg() { "iceberg" } else { "hive" }.to_owned()));
     let properties = properties_with_totals(context, table)?;
     let figure = |key: &str| properties.get(key)?.parse::<u64>().ok();
     if let Some(bytes) = figure("totalSize") {

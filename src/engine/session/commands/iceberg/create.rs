@@ -99,7 +99,12 @@ pub(in crate::session::commands) fn run(
     }
     spec.splice(..0, table.partition_columns.iter().map(|column| (Transform::Identity, column.name.clone())));
     if let Some(old) = continued {
-        return replace(context, Iceberg::open(context, old)?, table, &spec, rows);
+        let old = Iceberg::open(context, old)?;
+        let mut metadata = Metadata::clone(&old.metadata);
+        match metadata.replace_columns(&new_columns(&table, None)) {
+            Ok(()) => return replace(context, old, metadata, table, &spec, rows),
+            Err(cause) => context.warn(&format!("{} starts without its history, since {cause}", table.name)),
+        }
     }
     if !has_location {
         table.location = folder_without_files(context, &table)?;
@@ -120,13 +125,12 @@ pub(in crate::session::commands) fn run(
 fn replace(
     context: &Context,
     old: Iceberg,
+    mut metadata: Metadata,
     table: Table,
     spec: &Transforms,
     rows: Option<WritePlan>,
 ) -> Result<Outcome> {
-    let mut metadata = Metadata::clone(&old.metadata);
     set_properties(&mut metadata, &Properties::new(), &table.properties)?;
-    metadata.replace_columns(&new_columns(&table, None)).map_err(Error::semantic)?;
     metadata.set_spec(spec).map_err(Error::semantic)?;
     let (new, all) = (old.replaced_by(metadata, table.constraints)?, Replaced::Matching(Vec::new()));
     check_settings(context, &new)?;
