@@ -146,7 +146,7 @@ fn errors_name_the_place_and_the_cause() {
         ("select cast(a as decimal(3,4))", "line 1:27 this DECIMAL's scale must be from 0 to 3"),
         ("insert into t values (1), (2, 3)", "line 1:26 this row has 2 values, and the first has 1"),
         ("create index i on table t (a)", "line 1:0 CREATE INDEX is not supported"),
-        ("create table t (a int) stored by 'x'", "line 1:23 STORED BY is not supported"),
+        ("create table t (a int) stored by 'x'", "line 1:23 STORED BY is not supported for x, but only for ICEBERG"),
         ("show roles", "line 1:5 SHOW ROLES is not supported"),
         ("select * from a natural join b", "line 1:16 NATURAL JOIN is not supported: name the columns with USING"),
         (
