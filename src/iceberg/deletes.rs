@@ -11,7 +11,7 @@ use combdb_formats::{Container, Error, Result, RowFilter, Scan};
 use combdb_types::arrays::arrow_type;
 use serde::{Deserialize, Serialize};
 
-use crate::manifest::{DELETED_PATH, DELETED_POSITION};
+use crate::content_file::{DELETED_PATH, DELETED_POSITION};
 use crate::read::Shape;
 use crate::storage::Stored;
 use crate::{ContentFile, Field, Store, Type};

@@ -12,6 +12,7 @@
 #![forbid(unsafe_code)]
 
 mod avro_schema;
+mod content_file;
 mod deletes;
 mod evolution;
 mod expiry;
@@ -38,10 +39,11 @@ use std::sync::Arc;
 
 use combdb_formats::{ByteSource, Error, Result};
 
+pub use content_file::{Content, ContentFile};
 pub use evolution::NewColumn;
 pub use expiry::{Expiry, expire};
 pub use history::Version;
-pub use manifest::{Content, ContentFile, Entry, live_entries};
+pub use manifest::{Entry, live_entries};
 pub use metadata::{Metadata, NAME_MAPPING, Snapshot, latest_version, next_file_name, version_number};
 pub use metadata_tables::{METADATA_TABLES, metadata_table};
 pub use metrics::{Metrics, Tally};

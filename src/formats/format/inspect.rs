@@ -28,6 +28,8 @@ pub struct ColumnStorage {
     pub bytes: u64,
     /// The format's own names for them, sorted, each once.
     pub encodings: Vec<String>,
+    /// Known only in Parquet.
+    pub field_id: Option<i32>,
 }
 
 /// What is known of some rows. It guides plans, and need not be true.

@@ -52,8 +52,9 @@ fn nanos_per_unit(unit: TimeUnit) -> i64 {
 pub(crate) fn summarize(source: &dyn ByteSource) -> Result<FileSummary> {
     let footer = Footer::read(source)?;
     let schema = footer.metadata.file_metadata().schema_descr();
-    let named = |name: &str| ColumnStorage { name: name.to_owned(), ..ColumnStorage::default() };
-    let mut columns: Vec<_> = schema.root_schema().get_fields().iter().map(|field| named(field.name())).collect();
+    let named = |name: &str, field_id| ColumnStorage { name: name.to_owned(), field_id, ..ColumnStorage::default() };
+    let mut columns: Vec<_> =
+        schema.root_schema().get_fields().iter().map(|field| named(field.name(), footer::field_id(field))).collect();
     let mut codecs = BTreeSet::new();
     for (leaf, chunk) in footer.metadata.row_groups().iter().flat_map(|group| group.columns().iter().enumerate()) {
         codecs.insert(compression::name(chunk.compression_codec()));

@@ -38,7 +38,7 @@ pub fn summarize(source: &dyn ByteSource) -> Result<FileSummary> {
     let columns = file.root.fields().into_iter().map(|(name, column)| {
         let encodings: BTreeSet<_> = encodings[column.ids()].iter().flatten().collect();
         let encodings = encodings.into_iter().map(ToString::to_string).collect();
-        ColumnStorage { name: name.to_owned(), bytes: bytes[column.ids()].iter().sum(), encodings }
+        ColumnStorage { name: name.to_owned(), bytes: bytes[column.ids()].iter().sum(), encodings, field_id: None }
     });
     let codec = file.storage.compression.kind.as_str_name().to_lowercase();
     let has_field_ids = field_ids::has_ids(&file.footer.types);

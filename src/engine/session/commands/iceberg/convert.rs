@@ -1,10 +1,10 @@
 //! CONVERT TO ICEBERG: a plain table's files become an Iceberg table's, where they lie.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use combdb_formats::scan::evolve::{FORMER_NAMES, has_placeholder_names};
-use combdb_formats::{Container, FileFormat, Scan, lists_paths};
+use combdb_formats::{ColumnStorage, Container, FileFormat, Scan, lists_paths};
 use combdb_fs::{DataFile, map_files};
 use combdb_hiveql::ast::Properties;
 use combdb_iceberg::{Content, ContentFile, Operation, Transform, Update, container_named, stored_value};
@@ -104,10 +104,16 @@ pub(in crate::session::commands) fn changes(
 /// "the file ...". Returns whether the file has `_col0` and so on for names.
 fn check_file(table: &Table, part: &Partition, format: &FileFormat, file: &CountedFile) -> Result<bool> {
     let refuse = |reason: String| Err(Error::semantic(reason));
-    if format.container.summarize(file)?.has_field_ids {
+    let (summary, stored) = (format.container.summarize(file)?, format.container.file_columns(file)?);
+    // Ids in a file count before names. The new table numbers its columns from 1, and then the fields inside them.
+    let new_ids =
+        table.storage.columns.iter().zip(1..).map(|(it, id)| (it.name.clone(), it.ty.is_primitive().then_some(id)));
+    let new_ids: HashMap<_, _> = new_ids.collect();
+    let agrees =
+        |own: &ColumnStorage| own.field_id.is_some() && new_ids.get(&own.name.to_lowercase()) == Some(&own.field_id);
+    if summary.has_field_ids && (summary.columns.is_empty() || !summary.columns.iter().all(agrees)) {
         return refuse("has the field ids of another table".to_owned());
     }
-    let stored = format.container.file_columns(file)?;
     let is_unnamed = has_placeholder_names(stored.iter().map(|column| column.name.as_str()));
     for (place, column) in table.storage.columns.iter().enumerate() {
         let name = &column.name;
