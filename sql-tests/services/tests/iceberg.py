@@ -220,7 +220,8 @@ class Iceberg(IcebergTest):
             self.trino(f"INSERT INTO {name} SELECT {theirs}")
             self.assertEqual(len(self.sql(f"SHOW PARTITIONS {name}")), 1)
 
-            odd = "UUID 'f79c3e09-677c-4bbd-a479-3f349cb785e7' u, TIME '22:31:08.500000' t, ARRAY[TIME '01:00:00.000000'] a"
+            odd = "UUID 'f79c3e09-677c-4bbd-a479-3f349cb785e7' u, TIME '22:31:08.500000' t, "
+            odd += "ARRAY[TIME '01:00:00.000000'] a"
             self.trino(f"CREATE TABLE odd WITH (format = '{name}', partitioning = ARRAY['t']) AS SELECT {odd}")
             self.assertRows(
                 "SELECT * FROM odd WHERE u > 'f7' AND t = '22:31:08.5'",
