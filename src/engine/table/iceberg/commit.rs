@@ -35,6 +35,7 @@ impl<'a> Commit<'a> {
             let mut commit = Self::begin(statement, old)?;
             (commit.metadata, commit.table.constraints) =
                 (Metadata::clone(&seen.metadata), seen.table.constraints.clone());
+            commit.table.properties.retain(|key, _| seen.table.properties.contains_key(key));
             return if commit.base.pointer == old.pointer {
                 Ok(commit)
             } else {

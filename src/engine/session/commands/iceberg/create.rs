@@ -8,7 +8,7 @@ use combdb_iceberg::{Content, Metadata, Transform};
 use combdb_metastore::{Change, METADATA_LOCATION, Materialized, Properties, Storage, Table, TableKind};
 use combdb_planner::WritePlan;
 
-use super::{OPERATIONS, Transforms, check_settings, new_columns, transforms};
+use super::{OPERATIONS, Transforms, check_settings, new_columns, open_for_rows, transforms};
 use crate::session::Context;
 use crate::session::commands::create_table::{define, fields, folder_without_files, like, listed};
 use crate::session::commands::definition;
@@ -99,11 +99,18 @@ pub(in crate::session::commands) fn run(
     }
     spec.splice(..0, table.partition_columns.iter().map(|column| (Transform::Identity, column.name.clone())));
     if let Some(old) = continued {
-        let old = Iceberg::open(context, old)?;
+        let old = open_for_rows(context, old)?;
         let mut metadata = Metadata::clone(&old.metadata);
         match metadata.replace_columns(&new_columns(&table, None)) {
             Ok(()) => return replace(context, old, metadata, table, &spec, rows),
-            Err(cause) => context.warn(&format!("{} starts without its history, since {cause}", table.name)),
+            Err(cause) if has_location && !old.table.owns_files() => {
+                return Err(Error::semantic(format!(
+                    "{} needs another LOCATION, since its column {cause}",
+                    table.name
+                )));
+            }
+            Err(cause) => context
+                .warn(&format!("{} is created anew, without its history, since its old column {cause}", table.name)),
         }
     }
     if !has_location {
@@ -132,7 +139,11 @@ fn replace(
 ) -> Result<Outcome> {
     set_properties(&mut metadata, &Properties::new(), &table.properties)?;
     metadata.set_spec(spec).map_err(Error::semantic)?;
-    let (new, all) = (old.replaced_by(metadata, table.constraints)?, Replaced::Matching(Vec::new()));
+    // DROP removes the files only if both definitions say so.
+    let keeps_files = !table.has_flag(PURGE);
+    metadata.properties.retain(|key, _| !keeps_files || key != PURGE);
+    let (mut new, all) = (old.replaced_by(metadata, table.constraints)?, Replaced::Matching(Vec::new()));
+    new.table.properties.retain(|key, _| !keeps_files || key != PURGE);
     check_settings(context, &new)?;
     match rows {
         Some(rows) => {

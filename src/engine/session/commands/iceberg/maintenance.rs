@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use combdb_fs::Location;
 use combdb_hiveql::ast::{self, AsOf, Expr, Literal, PartitionSpec, Procedure};
-use combdb_iceberg::{Content, Entry, Expiry, Metadata, Plan, Version, expire};
+use combdb_iceberg::{Content, Entry, Expiry, Metadata, Plan, Schema, Version, expire};
 use combdb_metastore::Change;
 use itertools::Itertools;
 
@@ -66,6 +66,7 @@ pub(super) fn execute(context: &Context, iceberg: &Iceberg, procedure: &Procedur
                 _ => metadata.make_current(&version(AsOf::Version(target.clone()))?),
             }
             .map_err(in_table)?;
+            check_columns(context, &commit)?;
             context.commit(commit.finish()?)?;
             return Ok(Outcome::Done);
         }
@@ -91,6 +92,29 @@ pub(super) fn execute(context: &Context, iceberg: &Iceberg, procedure: &Procedur
         unneeded.len()
     ));
     Ok(Outcome::Done)
+}
+
+/// A rollback brings back files, and leaves the columns as they are.
+fn check_columns(context: &Context, Commit { metadata, table, .. }: &Commit) -> Result<()> {
+    let (then, now) =
+        (metadata.at(metadata.current_snapshot_id.map(Version::Snapshot).as_ref())?.1, metadata.schema()?);
+    let only_in = |one: &Schema, other: &Schema| {
+        one.fields.iter().filter(|own| other.fields.iter().all(|it| it.id != own.id)).cloned().collect_vec()
+    };
+    if let Some(field) = only_in(now, then).iter().find(|field| field.required) {
+        return Err(Error::semantic(format!(
+            "{}: that snapshot has no values for {}, which is NOT NULL",
+            table.name, field.name
+        )));
+    }
+    let gone = only_in(then, now).iter().map(|field| &field.name).join(", ");
+    if !gone.is_empty() {
+        context.warn(&format!(
+            "{} keeps its present columns, so that snapshot's values of {gone} stay hidden",
+            table.name
+        ));
+    }
+    Ok(())
 }
 
 /// As in Hive, a list of ids is one string with commas in it.
