@@ -7,13 +7,14 @@ use bytes::Bytes;
 use combdb_remote::Task;
 use combdb_threads::lock;
 use hdfs_native::file::FileWriter;
-use hdfs_native::{Client, WriteOptions};
+use hdfs_native::{Client, HdfsError, WriteOptions};
 
 use crate::error::from_client;
 use crate::{Hdfs, HdfsPath};
 
 /// A smaller file is sent only when it is whole, so that thousands of partitions do not each hold a DataNode's thread.
 const PIECE_BYTES: usize = 256 << 10;
+const LONGEST_PAUSE: Duration = Duration::from_secs(30);
 
 pub struct Writer {
     hdfs: Hdfs,
@@ -77,7 +78,7 @@ impl Writer {
         };
         let (piece, size) = (Bytes::from(mem::take(&mut self.unsent)), self.size);
         let send = async move {
-            file.writer.write_bytes(piece).await.map_err(from_client)?;
+            file = file.write(piece, size).await.map_err(from_client)?;
             if is_last {
                 file.close(size).await.map_err(from_client)?;
             }
@@ -88,6 +89,38 @@ impl Writer {
 }
 
 impl OpenFile {
+    /// `end` is the file's length with this piece.
+    ///
+    /// A NameNode gives out no block while the last but one is unreported. Hadoop's client then asks again, but
+    /// hdfs-native has forgotten its last block by then. So this has the NameNode close the file, and appends the rest.
+    async fn write(mut self, mut piece: Bytes, end: u64) -> hdfs_native::Result<Self> {
+        loop {
+            let refusal = match self.writer.write_bytes(piece.clone()).await {
+                Err(HdfsError::RPCError(class, text)) if class.ends_with(".NotReplicatedYetException") => {
+                    HdfsError::RPCError(class, text)
+                }
+                outcome => return outcome.map(|_| self),
+            };
+            let Self { client, path, writer } = self;
+            drop(writer);
+            let mut pause = Duration::from_millis(100);
+            while !client.recover_lease(&path).await.unwrap_or(false) {
+                if pause > LONGEST_PAUSE {
+                    return Err(refusal);
+                }
+                // Each request starts the recovery again, and a DataNode hears of it only at its next heartbeat.
+                tokio::time::sleep(pause).await;
+                pause *= 2;
+            }
+            let missing = end.checked_sub(client.get_file_info(&path).await?.length as u64);
+            let Some(stored) = missing.and_then(|missing| piece.len().checked_sub(missing as usize)) else {
+                return Err(refusal);
+            };
+            piece = piece.slice(stored..);
+            self = Self { writer: client.append(&path).await?, client, path };
+        }
+    }
+
     /// The NameNode closes a file only once a DataNode has reported its last block, which is often a moment after it is
     /// first asked. hdfs-native then sleeps for half a second. So this asks again as soon as the NameNode shows the whole
     /// length, which means that it has had the first request.
