@@ -31,6 +31,13 @@ def thrift_failure(call: str, message: str, kind: int) -> bytes:
     return b"\x80\x01\x00\x03" + thrift_string(call) + struct.pack(">i", 1) + body
 
 
+def hadoop_failure(request: bytes, exception: str) -> bytes:
+    """For one of a connection's first 64 calls, whose ids fit in a byte."""
+    call_id = request[request.index(b"\x10\x00\x18") + 3] // 2
+    header = bytes([0x08, call_id, 0x10, 1, 0x22, len(exception)]) + exception.encode() + b"\x2a\x07Refused"
+    return struct.pack(">iB", len(header) + 1, len(header)) + header
+
+
 def pieces(client: socket.socket) -> Iterator[tuple[str | None, bytes]]:
     """What a client sends, each piece with the name of the call that starts in it."""
     if client.recv(4, socket.MSG_PEEK | socket.MSG_WAITALL) == HADOOP_GREETING:
@@ -52,6 +59,7 @@ class Proxy:
         self.sockets: list[socket.socket] = []
         self.hook: Hook = lambda call, moment: None
         self.calls: list[str] = []
+        self.last_request = b""
         self.is_stopped = self.is_frozen = False
         threading.Thread(target=self.accept, daemon=True).start()
 
@@ -108,6 +116,7 @@ class Proxy:
             for call, piece in pieces(client):
                 if call:
                     self.calls.append(call)
+                    self.last_request = piece
                     if answer := self.hook(call, "before"):
                         client.sendall(answer)
                         continue

@@ -6,6 +6,7 @@ from contextlib import closing
 
 from s3.daemons import free_ports
 from services.harness import Test
+from services.proxy import Moment, hadoop_failure
 from services.servers import USER, name_service, write_site_file
 
 ROWS = "SELECT n, md5(cast(n AS STRING)) AS s FROM (SELECT posexplode(split(space(59999), ' ')) AS (n, blank)) numbers"
@@ -26,6 +27,17 @@ class Hdfs(Test):
                 self.assertRows(f"dfs -stat %o ${{hdfs}}/${{db}}.db/t_{name}/000000_0*", "262144")
                 for settings in ["partitions=1", "partitions=3", "spill=true"]:
                     self.assertRows(f"SET combdb.execution.{settings}; {checksum} t_{name}", expected)
+
+    def test_a_block_that_is_not_yet_replicated(self) -> None:
+        def refuse(call: str, moment: Moment) -> bytes | None:
+            is_due = (call, moment) == ("addBlock", "before") and self.name_node.calls.count(call) == 3
+            exception = "org.apache.hadoop.hdfs.server.namenode.NotReplicatedYetException"
+            return hadoop_failure(self.name_node.last_request, exception) if is_due else None
+
+        with self.name_node.watch(refuse) as calls:
+            self.sql("SET dfs.blocksize=299008", f"CREATE TABLE t AS {ROWS}")
+        self.assertIn("append", calls)
+        self.assertRows("SELECT count(*), count(DISTINCT n) FROM t WHERE s = md5(cast(n AS STRING))", "60000 60000")
 
     def test_load_and_the_trash(self) -> None:
         (self.folder / "rows").write_text("1\n2\n")
