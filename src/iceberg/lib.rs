@@ -45,7 +45,7 @@ pub use expiry::{Expiry, expire};
 pub use history::Version;
 pub use manifest::{Entry, live_entries};
 pub use metadata::{Metadata, NAME_MAPPING, Snapshot, latest_version, next_file_name, version_number};
-pub use metadata_tables::{METADATA_TABLES, metadata_table};
+pub use metadata_tables::metadata_table;
 pub use metrics::{Metrics, Tally};
 pub use partition::{PartitionValues, Spec};
 pub use read::ScanFile;

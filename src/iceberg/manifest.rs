@@ -5,7 +5,7 @@ use combdb_threads::map_in_parallel;
 use serde_json::json;
 
 use crate::records::{self, Cell, Value};
-use crate::value::{decode, encode};
+use crate::value::{decode, encode, is_nan, order};
 use crate::{Content, ContentFile, Field, Metadata, Snapshot, Spec, Store, Transform, Type, unsupported};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -201,11 +201,6 @@ impl Range {
     fn of(entries: &[Entry], spec: &Spec, place: usize) -> Self {
         let field = &spec.fields[place];
         let values = entries.iter().map(|entry| decode(entry.file.partition[place].as_ref()?, &field.result.ty));
-        let is_nan = |value: &Literal| matches!(value, Literal::Float(value) if value.is_nan());
-        let order = |a: &Literal, b: &Literal| match (a, b) {
-            (Literal::Float(a), Literal::Float(b)) => a.total_cmp(b),
-            _ => a.partial_cmp(b).unwrap_or(std::cmp::Ordering::Equal),
-        };
         let ordered = values.clone().flatten().filter(|value| !is_nan(value));
         let bounds = [ordered.clone().min_by(order), ordered.max_by(order)];
         Self {

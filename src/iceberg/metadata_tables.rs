@@ -11,7 +11,7 @@ use crate::records::{Value, batch};
 use crate::value::shown;
 use crate::{Content, ContentFile, Field, Metadata, Snapshot, Store, Type, live_entries};
 
-pub const METADATA_TABLES: [&str; 6] = ["snapshots", "history", "refs", "files", "data_files", "delete_files"];
+const METADATA_TABLES: [&str; 6] = ["snapshots", "history", "refs", "files", "data_files", "delete_files"];
 
 /// The tables of files are those of `snapshot`.
 pub fn metadata_table(

@@ -9,7 +9,7 @@ use combdb_formats::{Error, Literal, Properties, Result};
 use serde::{Deserialize, Serialize};
 
 use crate::transform::truncated;
-use crate::value::encode;
+use crate::value::{encode, order};
 use crate::{Field, Type};
 
 /// By field id.
@@ -87,10 +87,10 @@ impl Tally {
                 || (tally.mode == Mode::Counts && array.data_type().is_floating());
             let Some([least, most]) = is_needed.then(|| bounds(array, &mut tally.nans)).flatten() else { continue };
             let [lower, upper] = tally.bounds.get_or_insert_with(|| [least.clone(), most.clone()]);
-            if is_less(&least, lower) {
+            if order(&least, lower).is_lt() {
                 *lower = least;
             }
-            if is_less(upper, &most) {
+            if order(upper, &most).is_lt() {
                 *upper = most;
             }
         }
@@ -111,11 +111,6 @@ impl Tally {
         }
         metrics
     }
-}
-
-/// In Iceberg's order, `-0.0` comes before `0.0`.
-fn is_less(a: &Literal, b: &Literal) -> bool {
-    if let (Literal::Float(a), Literal::Float(b)) = (a, b) { a.total_cmp(b).is_lt() } else { a < b }
 }
 
 /// `None` if every value is NULL or NaN.

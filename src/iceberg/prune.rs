@@ -5,7 +5,7 @@ use combdb_formats::{Comparison, Literal, Predicate};
 
 use crate::manifest::Manifest;
 use crate::partition::SpecField;
-use crate::value::{NANOS_PER_MICRO, decode};
+use crate::value::{NANOS_PER_MICRO, decode, is_nan};
 use crate::{ContentFile, Field, Spec, Transform, Type};
 
 /// A predicate on a spec's fields that holds in every partition with a row that passes `predicate`.
@@ -64,10 +64,6 @@ fn compared(
         (_, GtEq) => [at_least(0), None],
     };
     terms.into_iter().flatten().collect()
-}
-
-fn is_nan(value: &Literal) -> bool {
-    matches!(value, Literal::Float(value) if value.is_nan())
 }
 
 /// The bounds of a column, or of a spec's field. Some writers have let NaN be one, and then neither holds.

@@ -1,5 +1,7 @@
 //! Single values: as [`Literal`]s, which can be compared, and as the bytes in which manifests keep bounds.
 
+use std::cmp::Ordering;
+
 use arrow::array::{ArrayRef, new_null_array};
 use combdb_formats::io::wire::{decimal_length, unscaled_decimal, write_unscaled_decimal};
 use combdb_formats::scan::skip::array_of_literals;
@@ -31,6 +33,18 @@ pub(crate) fn literal_at(view: &ColumnView, row: usize) -> Option<Literal> {
 /// A row's value as a partition holds it. The array is of the type's Hive type.
 pub fn stored_value(array: &ArrayRef, ty: &Type, row: usize) -> Result<Option<Vec<u8>>> {
     Ok(literal_at(&ColumnView::new(array, &ty.hive_type())?, row).map(|literal| encode(&literal, ty)))
+}
+
+/// In Iceberg's order, `-0.0` comes before `0.0`.
+pub(crate) fn order(a: &Literal, b: &Literal) -> Ordering {
+    match (a, b) {
+        (Literal::Float(a), Literal::Float(b)) => a.total_cmp(b),
+        _ => a.partial_cmp(b).unwrap_or(Ordering::Equal),
+    }
+}
+
+pub(crate) fn is_nan(value: &Literal) -> bool {
+    matches!(value, Literal::Float(value) if value.is_nan())
 }
 
 /// Equal values have equal bytes.

@@ -79,7 +79,7 @@ pub(crate) fn check_changes(statement: &Statement, changes: &[Change]) -> Result
             Change::DropTable { name, .. } => statement.metastore.table(name)?.filter(Table::owns_files),
             _ => None,
         };
-        if let Some(own) = own.filter(|table| table.is_iceberg() && !table.is_iceberg_of_others()) {
+        if let Some(own) = own.filter(super::iceberg::is_own) {
             folders.retain(|folder| !folder.is_within(&own.location));
         }
     }

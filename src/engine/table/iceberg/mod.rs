@@ -155,6 +155,11 @@ impl Iceberg {
     }
 }
 
+/// Whether it is an Iceberg table whose commits go through this session's catalog.
+pub(crate) fn is_own(table: &Table) -> bool {
+    table.is_iceberg() && !table.is_iceberg_of_others()
+}
+
 fn shown_name(table: &Table) -> String {
     if table.name.database.is_empty() { table.location.to_string() } else { table.name.to_string() }
 }

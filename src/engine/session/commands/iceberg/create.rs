@@ -61,15 +61,13 @@ pub(in crate::session::commands) fn run(
 ) -> Result<Outcome> {
     let drop: Vec<_> = replaced.iter().map(|old| removal::drop_table(old, false)).collect();
     let place = statement.location.as_ref().map(|path| definition::location(context, path)).transpose()?;
-    let goes_on = |old: &Table| {
-        old.is_iceberg() && !old.is_iceberg_of_others() && place.as_ref().is_none_or(|it| *it == old.location)
-    };
+    let goes_on = |old: &Table| iceberg::is_own(old) && place.as_ref().is_none_or(|it| *it == old.location);
     let continued = replaced.clone().filter(goes_on);
     if let Some(found) = existing(context, &statement, replaced.as_ref())? {
         context.commit([drop, vec![Change::CreateTable(declared(context, statement, found)?)]].concat())?;
         return Ok(Outcome::Done);
     }
-    let (mut spec, has_location) = (transforms(&statement.partition_spec)?, statement.location.is_some());
+    let mut spec = transforms(&statement.partition_spec)?;
     match statement.stored_as.take() {
         Some(StoredAs::Named(format)) => statement.properties.push((FORMAT.to_owned(), format.name)),
         Some(StoredAs::Classes { .. }) => {
@@ -103,7 +101,7 @@ pub(in crate::session::commands) fn run(
         let mut metadata = Metadata::clone(&old.metadata);
         match metadata.replace_columns(&new_columns(&table, None)) {
             Ok(()) => return replace(context, old, metadata, table, &spec, rows),
-            Err(cause) if has_location && !old.table.owns_files() => {
+            Err(cause) if place.is_some() && !old.table.owns_files() => {
                 return Err(Error::semantic(format!(
                     "{} needs another LOCATION, since its column {cause}",
                     table.name
@@ -113,7 +111,7 @@ pub(in crate::session::commands) fn run(
                 .warn(&format!("{} is created anew, without its history, since its old column {cause}", table.name)),
         }
     }
-    if !has_location {
+    if place.is_none() {
         table.location = folder_without_files(context, &table)?;
     }
     let new = of_table(context, table, &spec)?;
@@ -203,7 +201,7 @@ fn existing(context: &Context, statement: &CreateTable, replaced: Option<&Table>
         };
     };
     let place = definition::location(context, path)?;
-    let is_ours = |old: &Table| old.owns_files() || (old.is_iceberg() && !old.is_iceberg_of_others());
+    let is_ours = |old: &Table| old.owns_files() || iceberg::is_own(old);
     if replaced.is_some_and(|old| is_ours(old) && old.location == place) && !must_exist {
         return Ok(None);
     }
