@@ -48,6 +48,11 @@ pub(crate) trait Accumulators: Send + Sync {
         false
     }
 
+    /// Whether its value shows the order in which its rows came.
+    fn shows_order(&self) -> bool {
+        false
+    }
+
     /// Whether it is so dear to ask for values that a window should ask for many frames at once.
     fn has_slow_values(&self) -> bool {
         false
@@ -110,6 +115,11 @@ impl Aggregator {
     /// Whether a state grows with its rows, so that moving states is no cheaper than moving rows.
     pub fn keeps_values(&self) -> bool {
         self.accumulators.keeps_values()
+    }
+
+    /// Whether its value shows the order in which its rows came.
+    pub fn shows_order(&self) -> bool {
+        self.accumulators.shows_order()
     }
 
     /// With DISTINCT, their states cannot be merged.

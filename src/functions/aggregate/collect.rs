@@ -132,6 +132,10 @@ impl Accumulators for Collect {
         true
     }
 
+    fn shows_order(&self) -> bool {
+        true
+    }
+
     fn groups(self: Arc<Self>) -> Result<Box<dyn Groups>> {
         let seen = self.is_set.then(|| Seen::new(std::slice::from_ref(&self.element))).transpose()?;
         Ok(Box::new(Collected { values: Kept::new(&self.element), groups: Vec::new(), seen }))

@@ -88,6 +88,8 @@ struct Edge {
 impl Fold for Edge {
     type State = Vec<u8>;
 
+    const SHOWS_ORDER: bool = true;
+
     fn result(&self) -> HiveType {
         HiveType::Binary
     }

@@ -27,6 +27,9 @@ impl<T: Iterator<Item = (usize, usize)>> Rows for T {}
 pub trait Fold: Send + Sync + 'static {
     type State: Default + Send + Sync;
 
+    /// Whether its value shows the order in which its rows came.
+    const SHOWS_ORDER: bool = false;
+
     fn result(&self) -> HiveType;
 
     /// No argument is NULL in the rows. Returns about how many bytes the states grew by.
@@ -121,6 +124,10 @@ impl AggregateUDFImpl for Folding {
 impl<F: Fold> Accumulators for F {
     fn state_type(&self) -> DataType {
         DataType::LargeBinary
+    }
+
+    fn shows_order(&self) -> bool {
+        F::SHOWS_ORDER
     }
 
     fn groups(self: Arc<Self>) -> Result<Box<dyn Groups>> {

@@ -163,13 +163,16 @@ impl Planner<'_> {
         let keeps_rows = |(aggregator, reads): &(Aggregator, Reads)| {
             aggregator.keeps_values() && matches!(reads, Reads::Arguments(_))
         };
+        // One mapper of Hive reads a table of some hundred megabytes, so scripts count on its order.
+        let is_in_order = stage.functions.iter().any(|(it, _)| it.shows_order()) && self.can_keep_order(&rows)?;
+        let shuffled = if is_in_order { Self::shuffled_in_order } else { Self::shuffled };
         if !stage.keys.is_empty() && stage.functions.iter().any(keeps_rows) {
-            let rows = self.shuffled(rows, stage.keys.clone())?;
+            let rows = shuffled(self, rows, stage.keys.clone())?;
             return Ok(step(stage, rows));
         }
         let last = stage.merging(stage.stage);
-        let states = step(Aggregate { stage: Stage::Partial, ..stage }, self.spread(rows)?);
-        let states = self.shuffled(states, last.keys.clone())?;
+        let rows = if is_in_order { rows } else { self.spread(rows)? };
+        let states = shuffled(self, step(Aggregate { stage: Stage::Partial, ..stage }, rows), last.keys.clone())?;
         Ok(step(last, states))
     }
 }

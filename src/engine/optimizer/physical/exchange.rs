@@ -15,13 +15,18 @@ use crate::scan::TableScan;
 impl Planner<'_> {
     /// The rows in one partition. Those of a plan with no shuffle come in file order, as Hive's do.
     pub(super) fn merged(&self, rows: Rows) -> Result<Rows> {
+        let is_row_by_row = is_row_by_row(&rows.plan)?;
+        self.gathered(rows, is_row_by_row)
+    }
+
+    /// With `is_row_by_row`, each split of a scan can go through the plan by itself.
+    fn gathered(&self, rows: Rows, is_row_by_row: bool) -> Result<Rows> {
         let count = rows.partition_count();
         if count == 1 {
             return Ok(rows);
         }
         // A task on a cluster reads its splits in order, so there is nothing to share out.
         let cores = if self.target.is_cluster { 1 } else { self.partitions() };
-        let is_row_by_row = !rows.plan.exists(|node| Ok(!works_row_by_row(node)))?;
         let (input, gather) = match (cores, is_row_by_row) {
             (1, true) => (rows.plan, Gather::InOrder(2)),
             // A shuffle or a spilled join yields nothing until all of its partitions have started.
@@ -56,9 +61,28 @@ impl Planner<'_> {
             return self.merged(rows);
         }
         let input = if computes_on_rows(&rows.plan) { self.spread(rows)? } else { rows };
-        let plan = Step::over(Shuffle::new(keys.clone(), self.partitions()), input.plan);
-        Ok(Rows { hashed_by: keys, ..Rows::new(plan) })
+        Ok(self.hashed(input, keys))
     }
+
+    /// Whether the rows have one order that a shuffle can keep. A cluster would have to send them all through one task.
+    pub(super) fn can_keep_order(&self, rows: &Rows) -> Result<bool> {
+        Ok(!self.target.is_cluster && (rows.partition_count() == 1 || is_row_by_row(&rows.plan)?))
+    }
+
+    /// As [`Self::shuffled`], in file order. For rows that [`Self::can_keep_order`], or their partial groups.
+    pub(super) fn shuffled_in_order(&self, rows: Rows, keys: Vec<usize>) -> Result<Rows> {
+        let rows = self.gathered(rows, true)?;
+        Ok(if self.partitions() == 1 || keys.is_empty() { rows } else { self.hashed(rows, keys) })
+    }
+
+    fn hashed(&self, rows: Rows, keys: Vec<usize>) -> Rows {
+        let plan = Step::over(Shuffle::new(keys.clone(), self.partitions()), rows.plan);
+        Rows { hashed_by: keys, ..Rows::new(plan) }
+    }
+}
+
+fn is_row_by_row(plan: &Plan) -> Result<bool> {
+    Ok(!plan.exists(|node| Ok(!works_row_by_row(node)))?)
 }
 
 fn computes_on_rows(node: &Plan) -> bool {
