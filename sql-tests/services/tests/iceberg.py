@@ -201,6 +201,12 @@ class Iceberg(IcebergTest):
         self.trino(f"CREATE TABLE t ({columns}) WITH (format = 'ORC', partitioning = ARRAY['year(seen)'])")
         self.take_turns("t")
 
+    def test_trinos_rounding_before_1970(self) -> None:
+        times = ["1969-12-31 23:59:58.000001", "1969-12-31 23:59:58.000999", "1969-12-31 23:59:58.001001"]
+        values = ", ".join(f"TIMESTAMP '{time}'" for time in times)
+        self.trino(f"CREATE TABLE t WITH (format = 'ORC') AS SELECT * FROM (VALUES {values}) v (ts)")
+        self.assertRows("SELECT ts FROM t ORDER BY ts", *times)
+
     def test_every_type_in_every_format(self) -> None:
         theirs = (
             "true b, 1 i, REAL '1.5' f, -2.5e0 d, DECIMAL '-1234567890123.45' p, DECIMAL '1234567890123456789012.5' q, "

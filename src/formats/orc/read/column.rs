@@ -342,6 +342,7 @@ impl Values {
                     nanos: stripe.integers(id, Kind::Secondary, false)?,
                     clock: WriterClock::new(zone, setting.writer.is_java),
                     is_proleptic: setting.is_proleptic,
+                    unit: if setting.writer.is_trino && *ty == HiveType::Timestamp { 1000 } else { 1_000_000 },
                 }))
             }
             _ => Self::Strings(Box::new(strings(data())?)),

@@ -72,10 +72,12 @@ pub struct File<S = Shared> {
     metadata: Range<u64>,
 }
 
-/// Who wrote a file, which decides how far its statistics can be trusted.
+/// Who wrote a file, which decides how far its statistics can be trusted, and how its timestamps were rounded.
 #[derive(Clone, Copy)]
 pub struct Writer {
     pub is_java: bool,
+    /// Or Presto, whose writer it took over.
+    pub is_trino: bool,
     /// Counts the faults that were mended in Java's writer. Other writers start at 6.
     pub version: u32,
 }
@@ -103,7 +105,8 @@ impl<S: Source> File<S> {
         let footer: Footer = read_message(storage, start..end, "footer")?;
         check_stripes(&footer, metadata.start)?;
         let root = FileColumn::root(&footer.types)?;
-        let writer = Writer { is_java: footer.writer() == 0, version: script.writer_version() };
+        let (is_java, is_trino) = (footer.writer() == 0, matches!(footer.writer(), 2 | 4));
+        let writer = Writer { is_java, is_trino, version: script.writer_version() };
         Ok(Self { storage: storage.clone(), footer, root, writer, metadata })
     }
 

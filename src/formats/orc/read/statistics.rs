@@ -152,7 +152,7 @@ impl Judge {
 
     /// `is_utc` says that timestamps were hashed as wall clocks.
     pub fn may_contain(&self, filter: &BloomFilter, is_utc: bool, value: &Literal) -> bool {
-        let Writer { is_java, version } = self.writer;
+        let Writer { is_java, version, .. } = self.writer;
         match (value, &self.ty) {
             (&Literal::Integer(value), ty) => {
                 let is_sound = match ty {
@@ -210,8 +210,12 @@ mod tests {
     use super::*;
 
     fn judged(values: u64, has_null: bool, [min, max, sum]: [i64; 3]) -> (Summary, Option<[Literal; 2]>) {
-        let judge =
-            Judge { id: 1, ty: HiveType::Int, writer: Writer { is_java: true, version: 9 }, is_proleptic: true };
+        let judge = Judge {
+            id: 1,
+            ty: HiveType::Int,
+            writer: Writer { is_java: true, is_trino: false, version: 9 },
+            is_proleptic: true,
+        };
         let statistics = ColumnStatistics {
             number_of_values: Some(values),
             has_null: Some(has_null),

@@ -22,6 +22,8 @@ pub struct Timestamps {
     pub nanos: IntegerDecoder,
     pub clock: WriterClock,
     pub is_proleptic: bool,
+    /// The nanoseconds of the unit that the writer counted in.
+    pub unit: i64,
 }
 
 impl Timestamps {
@@ -37,8 +39,8 @@ impl Timestamps {
         let instants = selection.gather(self.seconds.next(selection.stored)?, instant);
         let nanos = selection.gather(self.nanos.next(selection.stored)?, decode_nanos);
         let wall_clock = |(instant, nanos): (i64, i64)| {
-            // Java divides milliseconds toward zero, so before 1970 it stores the following second.
-            let instant = instant - i64::from(instant < 0 && nanos > 999_999);
+            // A writer divides its units toward zero, so before 1970 it stores the following second.
+            let instant = instant - i64::from(instant < 0 && nanos >= self.unit);
             let seconds = instant + i64::from(self.clock.offset_at(instant));
             let timestamp = i128::from(seconds) * i128::from(NANOS_PER_SECOND) + i128::from(nanos);
             if self.is_proleptic { timestamp } else { hybrid_to_proleptic_nanos(timestamp) }
