@@ -117,9 +117,9 @@ impl Aggregator {
         self.accumulators.keeps_values()
     }
 
-    /// Whether its value shows the order in which its rows came.
-    pub fn shows_order(&self) -> bool {
-        self.accumulators.shows_order()
+    /// Whether the function's value shows the order in which its rows came.
+    pub fn shows_order(function: &AggregateUDF) -> bool {
+        function.inner().downcast_ref::<Folding>().is_some_and(|folding| folding.accumulators.shows_order())
     }
 
     /// With DISTINCT, their states cannot be merged.

@@ -12,6 +12,7 @@ use itertools::Itertools;
 use super::{Planner, Rows, unaliased};
 use crate::operators::Step;
 use crate::operators::aggregate::{Aggregate, Cell, Expand, Reads, Stage};
+use crate::operators::sort::SortKey;
 
 /// An aggregate, and the columns that it reads.
 struct Call {
@@ -36,6 +37,7 @@ impl Planner<'_> {
             }
             keys => (keys.iter().collect(), None),
         };
+        let sorted_by = if self.is_order_seen.get() && sets.is_none() { 0..keys.len() } else { 0..0 };
         let (mut rows, mut keys, mut calls) = self.keys_and_calls(aggregate, &keys)?;
         let has_distinct = calls.iter().any(|call| call.is_distinct);
         // A group is complete with its first row only if nothing is computed for it.
@@ -66,7 +68,11 @@ impl Planner<'_> {
             }
             _ => Aggregate { enough, ..reading_arguments(keys, calls) },
         };
-        let groups = self.grouped(rows, stage)?;
+        let mut groups = self.grouped(rows, stage)?;
+        // Hive's reducer yields its groups in the order of their keys.
+        if !sorted_by.is_empty() {
+            groups = self.sorted_in_one(groups, sorted_by.map(SortKey::ascending).collect(), None)?;
+        }
         // A set's number has another type in the logical plan.
         let (schema, fields) = (groups.plan.schema(), aggregate.schema.fields().iter().enumerate());
         let columns = fields
@@ -92,7 +98,8 @@ impl Planner<'_> {
         let arguments: Vec<_> = functions.iter().map(|(call, _)| arguments_of(call, has_distinct)).collect();
         let read = keys.iter().chain(arguments.iter().flatten());
         let values = read.map(|value| self.expression(value, schema)).collect::<Result<_>>()?;
-        let (rows, places) = self.rows(&aggregate.input)?.with_values(values)?;
+        let shows_order = !has_distinct && functions.iter().any(|(call, _)| Aggregator::shows_order(&call.func));
+        let (rows, places) = self.seeing_order(shows_order, || self.rows(&aggregate.input))?.with_values(values)?;
         let kept: Vec<_> = places.iter().copied().unique().collect();
         let mut places = places.iter().filter_map(|place| kept.iter().position(|it| it == place));
         let (rows, keys) = (rows.pick(kept.iter().copied())?, places.by_ref().take(keys.len()).collect());
@@ -163,8 +170,8 @@ impl Planner<'_> {
         let keeps_rows = |(aggregator, reads): &(Aggregator, Reads)| {
             aggregator.keeps_values() && matches!(reads, Reads::Arguments(_))
         };
-        // One mapper of Hive reads a table of some hundred megabytes, so scripts count on its order.
-        let is_in_order = stage.functions.iter().any(|(it, _)| it.shows_order()) && self.can_keep_order(&rows)?;
+        let shows_order = stage.functions.iter().any(|(it, _)| Aggregator::shows_order(&it.function));
+        let is_in_order = shows_order && self.can_keep_order(&rows)?;
         let shuffled = if is_in_order { Self::shuffled_in_order } else { Self::shuffled };
         if !stage.keys.is_empty() && stage.functions.iter().any(keeps_rows) {
             let rows = shuffled(self, rows, stage.keys.clone())?;

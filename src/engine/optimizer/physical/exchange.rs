@@ -64,7 +64,7 @@ impl Planner<'_> {
         Ok(self.hashed(input, keys))
     }
 
-    /// Whether the rows have one order that a shuffle can keep. A cluster would have to send them all through one task.
+    /// Whether the rows have one order that a shuffle can keep.
     pub(super) fn can_keep_order(&self, rows: &Rows) -> Result<bool> {
         Ok(!self.target.is_cluster && (rows.partition_count() == 1 || is_row_by_row(&rows.plan)?))
     }

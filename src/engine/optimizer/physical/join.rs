@@ -37,7 +37,15 @@ impl Planner<'_> {
         // first match, which without keys saves the most.
         let size = |rows: f64, side: &Rows| rows * (side.width() + KEY_COST_IN_COLUMNS) as f64;
         let is_left_smaller = size(left_rows, &left.0) < size(right_rows, &right.0);
-        let builds_left = self.target.optimizes && is_left_smaller && !(tests_left && join.on.is_empty());
+        let mut builds_left = self.target.optimizes && is_left_smaller && !(tests_left && join.on.is_empty());
+        // Only rows that probe keep their order, so a side whose unmatched rows count must do that, as in Hive.
+        if self.is_order_seen.get()
+            && kind_of(join.join_type, builds_left)?.ends_with_build()
+            && !kind_of(join.join_type, !builds_left)?.ends_with_build()
+            && left_rows.max(right_rows) <= self.target.most_shared_rows
+        {
+            builds_left = !builds_left;
+        }
         let source =
             |is_left: bool, column| if is_left == builds_left { Source::Build(column) } else { Source::Probe(column) };
         let left_width = join.left.schema().fields().len();
@@ -71,7 +79,7 @@ impl Planner<'_> {
         let is_small = self.partitions() == 1 || build_rows <= self.target.most_shared_rows;
         let is_shared = keys.is_empty() || (is_small && can_share);
         let (build, probe) = match is_shared {
-            true if can_share => (self.merged(build)?, self.spread(probe)?),
+            true if can_share && !self.is_order_seen.get() => (self.merged(build)?, self.spread(probe)?),
             true => (self.merged(build)?, self.merged(probe)?),
             false => {
                 let (build_keys, probe_keys) = keys.iter().copied().unzip();

@@ -9,7 +9,7 @@ mod order;
 mod rows;
 mod window;
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::sync::{Arc, LazyLock};
 
 use combdb_planner::Transform;
@@ -29,7 +29,8 @@ use super::sharing::SharedRows;
 use super::unaliased;
 use crate::base::Activity;
 use crate::operators::{
-    Explode, Expression, Filter, FrameRows, Generate, Host, Kept, KeptRows, Plan, Shared, Step, TransformExec, Union,
+    Explode, Expression, Filter, FrameRows, Gather, Generate, Host, Kept, KeptRows, Plan, Shared, Step, TransformExec,
+    Union,
 };
 use crate::scan::ListedTable;
 use rows::Rows;
@@ -60,6 +61,9 @@ struct Planner<'a> {
     estimates: RefCell<HashMap<*const LogicalPlan, Estimate>>,
     /// For the window that is planned next.
     wanted_ranks: RefCell<Vec<(Column, usize)>>,
+    /// Whether an aggregate such as `collect_list` will show the order of the rows that are being planned. They then
+    /// come as they do in Hive with one mapper and one reducer, which is how it runs all but large tables.
+    is_order_seen: Cell<bool>,
 }
 
 /// A plan of one partition.
@@ -77,8 +81,8 @@ fn plan_query(query: &LogicalPlan, target: &Target, shared: &SharedSteps, is_mer
     }
     let results = ScalarSubqueryResults::new(links.len());
     let subqueries = PhysicalPlanningContext::new(numbers, results.clone());
-    let planner =
-        Planner { target, shared, subqueries, estimates: RefCell::default(), wanted_ranks: RefCell::default() };
+    let (estimates, wanted_ranks, is_order_seen) = Default::default();
+    let planner = Planner { target, shared, subqueries, estimates, wanted_ranks, is_order_seen };
     let rows = planner.rows(query)?;
     let rows = if is_merged { planner.merged(rows)? } else { rows }.plan;
     Ok(if links.is_empty() { rows } else { Arc::new(ScalarSubqueryExec::new(rows, links, results)) })
@@ -130,17 +134,22 @@ impl Planner<'_> {
             LogicalPlan::Filter(filter) => self.filter(filter, &all_columns(node))?,
             LogicalPlan::Join(join) => self.join(join, &all_columns(node))?,
             LogicalPlan::Aggregate(aggregate) => self.aggregate(aggregate, None)?,
-            LogicalPlan::Window(window) => self.window(window)?,
-            LogicalPlan::Sort(sort) => self.sort(sort)?,
-            LogicalPlan::Limit(limit) => self.limit(limit)?,
-            LogicalPlan::Union(union) => {
-                let inputs = union.inputs.iter().map(|input| Ok(self.rows(input)?.plan)).collect::<Result<_>>()?;
-                Rows::new(Step::plan(Union, inputs, columns_of(&union.schema)))
-            }
+            LogicalPlan::Window(window) => self.seeing_order(false, || self.window(window))?,
+            LogicalPlan::Sort(sort) => self.seeing_order(false, || self.sort(sort))?,
+            LogicalPlan::Limit(limit) => self.seeing_order(false, || self.limit(limit))?,
+            LogicalPlan::Union(union) => self.union(union)?,
             LogicalPlan::Extension(extension) => self.extension(extension)?,
             other => return internal_err!("the binder makes no {}", other.display()),
         };
         Ok(self.noting_estimate(node, rows))
+    }
+
+    /// Calls `plan` with this for [`Self::is_order_seen`]. A cluster keeps no order, since one task would get all rows.
+    fn seeing_order<T>(&self, is_seen: bool, plan: impl FnOnce() -> T) -> T {
+        let before = self.is_order_seen.replace(is_seen && !self.target.is_cluster);
+        let planned = plan();
+        self.is_order_seen.set(before);
+        planned
     }
 
     /// For a node whose inputs have been planned.
@@ -231,6 +240,17 @@ impl Planner<'_> {
         };
         let plan = Step::plan(step, vec![input.plan.clone()], columns_of(&narrowed(schema, wanted)?));
         Ok(input.passed_through(plan, |column| wanted.iter().position(|kept| *kept == column)))
+    }
+
+    fn union(&self, union: &logical_expr::Union) -> Result<Rows> {
+        let inputs = union.inputs.iter().map(|input| self.rows(input)).collect::<Result<Vec<_>>>()?;
+        let united = |inputs| Step::plan(Union, inputs, columns_of(&union.schema));
+        let rows = Rows::new(united(inputs.iter().map(|input| input.plan.clone()).collect()));
+        if !self.is_order_seen.get() || self.can_keep_order(&rows)? {
+            return Ok(rows);
+        }
+        let inputs: Vec<_> = inputs.into_iter().map(|input| Ok(self.merged(input)?.plan)).collect::<Result<_>>()?;
+        Ok(Rows::new(Step::over(Gather::InOrder(inputs.len()), united(inputs))))
     }
 
     fn extension(&self, Extension { node }: &Extension) -> Result<Rows> {
