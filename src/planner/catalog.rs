@@ -120,7 +120,7 @@ pub struct View {
     pub database: String,
     /// The temporary views that the text can name.
     pub temporary_views: Vec<String>,
-    /// The query's columns take these names and types, by position.
+    /// The query's columns take these names by position, and these types where they hold every value.
     pub columns: Vec<Column>,
 }
 

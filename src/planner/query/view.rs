@@ -3,6 +3,7 @@
 use combdb_hiveql::ast::{Ident, Position, Star};
 use combdb_hiveql::parse_query;
 use combdb_types::Column;
+use combdb_types::fit::holds_all;
 
 use crate::binder::Binder;
 use crate::query::select::Item;
@@ -29,7 +30,13 @@ impl Binder<'_> {
             let (now, then) = (relation.fields.len(), view.columns.len());
             return Err(Error::new(format!("The query has {now} columns now, not {then}")));
         }
-        self.converted(relation, &view.columns)
+        // A table's column may have changed its type, and a file may have gained values that the old type cannot hold.
+        let widened = |(field, column): (&Field, &Column)| match holds_all(&field.ty, &column.ty) {
+            true => column.clone(),
+            false => Column::new(&column.name, field.ty.clone()),
+        };
+        let columns: Vec<_> = relation.fields.iter().zip(&view.columns).map(widened).collect();
+        self.converted(relation, &columns)
     }
 
     /// The same rows, under these names and in these types.
