@@ -232,6 +232,11 @@ impl Call {
 }
 
 impl Expr {
+    /// Whether this very node has a query: a scalar subquery, or a test of a query's rows.
+    pub fn is_subquery(&self) -> bool {
+        matches!(self, Self::Subquery(_) | Self::Exists(_) | Self::InSubquery { .. } | Self::Quantified { .. })
+    }
+
     pub fn call(name: Ident, args: Vec<Expr>) -> Self {
         Self::Call(Box::new(Call::plain(name, args)))
     }

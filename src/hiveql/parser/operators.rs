@@ -190,14 +190,14 @@ impl Parser<'_, '_> {
             };
             return Ok(Some(negate_if(negated, test, position)));
         }
+        let not = usize::from(self.at("not"));
+        if self.ahead_is(not, &["like any (", "like all (", "ilike any (", "ilike all ("]) {
+            return self.like_any(left).map(Some);
+        }
         if let Some(negated) = self.choose(&[("ilike", false), ("not ilike", true)]) {
             let sides = [self.lower(left)?.0, self.nested(|parser| parser.operators(level))?];
             let lowered = sides.map(|side| call("lower", position, vec![side]));
             return Ok(Some(negate_if(negated, call("like", position, lowered.into()), position)));
-        }
-        let not = usize::from(self.at("not"));
-        if self.ahead_is(not, &["like any (", "like all ("]) {
-            return self.like_any(left).map(Some);
         }
         let quantified = self.at_any(&COMPARISONS) && self.ahead_is(1, &["any (", "some (", "all ("]);
         // Hive 3 reads `a IS NULL = b IS NULL` as a comparison of two tests, and Hive 4 refuses it.
@@ -224,11 +224,12 @@ impl Parser<'_, '_> {
     fn like_any(&mut self, left: &SqlExpr) -> Result<Expr> {
         let position = self.position();
         let negated = self.eat("not");
-        self.expect("like")?;
+        let ignores_case = self.advance().eq_ignore_ascii_case("ilike");
         let all = self.advance().eq_ignore_ascii_case("all");
         let value = self.lower(left)?.0;
         let patterns = self.nested(|parser| parser.expression_list())?;
-        let args = [value].into_iter().chain(patterns).collect();
+        let compared = |text| if ignores_case { call("lower", position, vec![text]) } else { text };
+        let args = [value].into_iter().chain(patterns).map(compared).collect();
         Ok(negate_if(negated, call(if all { "likeall" } else { "likeany" }, position, args), position))
     }
 
@@ -236,7 +237,7 @@ impl Parser<'_, '_> {
     pub(super) fn duplicate(&self, expr: &Expr) -> Result<Expr> {
         let mut pending = vec![expr];
         while let Some(node) = pending.pop() {
-            if matches!(node, Expr::Subquery(_) | Expr::Exists(_) | Expr::InSubquery { .. } | Expr::Quantified { .. }) {
+            if node.is_subquery() {
                 return Err(self.error("CLUSTER BY and GROUPING SETS cannot take a subquery"));
             }
             self.source.copied.set(self.source.copied.get() + 1);

@@ -43,6 +43,7 @@ fn keyword_forms_are_calls() {
         ("a || b || c", "concat(a, b, c)"),
         ("a not regexp b", "not rlike(a, b)"),
         ("a ! between 1 and 2", "not `between`(a, 1, 2)"),
+        ("a ilike all ('x')", "likeall(lower(a), lower('x'))"),
         ("a not like any ('x', 'y')", "not likeany(a, 'x', 'y')"),
         ("a is not true", "isnottrue(a)"),
         ("(a, b)", "struct(a, b)"),

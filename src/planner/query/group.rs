@@ -30,6 +30,9 @@ pub(crate) struct Groups {
     keys: Vec<(Typed, PlanColumn)>,
     /// The definitions of those columns that FROM does not have.
     computed: Vec<Expr>,
+    /// The keys that hold a subquery, with their places in `keys`. It is bound to new columns each time, so only its
+    /// text shows that an expression repeats such a key.
+    with_subqueries: Vec<(ast::Expr, usize)>,
     /// Of the highest key, as it was written.
     key_height: usize,
     sets: Option<Sets>,
@@ -60,6 +63,10 @@ impl Groups {
         1 << (self.keys.len() - 1 - key)
     }
 
+    fn index_by_text(&self, expr: &ast::Expr) -> Option<usize> {
+        self.with_subqueries.iter().find(|(key, _)| key == expr).map(|(_, index)| *index)
+    }
+
     fn key_index(&self, value: &Typed) -> Option<usize> {
         self.keys.iter().position(|(key, _)| key == value)
     }
@@ -71,6 +78,11 @@ impl Binder<'_> {
         let mut keys = vec![];
         for key in &group_by.keys {
             let value = self.group_key(key, items, block, WRITTEN_KEY)?;
+            let written = self.written_key(key, items, block)?;
+            if has_subquery(written) {
+                let place = block.groups.key_index(&value).unwrap_or(block.groups.keys.len());
+                block.groups.with_subqueries.push((written.clone(), place));
+            }
             if let Some(index) = block.groups.key_index(&value) {
                 keys.push(index);
                 continue;
@@ -116,10 +128,15 @@ impl Binder<'_> {
     }
 
     fn group_key(&mut self, key: &ast::Expr, items: &[SelectItem], block: &mut Block, place: Place) -> Result<Typed> {
-        let item = if self.options.group_by_position { position_in(key, items, "GROUP BY")? } else { None };
-        let key = item.or_else(|| self.item_named(key, items, block)).map_or(key, |item| &item.expr);
+        let key = self.written_key(key, items, block)?;
         block.groups.key_height = block.groups.key_height.max(height(key, usize::MAX));
         self.expr(key, block, place)
+    }
+
+    /// The select item that a key stands for, or else the key itself.
+    fn written_key<'s>(&self, key: &'s ast::Expr, items: &'s [SelectItem], block: &Block) -> Result<&'s ast::Expr> {
+        let item = if self.options.group_by_position { position_in(key, items, "GROUP BY")? } else { None };
+        Ok(item.or_else(|| self.item_named(key, items, block)).map_or(key, |item| &item.expr))
     }
 
     /// As in Spark, a key that names no column may name a select item.
@@ -136,6 +153,11 @@ impl Binder<'_> {
     /// The column of the GROUP BY key that `expr` repeats, where that key is more than a column of FROM.
     pub(crate) fn computed_key(&mut self, expr: &ast::Expr, block: &mut Block, place: Place) -> Option<Typed> {
         let groups = &block.groups;
+        if place.aggregates
+            && let Some((value, column)) = groups.index_by_text(expr).and_then(|index| groups.keys.get(index))
+        {
+            return Some(Typed::new(Expr::Column(column.clone()), value.ty.clone()));
+        }
         if !place.aggregates || groups.keys.iter().all(|(key, _)| key.expr.try_as_col().is_some()) {
             return None;
         }
@@ -235,6 +257,11 @@ impl Binder<'_> {
             None => nodes::aggregate(plan, keys, aggregates),
         })
     }
+}
+
+#[recursive::recursive]
+fn has_subquery(expr: &ast::Expr) -> bool {
+    expr.is_subquery() || expr.children().into_iter().any(has_subquery)
 }
 
 /// The levels of `expr`, counted up to `limit`.
