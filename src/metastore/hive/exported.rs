@@ -45,6 +45,9 @@ struct Envelope {
 
 pub fn write(table: &Table, partitions: &[Partition]) -> Read<String> {
     let record = convert::new_table(&Table { constraints: Vec::new(), ..table.clone() })?;
+    if convert::storage(&record.storage).is_err() {
+        return Err("Hive cannot spell the name of a struct's field that holds `,` or `<`".to_owned());
+    }
     let partitions = partitions.iter().map(|partition| text_of(&convert::new_partition(&record, table, partition)));
     let envelope = Envelope {
         version: "0.2".to_owned(),
