@@ -1,5 +1,6 @@
 //! The `dfs` commands that copy files: `-put`, `-get`, `-cp`, `-moveFromLocal`, `-getmerge` and `-appendToFile`.
 
+use std::collections::BTreeMap;
 use std::io::{self, Write};
 
 use combdb_fs::{DataFile, IoContext, Location};
@@ -14,6 +15,9 @@ use crate::{Error, Outcome, Result};
 
 /// As a source, it stands for stdin.
 const STDIN: &str = "-";
+
+/// The source of each target.
+type Copies = BTreeMap<Location, Item>;
 
 /// Reads all of stdin before any lock is taken, since the program that writes it may need those locks.
 fn spool_stdin(context: &Context) -> Result<(NamedTempFile, Item)> {
@@ -45,19 +49,18 @@ pub(super) fn copy(context: &Context, arguments: &Arguments) -> Result<Outcome> 
 }
 
 fn copy_pairs(context: &Context, arguments: &Arguments, named: Vec<(Item, Location)>) -> Result<Outcome> {
-    let (mut pairs, mut removals) = (Vec::new(), Vec::new());
+    let (mut copies, mut removals) = (Copies::new(), Vec::new());
     for (source, target) in named {
-        if add_copies(context, arguments, &source, target, &mut pairs)? && arguments.command == "-moveFromLocal" {
+        if add_copies(context, arguments, &source, target, &mut copies)? && arguments.command == "-moveFromLocal" {
             removals.push(source);
         }
     }
     if arguments.has("-f") {
-        free_names(context, pairs.iter().map(|(_, target)| target))?;
+        free_names(context, copies.keys())?;
     }
-    let targets = pairs.iter().map(|(_, target)| target);
-    lock_with_owners(context, [], targets.chain(removals.iter().map(|source| &source.path)))?;
+    lock_with_owners(context, [], copies.keys().chain(removals.iter().map(|source| &source.path)))?;
     let mut changes = Vec::new();
-    for (source, target) in &pairs {
+    for (target, source) in &copies {
         let make = |staged: &Location| copy_tree(context, source, staged, arguments.has("-p"));
         changes.extend(publish(context, target, arguments.has("-f"), make)?);
     }
@@ -68,27 +71,37 @@ fn copy_pairs(context: &Context, arguments: &Arguments, named: Vec<(Item, Locati
     commit(context, changes)
 }
 
-/// A folder is merged into one that exists. Returns whether nothing was skipped.
+/// A folder is merged into one that exists, or that an earlier source makes. Returns whether nothing was skipped.
 fn add_copies(
     context: &Context,
     arguments: &Arguments,
     source: &Item,
     target: Location,
-    pairs: &mut Vec<(Item, Location)>,
+    copies: &mut Copies,
 ) -> Result<bool> {
-    match context.files().status(&target)? {
-        Some(old) if old.is_folder && source.status.is_folder => {
-            let mut is_whole = true;
-            for child in source.children(context)? {
-                is_whole &= add_copies(context, arguments, &child, target.join(child.path.name()), pairs)?;
+    let is_folder = match copies.get(&target) {
+        Some(earlier) => Some(earlier.status.is_folder),
+        None if copies.range(&target..).next().is_some_and(|(next, _)| next.is_within(&target)) => Some(true),
+        None => context.files().status(&target)?.map(|old| old.is_folder),
+    };
+    match is_folder {
+        Some(true) if source.status.is_folder => {
+            let (mut children, mut is_whole) = (source.children(context)?, true);
+            if !children.is_empty()
+                && let Some(earlier) = copies.remove(&target)
+            {
+                children.splice(0..0, earlier.children(context)?);
+            }
+            for child in children {
+                is_whole &= add_copies(context, arguments, &child, target.join(child.path.name()), copies)?;
             }
             Ok(is_whole)
         }
-        Some(old) if old.is_folder || source.status.is_folder || !arguments.has("-f") => {
+        Some(is_folder) if is_folder || source.status.is_folder || !arguments.has("-f") => {
             arguments.skip(&target.to_string(), "File exists").map(|()| false)
         }
         _ => {
-            pairs.push((source.clone(), target));
+            copies.insert(target, source.clone());
             Ok(true)
         }
     }
