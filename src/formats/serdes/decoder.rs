@@ -120,7 +120,7 @@ impl TextDecoder {
         }
         let syntax: Box<dyn RowSyntax> = match format.serde {
             SerDe::LazySimple | SerDe::MultiDelimit => Box::new(Delimited::new(format)?),
-            SerDe::OpenCsv => Box::new(CsvReader::new(format)?),
+            SerDe::OpenCsv => Box::new(CsvReader::new(format, file)?),
             SerDe::Regex => Box::new(RegexReader::new(format)?),
             SerDe::Json | SerDe::OpenXJson => {
                 let has_guessed_keys = matches!(scan.watch, Some(Watch::Check(_))) && !needed.is_empty();

@@ -3,6 +3,7 @@ use std::ops::Range;
 
 use combdb_types::HiveType;
 
+use super::Origin;
 use super::quotes::{Dialect, QuoteTracker, UNCLOSED, Walk};
 use crate::scan::strings::Text;
 use crate::serdes::columns::ValueSyntax;
@@ -32,13 +33,14 @@ pub struct CsvReader {
 }
 
 impl CsvReader {
-    pub fn new(format: &FileFormat) -> Result<Self> {
+    pub fn new(format: &FileFormat, file: &str) -> Result<Self> {
         refuse_nested_columns(format)?;
         let may_be_empty = format.columns.iter().map(|column| column.ty.is_text() || column.ty == HiveType::Binary);
         Ok(Self {
             dialect: Dialect::new(format)?,
             may_be_empty: may_be_empty.collect(),
-            skips_blank_rows: format.flag(SKIP_BLANK_ROWS, false)?,
+            // In a file that INSERT wrote, such a line is a row of NULLs.
+            skips_blank_rows: format.flag(SKIP_BLANK_ROWS, false)? && Origin::of(file) != Origin::Hive,
             quoting: Quoting::Bare,
             fully_quoted: OnceCell::new(),
         })

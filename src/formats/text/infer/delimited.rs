@@ -8,7 +8,7 @@ use combdb_types::HiveType;
 
 use super::head::Head;
 use crate::serdes::columns::{DECIMAL_COMMA, Kinds, Spellings};
-use crate::serdes::csv::{NULL_FORMAT, SKIP_BLANK_ROWS};
+use crate::serdes::csv::{NULL_FORMAT, Origin, SKIP_BLANK_ROWS};
 use crate::serdes::{excerpt, field_delimiter};
 use crate::{ByteSource, Error, FileFormat, Result, SerDe};
 
@@ -39,14 +39,6 @@ struct Record {
     fields: Vec<String>,
 }
 
-/// Who wrote a file, by its name.
-#[derive(Clone, Copy, PartialEq)]
-enum Writer {
-    Hive,
-    Spark,
-    Unknown,
-}
-
 /// Sets the format's SerDe, and those of its properties that the user has not given.
 pub fn infer(
     format: &mut FileFormat,
@@ -61,10 +53,10 @@ pub fn infer(
     let announced = head.text.lines().next().and_then(|line| line.trim_matches('"').strip_prefix("sep="));
     let announced = announced.filter(|separator| separator.len() == 1);
     let skipped = header_lines.map_or(usize::from(announced.is_some()), |lines| lines.saturating_sub(1));
-    let (text, writer) = (head.after_lines(skipped), Writer::of(path));
+    let (text, origin) = (head.after_lines(skipped), Origin::of(path));
 
     let separator = given.get("separatorChar").or(given.get("field.delim")).map(String::as_str).or(announced);
-    let mut dialect = Dialect::best(text, head.is_whole, separator, writer);
+    let mut dialect = Dialect::best(text, head.is_whole, separator, origin);
     if let Some(quote) = given.get("quoteChar") {
         dialect.quote = quote.bytes().next();
     } else if serde == Some(SerDe::LazySimple) {
@@ -75,14 +67,14 @@ pub fn infer(
     if let Some(escape) = given.get("escapeChar") {
         dialect.escape = escape.bytes().next().filter(|escape| *escape != 0);
     }
-    dialect.apply_to(format, writer);
+    dialect.apply_to(format, origin);
 
     let records = dialect.records(text, head.is_whole);
     let Some(first) = records.first() else {
         return Err(Error::invalid(format!("{path} has no line from which to take columns")));
     };
-    let width = usual_width(&records, writer).0.max(first.filled_width());
-    if header_lines.is_none() && writer == Writer::Unknown {
+    let width = usual_width(&records, origin).0.max(first.filled_width());
+    if header_lines.is_none() && origin == Origin::Unknown {
         refuse_title(&records, width, skipped, path, &Spellings::new(format)?)?;
     }
     if dialect.separator == ";" && has_decimal_commas(format, &records[1..], width)? {
@@ -94,24 +86,24 @@ pub fn infer(
         (Some(lines), _) => lines > 0,
         (None, Some(has_header)) => has_header,
         // Hive writes no header, but a table that is STORED AS CSV has one in its quoted files.
-        (None, None) if writer == Writer::Hive => {
+        (None, None) if origin == Origin::Hive => {
             let is_name =
                 |field: &String| field.chars().all(|it| it.is_lowercase() || it.is_ascii_digit() || it == '_');
             dialect.quote.is_some() && first.fields.iter().all(is_name) && is_repeated(format, second, &names)
         }
-        (None, None) => writer == Writer::Unknown || is_repeated(format, second, &names),
+        (None, None) => origin == Origin::Unknown || is_repeated(format, second, &names),
     };
     if has_header {
         format.properties.entry(HEADER_LINES.to_owned()).or_insert_with(|| (skipped + first.line + 1).to_string());
     }
     let is_doubtful = header_lines.is_none() && evident.is_none() && second.is_none() && dialect.quote.is_some();
-    let warning = match (has_header, writer) {
-        (true, Writer::Hive | Writer::Spark) if is_doubtful => {
+    let warning = match (has_header, origin) {
+        (true, Origin::Hive | Origin::Spark) if is_doubtful => {
             Some(format!("{path} seems to start with a header; if that line is a row, add ('{HEADER_LINES}'='0')"))
         }
         (false, _)
             if is_doubtful
-                || (header_lines.is_none() && writer == Writer::Unknown && dialect.separator != HIVE_SEPARATOR) =>
+                || (header_lines.is_none() && origin == Origin::Unknown && dialect.separator != HIVE_SEPARATOR) =>
         {
             Some(format!(
                 "{path} seems to have no header, so its columns are _c0, _c1 and so on; if its first line names them, \
@@ -151,17 +143,6 @@ fn is_repeated(format: &FileFormat, second: Option<&Arc<dyn ByteSource>>, names:
     others == names
 }
 
-impl Writer {
-    fn of(path: &str) -> Self {
-        let name = path.rsplit('/').next().unwrap_or_default();
-        match name.as_bytes().split_at_checked(6) {
-            Some((task, [b'_', b'0'..=b'9', ..])) if task.iter().all(u8::is_ascii_digit) => Self::Hive,
-            _ if name.starts_with("part-") => Self::Spark,
-            _ => Self::Unknown,
-        }
-    }
-}
-
 impl Record {
     fn filled(&self) -> impl DoubleEndedIterator<Item = (usize, &String)> {
         self.fields.iter().enumerate().filter(|(_, field)| !field.trim().is_empty())
@@ -178,19 +159,25 @@ impl Record {
 }
 
 impl<'a> Dialect<'a> {
-    fn best(text: &str, is_whole: bool, separator: Option<&'a str>, writer: Writer) -> Self {
-        // Hive quotes every value or none.
-        let is_quoted = writer != Writer::Hive
+    fn best(text: &str, is_whole: bool, separator: Option<&'a str>, origin: Origin) -> Self {
+        // Hive quotes every value or none. A table made with USING csv quotes only those that need it.
+        let is_quoted = origin != Origin::Hive
             || text.lines().take(3).any(|line| line.starts_with('"') && line.ends_with(['"', ',']));
-        let escapes = writer != Writer::Unknown || has_escaped_quote(text);
+        let escapes = origin != Origin::Unknown || has_escaped_quote(text);
         let with = |separator: &'a str| {
-            let quote = (is_quoted && separator != HIVE_SEPARATOR).then_some(b'"');
-            let has_stray_quotes = separator == "\t" && has_text_after_a_quote(text);
-            Self { separator, quote: quote.filter(|_| !has_stray_quotes), escape: escapes.then_some(b'\\') }
+            let quoted = Self { separator, quote: Some(b'"'), escape: escapes.then_some(b'\\') };
+            let plain = Self { quote: None, ..quoted };
+            let has_stray_quotes = separator == "\t" && has_text_after_a_quote(text, escapes);
+            let needs_quotes = || quoted.is_even(text, is_whole) && !plain.is_even(text, is_whole);
+            if separator == HIVE_SEPARATOR || has_stray_quotes || !(is_quoted || needs_quotes()) {
+                plain
+            } else {
+                quoted
+            }
         };
         let merit = |dialect: &Self| {
             let records = dialect.records(text, is_whole);
-            let (width, fitting) = usual_width(&records, writer);
+            let (width, fitting) = usual_width(&records, origin);
             let header_has_it =
                 records.first().is_some_and(|first| first.fields.len() > 1 && first.filled_width() > width);
             // A separator inside the quotes that another separator would honour leaves quotes in the fields.
@@ -202,14 +189,14 @@ impl<'a> Dialect<'a> {
         let ranked = candidates.map(with).filter_map(|dialect| Some((merit(&dialect)?, dialect)));
         match separator.map(with).or_else(|| ranked.min_by_key(|(merit, _)| Reverse(*merit)).map(|(_, it)| it)) {
             Some(dialect) => dialect,
-            None if writer == Writer::Hive => Self { quote: is_quoted.then_some(b'"'), ..with(HIVE_SEPARATOR) },
+            None if origin == Origin::Hive => Self { quote: is_quoted.then_some(b'"'), ..with(HIVE_SEPARATOR) },
             // The commas of a single column are part of its values.
             None if text.contains(',') => Self { separator: HIVE_SEPARATOR, ..with(",") },
             None => with(","),
         }
     }
 
-    fn apply_to(self, format: &mut FileFormat, writer: Writer) {
+    fn apply_to(self, format: &mut FileFormat, origin: Origin) {
         let properties = &mut format.properties;
         let null = properties.remove("serialization.null.format");
         ["separatorChar", "field.delim"].iter().for_each(|key| drop(properties.remove(*key)));
@@ -217,7 +204,7 @@ impl<'a> Dialect<'a> {
             format.serde = SerDe::LazySimple;
             properties.remove("quoteChar");
             properties.insert("field.delim".to_owned(), self.separator.to_owned());
-            let is_hives = writer == Writer::Hive || self.separator == HIVE_SEPARATOR;
+            let is_hives = origin == Origin::Hive || self.separator == HIVE_SEPARATOR;
             properties
                 .extend(null.or((!is_hives).then(String::new)).map(|it| ("serialization.null.format".into(), it)));
             return;
@@ -227,9 +214,15 @@ impl<'a> Dialect<'a> {
             properties.insert("escapeChar".to_owned(), NO_ESCAPE.to_owned());
         }
         properties.entry(NULL_FORMAT.to_owned()).or_insert(null.unwrap_or_default());
-        if writer == Writer::Unknown {
+        if origin == Origin::Unknown {
             properties.entry(SKIP_BLANK_ROWS.to_owned()).or_insert_with(|| "true".to_owned());
         }
+    }
+
+    /// Whether there are several records, and the first all have one number of fields.
+    fn is_even(self, text: &str, is_whole: bool) -> bool {
+        let records = self.records(text, is_whole);
+        records.len() > 1 && records.windows(2).all(|pair| pair[0].fields.len() == pair[1].fields.len())
     }
 
     /// The first that hold a value. The text's last is left out if it may be cut.
@@ -269,18 +262,30 @@ fn has_escaped_quote(text: &str) -> bool {
 }
 
 /// Whether a field between tabs starts with a quote, and goes on after the one that closes it.
-fn has_text_after_a_quote(text: &str) -> bool {
-    let mut quoted = text.split(['\t', '\r', '\n']).filter_map(|field| field.trim_end().strip_prefix('"'));
-    quoted.any(|rest| {
-        rest.replace("\\\"", "").replace("\"\"", "").split_once('"').is_some_and(|(_, after)| !after.is_empty())
-    })
+fn has_text_after_a_quote(text: &str, escapes: bool) -> bool {
+    let ends_field = |byte: u8| matches!(byte, b'\t' | b'\r' | b'\n');
+    let (mut bytes, mut starts_field, mut is_quoted) = (text.bytes().peekable(), true, false);
+    while let Some(byte) = bytes.next() {
+        match (is_quoted, byte) {
+            (false, _) => (is_quoted, starts_field) = (starts_field && byte == b'"', ends_field(byte)),
+            (true, b'\\') if escapes => _ = bytes.next(),
+            (true, b'"') if bytes.next_if_eq(&b'"').is_none() => {
+                if bytes.find(|&next| next != b' ').is_some_and(|next| !ends_field(next)) {
+                    return true;
+                }
+                (is_quoted, starts_field) = (false, true);
+            }
+            (true, _) => {}
+        }
+    }
+    false
 }
 
 /// The number of fields that suits most records, and how many it suits.
-fn usual_width(records: &[Record], writer: Writer) -> (usize, usize) {
+fn usual_width(records: &[Record], origin: Origin) -> (usize, usize) {
     // People's files may end each line in a separator, but in a job's output that is an empty value.
     let widths =
-        |it: &Record| [if writer == Writer::Unknown { it.filled_width() } else { it.fields.len() }, it.fields.len()];
+        |it: &Record| [if origin == Origin::Unknown { it.filled_width() } else { it.fields.len() }, it.fields.len()];
     let widths: BTreeSet<_> = records.iter().flat_map(widths).collect();
     let counted = widths.into_iter().map(|width| (width, records.iter().filter(|it| it.fits(width)).count()));
     let has_no_lone_field = |width| width > 1 || records.iter().all(|it| it.fits(1));

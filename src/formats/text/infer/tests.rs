@@ -34,6 +34,7 @@ fn one_table_saved_in_many_ways_has_the_same_columns() {
         "id,name,price\r1,a,1.5\r2,b,2\r",
         "id;name;price\n1;a, b;1,5\n2;b, c;2\n",
         "id\tname\tprice\n1\t\"a\" b\t1.5\n2\tb,c\t2\n",
+        "id\tname\tprice\n1\t\"{\"\"a\\\"\"b\"\"}\"\t1.5\n2\t\"b\n\"\"c\"\" d\te\"\t2\n",
         "id|name|price|\n1|a|1.5|\n2|b|2|\n",
         "id, name, price\n1, a, 1.5\n2, b, 2\n",
         "id,name,price\n1,a,1.5,\n2,b,2,\n,,\n\n",
