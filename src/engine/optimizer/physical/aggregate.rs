@@ -41,7 +41,7 @@ impl Planner<'_> {
         let (mut rows, mut keys, mut calls) = self.keys_and_calls(aggregate, &keys)?;
         let has_distinct = calls.iter().any(|call| call.is_distinct);
         // A group is complete with its first row only if nothing is computed for it.
-        let enough = enough.filter(|_| calls.is_empty() && sets.is_none());
+        let enough = enough.filter(|_| calls.is_empty() && sets.is_none() && sorted_by.is_empty());
         let stage = match &sets {
             // Each set is made from the groups of all keys together, which are fewer than the rows.
             Some(sets) if !has_distinct => {

@@ -49,8 +49,8 @@ pub(crate) struct Target<'a> {
     pub host: &'a Arc<Host>,
 }
 
-/// The steps of the shared parts that have been planned, by their numbers.
-type SharedSteps = RefCell<HashMap<usize, Plan>>;
+/// The steps of the shared parts that have been planned, by their numbers and whether their order is seen.
+type SharedSteps = RefCell<HashMap<(usize, bool), Plan>>;
 
 /// Plans one query, which may be a scalar subquery or a shared part.
 struct Planner<'a> {
@@ -66,25 +66,36 @@ struct Planner<'a> {
     is_order_seen: Cell<bool>,
 }
 
+/// How a query's rows are read.
+enum Wanted {
+    OnePartition,
+    Partitions { is_order_seen: bool },
+}
+
 /// A plan of one partition.
 pub(crate) fn plan(query: &LogicalPlan, target: &Target) -> Result<Plan> {
-    plan_query(query, target, &SharedSteps::default(), true)
+    plan_query(query, target, &SharedSteps::default(), Wanted::OnePartition)
 }
 
 #[recursive::recursive]
-fn plan_query(query: &LogicalPlan, target: &Target, shared: &SharedSteps, is_merged: bool) -> Result<Plan> {
+fn plan_query(query: &LogicalPlan, target: &Target, shared: &SharedSteps, wanted: Wanted) -> Result<Plan> {
     let (mut numbers, mut links) = (HashMap::new(), Vec::new());
     for subquery in scalar_subqueries(query)? {
         let index = SubqueryIndex::new(links.len());
-        links.push(ScalarSubqueryLink { plan: plan_query(&subquery.subquery, target, shared, true)?, index });
+        links.push(ScalarSubqueryLink {
+            plan: plan_query(&subquery.subquery, target, shared, Wanted::OnePartition)?,
+            index,
+        });
         numbers.insert(subquery, index);
     }
     let results = ScalarSubqueryResults::new(links.len());
     let subqueries = PhysicalPlanningContext::new(numbers, results.clone());
     let (estimates, wanted_ranks, is_order_seen) = Default::default();
     let planner = Planner { target, shared, subqueries, estimates, wanted_ranks, is_order_seen };
-    let rows = planner.rows(query)?;
-    let rows = if is_merged { planner.merged(rows)? } else { rows }.plan;
+    let rows = match wanted {
+        Wanted::OnePartition => planner.merged(planner.rows(query)?)?.plan,
+        Wanted::Partitions { is_order_seen } => planner.seeing_order(is_order_seen, || planner.rows(query))?.plan,
+    };
     Ok(if links.is_empty() { rows } else { Arc::new(ScalarSubqueryExec::new(rows, links, results)) })
 }
 
@@ -136,7 +147,7 @@ impl Planner<'_> {
             LogicalPlan::Aggregate(aggregate) => self.aggregate(aggregate, None)?,
             LogicalPlan::Window(window) => self.seeing_order(false, || self.window(window))?,
             LogicalPlan::Sort(sort) => self.seeing_order(false, || self.sort(sort))?,
-            LogicalPlan::Limit(limit) => self.seeing_order(false, || self.limit(limit))?,
+            LogicalPlan::Limit(limit) => self.limit(limit)?,
             LogicalPlan::Union(union) => self.union(union)?,
             LogicalPlan::Extension(extension) => self.extension(extension)?,
             other => return internal_err!("the binder makes no {}", other.display()),
@@ -193,16 +204,14 @@ impl Planner<'_> {
         }
         let undefined = || internal_datafusion_err!("the table {} has no rows to read", scan.table_name);
         let source = SharedRows::of(&scan.source).ok_or_else(undefined)?;
-        let known = self.shared.borrow().get(&source.number).cloned();
+        let key = (source.number, self.is_order_seen.get());
+        let known = self.shared.borrow().get(&key).cloned();
         let step = match known {
             Some(step) => step,
             None => {
-                let rows = plan_query(source.definition().ok_or_else(undefined)?, self.target, self.shared, false)?;
-                self.shared
-                    .borrow_mut()
-                    .entry(source.number)
-                    .or_insert(Step::over(Shared::new(source.number), rows))
-                    .clone()
+                let part = Wanted::Partitions { is_order_seen: self.is_order_seen.get() };
+                let rows = plan_query(source.definition().ok_or_else(undefined)?, self.target, self.shared, part)?;
+                self.shared.borrow_mut().entry(key).or_insert(Step::over(Shared::new(source.number), rows)).clone()
             }
         };
         Rows::new(step).pick(
