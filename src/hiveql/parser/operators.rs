@@ -105,7 +105,7 @@ impl Source {
             TokenKind::Symbol => self.written(index) == "(",
             TokenKind::Word => {
                 let clauses = [&RESERVED[..], &CLAUSE_STARTS, &["limit", "offset", "qualify"]];
-                self.matches_any(index, &["null", "case"])
+                self.matches_any(index, &["null", "case", "all ("])
                     || !clauses.iter().any(|words| self.matches_any(index, words))
             }
             _ => true,

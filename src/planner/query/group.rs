@@ -63,8 +63,8 @@ impl Groups {
         1 << (self.keys.len() - 1 - key)
     }
 
-    fn index_by_text(&self, expr: &ast::Expr) -> Option<usize> {
-        self.with_subqueries.iter().find(|(key, _)| key == expr).map(|(_, index)| *index)
+    fn key_by_text(&self, expr: &ast::Expr) -> Option<&(Typed, PlanColumn)> {
+        self.with_subqueries.iter().find(|(key, _)| key == expr).and_then(|(_, index)| self.keys.get(*index))
     }
 
     fn key_index(&self, value: &Typed) -> Option<usize> {
@@ -152,12 +152,18 @@ impl Binder<'_> {
 
     /// The column of the GROUP BY key that `expr` repeats, where that key is more than a column of FROM.
     pub(crate) fn computed_key(&mut self, expr: &ast::Expr, block: &mut Block, place: Place) -> Option<Typed> {
-        let groups = &block.groups;
+        // In a lambda, the same text may name a parameter.
         if place.aggregates
-            && let Some((value, column)) = groups.index_by_text(expr).and_then(|index| groups.keys.get(index))
+            && block.parameters.is_empty()
+            && let Some((value, column)) = block.groups.key_by_text(expr).cloned()
         {
-            return Some(Typed::new(Expr::Column(column.clone()), value.ty.clone()));
+            // A view's text has its stars and names fixed as they are bound, and both copies must stay alike.
+            if self.fixed.is_some() {
+                self.expr(expr, block, WRITTEN_KEY).ok()?;
+            }
+            return Some(Typed::new(Expr::Column(column), value.ty));
         }
+        let groups = &block.groups;
         if !place.aggregates || groups.keys.iter().all(|(key, _)| key.expr.try_as_col().is_some()) {
             return None;
         }
