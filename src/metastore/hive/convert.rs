@@ -41,7 +41,7 @@ pub(super) fn uri(location: &Location) -> Option<String> {
 }
 
 /// A metastore does not quote the names of a struct's fields, whatever they hold.
-fn parse_type(text: &str) -> Option<HiveType> {
+pub(super) fn parse_type(text: &str) -> Option<HiveType> {
     let quoted = text.split_inclusive(['<', ',']).map(|piece| match piece.rsplit_once(':') {
         Some((name, rest)) if !name.trim().starts_with('`') => format!("`{}`:{rest}", name.trim()),
         _ => piece.to_owned(),

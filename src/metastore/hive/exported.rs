@@ -45,8 +45,10 @@ struct Envelope {
 
 pub fn write(table: &Table, partitions: &[Partition]) -> Read<String> {
     let record = convert::new_table(&Table { constraints: Vec::new(), ..table.clone() })?;
-    if convert::storage(&record.storage).is_err() {
-        return Err("Hive cannot spell the name of a struct's field that holds `,` or `<`".to_owned());
+    for (column, written) in table.storage.columns.iter().zip(&record.storage.columns) {
+        if convert::parse_type(&written.ty).as_ref() != Some(&column.ty) {
+            return Err(format!("Hive cannot spell the name of a struct's field in the column {}", column.name));
+        }
     }
     let partitions = partitions.iter().map(|partition| text_of(&convert::new_partition(&record, table, partition)));
     let envelope = Envelope {
