@@ -160,20 +160,14 @@ impl Record {
 
 impl<'a> Dialect<'a> {
     fn best(text: &str, is_whole: bool, separator: Option<&'a str>, origin: Origin) -> Self {
-        // Hive quotes every value or none. A table made with USING csv quotes only those that need it.
+        // Hive quotes every value or none.
         let is_quoted = origin != Origin::Hive
             || text.lines().take(3).any(|line| line.starts_with('"') && line.ends_with(['"', ',']));
         let escapes = origin != Origin::Unknown || has_escaped_quote(text);
         let with = |separator: &'a str| {
-            let quoted = Self { separator, quote: Some(b'"'), escape: escapes.then_some(b'\\') };
-            let plain = Self { quote: None, ..quoted };
+            let quote = (is_quoted && separator != HIVE_SEPARATOR).then_some(b'"');
             let has_stray_quotes = separator == "\t" && has_text_after_a_quote(text, escapes);
-            let needs_quotes = || quoted.is_even(text, is_whole) && !plain.is_even(text, is_whole);
-            if separator == HIVE_SEPARATOR || has_stray_quotes || !(is_quoted || needs_quotes()) {
-                plain
-            } else {
-                quoted
-            }
+            Self { separator, quote: quote.filter(|_| !has_stray_quotes), escape: escapes.then_some(b'\\') }
         };
         let merit = |dialect: &Self| {
             let records = dialect.records(text, is_whole);
@@ -188,6 +182,7 @@ impl<'a> Dialect<'a> {
         let candidates = SEPARATORS.into_iter().filter(|it| text.contains(it) && (*it != ", " || is_always_spaced()));
         let ranked = candidates.map(with).filter_map(|dialect| Some((merit(&dialect)?, dialect)));
         match separator.map(with).or_else(|| ranked.min_by_key(|(merit, _)| Reverse(*merit)).map(|(_, it)| it)) {
+            Some(dialect) if !is_quoted => dialect.quoted_if_need_be(text, is_whole),
             Some(dialect) => dialect,
             None if origin == Origin::Hive => Self { quote: is_quoted.then_some(b'"'), ..with(HIVE_SEPARATOR) },
             // The commas of a single column are part of its values.
@@ -217,6 +212,13 @@ impl<'a> Dialect<'a> {
         if origin == Origin::Unknown {
             properties.entry(SKIP_BLANK_ROWS.to_owned()).or_insert_with(|| "true".to_owned());
         }
+    }
+
+    /// A table made with USING csv has Hive's file names, but quotes only the values that need it.
+    fn quoted_if_need_be(self, text: &str, is_whole: bool) -> Self {
+        let quoted = Self { quote: Some(b'"'), ..self };
+        let evens_the_lines = quoted.is_even(text, is_whole) && !self.is_even(text, is_whole);
+        if self.separator != HIVE_SEPARATOR && evens_the_lines { quoted } else { self }
     }
 
     /// Whether there are several records, and the first all have one number of fields.

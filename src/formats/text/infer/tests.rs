@@ -57,6 +57,8 @@ fn a_header_is_told_from_a_row() {
         ("t.csv", ",value\n0,a\n1,b\n", "_c0 bigint, value string"),
         ("t.csv", "a,b\n", "a string, b string"),
         ("t.csv", "name\nAl\nSmith, Jo\nBo\n", "name string"),
+        ("000000_0", "1\ta,\"b,c\"\n2\td,e\n", "_c0 bigint, _c1 string"),
+        ("202401_1.csv", "Name,City\nAl,Rome\n", "name string, city string"),
         ("000000_0", "a\u{1}b,c\u{1}\\N\nd\u{1}e,f\u{1}\\N\n", "_c0 string, _c1 string, _c2 string"),
         ("000000_0", "\"name\",\"city\"\n\"ann\",\"paris\"\n", "name string, city string"),
         ("000000_0", "\"Al\",\"Rome\"\n\"Bo\",\"Paris\"\n", "_c0 string, _c1 string"),
