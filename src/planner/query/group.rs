@@ -77,18 +77,18 @@ impl Binder<'_> {
         block.groups.declared = true;
         let mut keys = vec![];
         for key in &group_by.keys {
-            let value = self.group_key(key, items, block, WRITTEN_KEY)?;
-            let written = self.written_key(key, items, block)?;
-            if has_subquery(written) {
-                let place = block.groups.key_index(&value).unwrap_or(block.groups.keys.len());
-                block.groups.with_subqueries.push((written.clone(), place));
+            let key = self.written_key(key, items, block)?;
+            let value = self.group_key(key, block, WRITTEN_KEY)?;
+            let known = block.groups.key_index(&value);
+            if has_subquery(key) {
+                block.groups.with_subqueries.push((key.clone(), known.unwrap_or(block.groups.keys.len())));
             }
-            if let Some(index) = block.groups.key_index(&value) {
+            if let Some(index) = known {
                 keys.push(index);
                 continue;
             }
             let drawn = match value.expr.is_volatile() {
-                true => self.group_key(key, items, block, Place::row("GROUP BY"))?.expr,
+                true => self.group_key(key, block, Place::row("GROUP BY"))?.expr,
                 false => value.expr.clone(),
             };
             let column = self.column_for("key", drawn, &mut block.groups.computed);
@@ -111,7 +111,7 @@ impl Binder<'_> {
             }
             Grouping::Sets(sets) => {
                 let mut index = |key: &ast::Expr| {
-                    let value = self.group_key(key, items, block, WRITTEN_KEY)?;
+                    let value = self.group_key(self.written_key(key, items, block)?, block, WRITTEN_KEY)?;
                     let error = || Error::coded(10213, "Grouping sets expression is not in GROUP BY key");
                     block.groups.key_index(&value).ok_or_else(|| error().at(key.position()))
                 };
@@ -127,8 +127,7 @@ impl Binder<'_> {
         Ok(())
     }
 
-    fn group_key(&mut self, key: &ast::Expr, items: &[SelectItem], block: &mut Block, place: Place) -> Result<Typed> {
-        let key = self.written_key(key, items, block)?;
+    fn group_key(&mut self, key: &ast::Expr, block: &mut Block, place: Place) -> Result<Typed> {
         block.groups.key_height = block.groups.key_height.max(height(key, usize::MAX));
         self.expr(key, block, place)
     }
